@@ -1,0 +1,57 @@
+"""Confounder adjustment in Python, with a harness that proves its results against R."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from covadjust.errors import (
+    ConvergenceError,
+    CovadjustError,
+    CovadjustWarning,
+    FormulaError,
+    GoldenError,
+    InputError,
+    MismatchError,
+    MultipleMaximaWarning,
+    RError,
+    RUnavailableError,
+    RWarning,
+    SeparationWarning,
+)
+
+if TYPE_CHECKING:
+    from covadjust.data.examples import load_cabg, load_nhefs
+    from covadjust.data.files import read
+    from covadjust.reference.crosscheck import cross_validate
+    from covadjust.regression.generalized import glm
+    from covadjust.regression.nested import add1, anova, drop1
+    from covadjust.regression.penalized import firth, flac, flic
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `import covadjust` pays for neither pandas nor numba.
+_MODULES = {
+    "data.examples": ["load_cabg", "load_nhefs"],
+    "data.files": ["read"],
+    "reference.crosscheck": ["cross_validate"],
+    "regression.generalized": ["glm"],
+    "regression.nested": ["add1", "anova", "drop1"],
+    "regression.penalized": ["firth", "flac", "flic"],
+}
+
+__all__ = [
+    "ConvergenceError", "CovadjustError", "CovadjustWarning", "FormulaError", "GoldenError", "InputError",
+    "MismatchError", "MultipleMaximaWarning", "RError", "RUnavailableError", "RWarning", "SeparationWarning",
+    "add1", "anova", "cross_validate", "drop1", "firth", "flac", "flic", "glm", "load_cabg", "load_nhefs", "read",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
+            return value
+    raise AttributeError(f"module 'covadjust' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,93 @@
+"""Everything that covadjust raises or warns with descends from one of two roots."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from inspect import currentframe
+from pathlib import Path
+
+
+class CovadjustError(Exception):
+    """Root of all errors."""
+
+
+class InputError(CovadjustError, ValueError):
+    """Data or an argument cannot be used."""
+
+
+class FormulaError(InputError):
+    """A formula cannot be read, or asks for something unsupported."""
+
+
+class ConvergenceError(CovadjustError, ArithmeticError):
+    """A fit has no answer that can be trusted."""
+
+
+class RError(CovadjustError):
+    """R raised an error, crashed or ran out of time."""
+
+
+class RUnavailableError(RError):
+    """R, or rpy2, could not be started."""
+
+
+class GoldenError(CovadjustError):
+    """A golden file is missing, stale or unreadable."""
+
+
+class MismatchError(CovadjustError, AssertionError):
+    """Python and R disagree."""
+
+
+class CovadjustWarning(UserWarning):
+    """Root of all warnings."""
+
+
+class SeparationWarning(CovadjustWarning):
+    """Some maximum-likelihood estimates are infinite."""
+
+
+class MultipleMaximaWarning(CovadjustWarning):
+    """The penalised likelihood has several local maxima."""
+
+
+class RWarning(CovadjustWarning):
+    """R raised a warning."""
+
+
+def warn(message: str, category: type[CovadjustWarning] = CovadjustWarning) -> None:
+    """Warn at the first frame outside the package, however deep the call."""
+    package = str(Path(__file__).parent)
+    frame, level = currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Quote the first few items for a message."""
+    shown = [f"'{item}'" for item in items]
+    more = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known names, or else lists them."""
+    folded = {item.lower(): item for item in known}
+    close = difflib.get_close_matches(str(name).lower(), folded, n=1)
+    if close:
+        return f"Did you mean '{folded[close[0]]}'?"
+    return f"Choose from {listing(folded.values(), 12)}." if folded else "There are none."
+
+
+def check_choice(argument: str, value: object, choices: Iterable[str]) -> None:
+    """Refuse a value that is not one of the choices."""
+    choices = list(choices)
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{argument}={value!r} is not supported. Choose from {listing(choices, 30)}.")
+
+
+def check_fraction(argument: str, value: float) -> None:
+    """Refuse a level that is not strictly between 0 and 1."""
+    if not (isinstance(value, int | float) and 0 < value < 1):
+        raise InputError(f"{argument} must be a number between 0 and 1, such as 0.05; got {value!r}.")

@@ -1,0 +1,1 @@
+"""R formulas: text -> syntax tree -> terms -> evaluated variables -> `Design`."""

@@ -1,0 +1,144 @@
+"""Turn evaluated variables into the columns of a model matrix, in R's order and with R's names."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from covadjust.arrays import Floats
+from covadjust.errors import InputError, listing
+from covadjust.formula import bases
+from covadjust.formula.terms import Terms
+from covadjust.formula.values import Factor, Logical, Matrix, Value, as_factor, numbers
+
+INTERCEPT = "(Intercept)"
+MAX_COLUMNS = 5_000
+MAX_CELLS = 1_000_000_000
+_MAX_ORDERED = 30
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How one variable enters one term."""
+
+    variable: str
+    suffixes: tuple[str, ...]
+    levels: tuple[str, ...] | None = None
+    polynomials: Floats | None = None  # (columns, levels), for an ordered factor
+
+    def columns(self, value: Value) -> Floats:
+        """(columns, n). A missing value gives NaN."""
+        if self.levels is None:
+            if isinstance(value, Factor):
+                raise InputError(f"'{self.variable}' held numbers in the fit, but holds text here. Convert it.")
+            return value.values.T if isinstance(value, Matrix) else numbers(value)[None, :]
+        given = as_factor(value)
+        codes = given.codes if given.levels == self.levels else given.recode(self.levels).codes
+        if self.polynomials is not None:
+            columns = self.polynomials[:, codes]
+        else:
+            coded = np.arange(len(self.levels) - len(self.suffixes), len(self.levels))
+            columns = (codes == coded[:, None]).astype(float)
+        if (missing := codes < 0).any():
+            if unseen := [level for level in given.used_levels() if level not in self.levels]:
+                raise InputError(
+                    f"'{self.variable}' has the new levels {listing(unseen)}. "
+                    f"The model knows only {listing(self.levels)}."
+                )
+            columns[:, missing] = np.nan
+        return columns
+
+
+@dataclass(frozen=True)
+class Term:
+    """A main effect or an interaction: the columns that enter or leave a model together."""
+
+    codings: tuple[Coding, ...]
+
+    @property
+    def label(self) -> str:
+        """R's name for the term."""
+        return ":".join(coding.variable for coding in self.codings)
+
+    @property
+    def variables(self) -> frozenset[str]:
+        """The variables that it multiplies."""
+        return frozenset(coding.variable for coding in self.codings)
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return math.prod(len(coding.suffixes) for coding in self.codings)
+
+    def names(self) -> list[str]:
+        """Column names; the first variable varies fastest."""
+        parts = [[coding.variable + suffix for suffix in coding.suffixes] for coding in self.codings]
+        return [":".join(names[::-1]) for names in product(*parts[::-1])]
+
+    def columns(self, values: dict[str, Value]) -> Floats:
+        """(columns, n)."""
+        result, *others = (coding.columns(values[coding.variable]) for coding in self.codings)
+        for other in others:
+            with np.errstate(all="ignore"):
+                result = (other[:, None] * result[None]).reshape(len(other) * len(result), -1)
+        return result
+
+
+def _code(variable: str, value: Value, contrasts: bool) -> Coding:
+    if isinstance(value, Matrix) and len(value.names) > 1:
+        numbered = tuple(str(k + 1) for k in range(len(value.names)))
+        return Coding(variable, value.names if any(value.names) else numbered)
+    if not isinstance(value, Factor | Logical):
+        return Coding(variable, ("",))
+    levels = value.used_levels() if isinstance(value, Factor) else ("FALSE", "TRUE")
+    if len(levels) < 2:
+        raise InputError(f"'{variable}' has the one level {listing(levels)} in the rows used. Leave it out.")
+    if not (contrasts and isinstance(value, Factor) and value.ordered):
+        return Coding(variable, levels[int(contrasts) :], levels)
+    if len(levels) > _MAX_ORDERED:
+        raise InputError(f"'{variable}' is ordered with over {_MAX_ORDERED} levels. Use numbers or a spline.")
+    scores = np.arange(len(levels)) - (len(levels) - 1) / 2
+    polynomials = bases.poly_basis(scores, *bases.poly_recurrence(scores, len(levels) - 1)).T
+    suffixes = (".L", ".Q", ".C", *(f"^{k}" for k in range(4, len(levels))))
+    return Coding(variable, suffixes[: len(levels) - 1], levels, polynomials)
+
+
+def code_terms(formula: Terms, values: dict[str, Value], n: int) -> tuple[Term, ...]:
+    """Choose contrasts or indicators for each factor in each term."""
+    terms = []
+    needs_constant = not formula.intercept
+    containing: dict[str, set[int]] = {}  # the earlier terms that hold each variable
+    for position, members in enumerate(formula.terms):
+        codings = []
+        for variable in members:
+            # Contrasts will do if an earlier term covers the rest of this one.
+            rest = [containing.get(other, set()) for other in members if other != variable]
+            contrasts = not rest or bool(set.intersection(*rest))
+            if needs_constant and isinstance(values[variable], Factor | Logical):
+                contrasts = needs_constant = False
+            codings.append(_code(variable, values[variable], contrasts))
+        for variable in members:
+            containing.setdefault(variable, set()).add(position)
+        terms.append(Term(tuple(codings)))
+    width = formula.intercept + sum(term.width for term in terms)
+    if width > MAX_COLUMNS or width * n > MAX_CELLS:
+        widest = max(terms, key=lambda term: term.width)
+        raise InputError(
+            f"The model would have {width:,} columns of {n:,} rows; the limits are {MAX_COLUMNS:,} columns and "
+            f"{MAX_CELLS:,} cells. '{widest.label}' has {widest.width:,}: is it an identifier, or numbers "
+            "read as text?"
+        )
+    return tuple(terms)
+
+
+def model_matrix(terms: tuple[Term, ...], intercept: bool, values: dict[str, Value], n: int) -> Floats:
+    """(n, columns), stored column by column."""
+    matrix = np.empty((intercept + sum(term.width for term in terms), n))
+    matrix[: int(intercept)] = 1.0
+    start = int(intercept)
+    for term in terms:
+        columns = term.columns(values)
+        matrix[start : start + len(columns)] = columns
+        start += len(columns)
+    return matrix.T

@@ -1,0 +1,1 @@
+"""What all methods share: result tables, tail probabilities and robust covariance."""

@@ -1,0 +1,35 @@
+"""Tail probabilities that stay accurate far out. SciPy is imported late, and only `special`."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from covadjust.errors import check_fraction
+
+
+def critical_value(alpha: float) -> float:
+    """The normal quantile of a two-sided interval."""
+    check_fraction("alpha", alpha)
+    return -NormalDist().inv_cdf(alpha / 2)
+
+
+def two_sided_p(statistic: Any, df: float | None = None) -> Any:
+    """From the normal distribution, or from Student's t on `df`."""
+    from scipy import special
+
+    return 2 * (special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic)))
+
+
+def chi_square_p(statistic: Any, df: Any) -> Any:
+    """The upper tail; NaN on no degrees of freedom."""
+    from scipy import special
+
+    return special.chdtrc(np.where(np.asarray(df) > 0, df, np.nan), np.maximum(statistic, 0))
+
+
+def f_p(statistic: Any, df: Any, df_residual: Any) -> Any:
+    """The upper tail of F."""
+    from scipy import special
+
+    return special.fdtrc(df, df_residual, np.maximum(statistic, 0))

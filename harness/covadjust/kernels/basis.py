@@ -1,0 +1,129 @@
+"""Turn a design into a well-conditioned basis of its span, and find aliased columns."""
+
+import math
+
+import numpy as np
+
+from covadjust.arrays import Bools, Floats
+from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.linalg import (
+    add_multiple,
+    add_products,
+    aligned_zeros,
+    assign,
+    combine,
+    dot,
+    gram,
+    multiply,
+    square,
+)
+
+_COLLINEAR = 1e-3  # share of a column's variance below which it is replaced by its residual
+_ALIASED = 1e-11  # R's rank tolerance; here relative to the centred column
+_ROUNDING = 1e-13  # relative to the column as given: below this, a residual is only rounding
+
+
+@internal
+def _moments(row: Floats, w: Floats, centre: float, scale: float) -> tuple[float, float]:
+    first = second = 0.0
+    for i in range(row.size):
+        value = (row[i] - centre) * scale
+        first += w[i] * value
+        second += w[i] * value * value
+    return first, second
+
+
+@internal
+def _standardise(z: Floats, n: int, w: Floats, transform: Floats, floor: Floats) -> None:
+    """Scale each row of z to mean square 1, after centring it if the first is constant."""
+    weight = 0.0
+    for i in range(n):
+        weight += w[i]
+    level = z[0, 0]
+    varying = 0
+    for i in range(n):
+        varying += z[0, i] != level
+    for j in range(z.shape[0]):
+        row = z[j]
+        size = 0.0
+        for i in range(n):
+            size += abs(row[i])
+        unit = n / size if size > 1e-290 else 0.0  # keeps the squares in range
+        first, raw = _moments(row, w, 0.0, unit)
+        centre, second = 0.0, raw
+        if j > 0 and varying == 0 and level != 0.0 and unit > 0.0:
+            centre = first / weight / unit
+            spread = 1.001 * math.sqrt(_moments(row, w, centre, unit)[1] / weight) / unit
+            # The mean of the bulk: a far-out row would make the rest look like the intercept.
+            first = near = 0.0
+            for i in range(n):
+                share = w[i] if abs(row[i] - centre) <= spread else 0.0
+                first += share * row[i]
+                near += share
+            centre = first / near
+            second = _moments(row, w, centre, unit)[1]
+        scale = 0.0
+        if second > _ROUNDING**2 * raw:
+            scale = unit / math.sqrt(second / weight)
+            floor[j] = max(_ALIASED, _ROUNDING * math.sqrt(raw / second)) ** 2 * weight
+        for i in range(n):
+            row[i] = (row[i] - centre) * scale
+        transform[j, j] = scale
+        if centre != 0.0:
+            transform[j, 0] = -centre * scale / level
+
+
+@kernel
+def make_basis(z: Floats, n: int, w: Floats) -> tuple[Floats, Bools, bool]:
+    """Replace the transposed design `z`, of n observations with weights `w`, by a basis.
+
+    Columns are taken from left to right, as in R. Returns `transform`, `kept` and `plain`. The first
+    sum(kept) rows of z become transform @ design.T, so that beta = theta @ transform. `plain` says
+    that columns were only centred and scaled: each row of z still stands for one column.
+    """
+    p, width = z.shape
+    transform, root = square(p), square(p)
+    vectors = aligned_zeros(np.int64(4), p + 2)
+    floor, cross, whitened, solved = vectors[0], vectors[1], vectors[2], vectors[3]
+    kept = np.zeros(p, np.bool_)
+    _standardise(z, n, w, transform, floor)
+    products = gram(z, w)
+    row = aligned_zeros(np.int64(1), n)[0]
+    zero, ld = np.int64(0), cross.size
+    plain = True
+    # `root` is the inverse Cholesky factor of the kept columns, with rows of zeros for the others.
+    for j in range(p):
+        assign(cross, products[j])
+        norm = products[j, j]
+        for attempt in range(4):
+            multiply(root, j, cross, whitened)
+            combine(root, j, whitened, solved, zero, ld)
+            left = norm - dot(whitened, whitened)
+            if norm <= floor[j] or attempt == 3:
+                break
+            if left > (_COLLINEAR if attempt == 0 else 0.5) * norm:
+                kept[j] = True
+                break
+            plain = False
+            combine(z, j, solved, row, zero, width)
+            add_multiple(z[j], -1.0, row)
+            combine(transform, j, solved, cross, zero, ld)
+            add_multiple(transform[j], -1.0, cross)
+            for i in range(width):
+                row[i] = w[i] * z[j, i]
+            cross[:] = 0.0
+            add_products(z, p, row, cross, zero, width)
+            norm = cross[j]
+        if kept[j]:
+            add_multiple(root[j], -1.0 / math.sqrt(left), solved)
+            root[j, j] = 1.0 / math.sqrt(left)
+            for k in range(j + 1, p):
+                products[k, j] = cross[k]
+    rank = 0
+    for j in range(p):
+        if kept[j]:
+            if rank < j:
+                assign(z[rank], z[j])
+                assign(transform[rank], transform[j])
+            rank += 1
+    return transform, kept, plain and rank == p

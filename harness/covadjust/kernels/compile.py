@@ -1,0 +1,61 @@
+"""The decorators that every kernel is compiled with."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Numba checks only a function's own file before it reuses cached code, so a caller would keep an
+# outdated callee. The name of a cache file comes from the function's, so the digest goes there.
+_DIGEST = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:8]
+
+
+def _compile(function: F, **options: Any) -> F:
+    function.__qualname__ += f"_{_DIGEST}"
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(F, njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
+        return cast(F, njit(**options)(function))
+
+
+# No set of flags below lets the compiler assume away NaN or infinity.
+def kernel(function: F) -> F:
+    """A function that Python may call. Sums may be reordered, so that loops vectorise."""
+    return _compile(function, fastmath={"contract", "reassoc", "nsz"})
+
+
+def internal(function: F) -> F:
+    """A function that only kernels may call. It has no Python entry point, so it compiles sooner."""
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+    return cast(F, njit(fastmath={"contract", "reassoc", "nsz"}, **options)(function))
+
+
+def scalar(function: F) -> F:
+    """A function of numbers that keeps its order of operations and is inlined into its caller."""
+    return _compile(function, fastmath={"contract"}, forceinline=True)
+
+
+class _Notice(event.Listener):
+    """Says once why a first call is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.said = True
+            print("covadjust: compiling kernels for this machine (once, some seconds)...", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing is said at the end."""
+
+
+event.register("numba:compile", _Notice())

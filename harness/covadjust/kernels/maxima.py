@@ -1,0 +1,238 @@
+"""Look for the highest maximum of Firth's penalised likelihood.
+
+The penalty rewards a row for staying near p = 1/2, so it can hold a far-out row where the other
+rows would not have it. Let q be the variance of a row's linear predictor with that row left out.
+Along the row's own direction the objective is concave unless q > 13.5, and rows that are held
+together each have a variance above 2. Only such rows lead to further starts.
+"""
+
+import math
+
+import numpy as np
+
+from covadjust.arrays import Floats
+from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.linalg import (
+    add_multiple,
+    add_products,
+    aligned_zeros,
+    assign,
+    assign_rows,
+    combine,
+    gram,
+    inverse_root,
+)
+from covadjust.kernels.newton import ABANDONED, CONVERGED, climb, is_known, newton_step
+from covadjust.kernels.objective import (
+    BEND,
+    CURVED_ROOT,
+    ETA,
+    INFO,
+    RESIDUAL,
+    ROOT,
+    SCORE,
+    SPARE,
+    STEP,
+    TILT,
+    TRIAL,
+    VARIANCE,
+    Problem,
+    V,
+    W,
+    Work,
+    Y,
+    evaluate,
+)
+
+MAX_MAXIMA = 12
+_HELD = 2.0  # variance from which a row may be held by the penalty
+_LOOSE = 8.0  # q from which a row is tried on its own
+_ROWS_TRIED = 40
+_ROW_STARTS = 16
+
+
+@internal
+def may_be_held(work: Work) -> bool:
+    """The cheapest sign of other maxima: some row's linear predictor is poorly determined."""
+    count = 0
+    for variance in work.rows[VARIANCE]:
+        count += variance > _HELD
+    return count > 0
+
+
+@internal
+def _release_together(problem: Problem, work: Work, constraints: Floats) -> bool:
+    """Set STEP to where the other rows would take the fit without those that may be held.
+
+    Returns whether that sends one of those rows well further toward its own outcome.
+    """
+    z, v, variance, spare = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
+    p, width = z.shape
+    zero, leverage = np.int64(0), 0.0
+    for i in range(width):
+        leverage += v[i] * variance[i] if variance[i] > _HELD else 0.0
+    if leverage < 0.5:
+        return False
+    for i in range(width):
+        spare[i] = v[i] * 1e-6 if variance[i] > _HELD else v[i]
+    root, gradient = work.squares[CURVED_ROOT], work.vectors[TRIAL]
+    if inverse_root(gram(z, spare), p, root) == 0.0:
+        return False
+    for i in range(width):
+        held = work.rows[RESIDUAL, i] + v[i] * variance[i] * work.rows[TILT, i]
+        spare[i] = -held if variance[i] > _HELD else 0.0
+    assign(gradient, work.vectors[SCORE])
+    add_products(z, p, spare, gradient, zero, width)
+    newton_step(root, p, gradient, constraints, gradient[:0], work)
+    combine(z, p, work.vectors[STEP], spare, zero, width)
+    for i in range(problem.n):
+        outward = spare[i] * (2.0 * problem.rows[Y, i] - 1.0)
+        if variance[i] > _HELD and outward > 2.0 and v[i] * variance[i] > 1e-3:
+            return True
+    return False
+
+
+@internal
+def _other_peak(eta: float, y: float, w: float, q: float, side: float) -> float:
+    """Where, to one side of `eta`, the objective may have another peak along one row's direction.
+
+    The other rows are taken as normal with variance q. Returns NaN if the slope stays clearly
+    downhill or the ground is far lower.
+    """
+    centre = top = last = 0.0
+    x, turned = eta, False
+    for k in range(40):
+        p = 1.0 / (1.0 + math.exp(-x))
+        vq = w * p * (1.0 - p) * q
+        slope = w * (y - p) + (0.5 - p) * vq / (1.0 + vq)
+        height = w * (y * x - max(x, 0.0) - math.log1p(math.exp(-abs(x)))) + 0.5 * math.log1p(vq)
+        if k == 0:
+            centre = eta - q * slope
+        slope = side * (slope - (x - centre) / q)
+        height -= 0.5 * (x - centre) ** 2 / q
+        if k == 0:
+            top = height
+        elif height < top - 4.0 and side * x > 0.0:
+            break
+        elif slope > last:
+            turned = True
+        elif turned:  # past the stretch where it is convex
+            return x if last > -0.25 and height > top - 4.0 else math.nan
+        last = slope
+        # Far from p = 1/2 nothing but the normal term bends, so stride toward the middle.
+        x += side * (max(0.75, 0.3 * (abs(x) - math.log(q))) if side * x < 0.0 else 0.75)
+    return math.nan
+
+
+@internal
+def _other_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats, starts: Floats) -> int:
+    """Fill `starts` with points from which a climb may find another maximum; return how many."""
+    z, v, variance, loose = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
+    p = z.shape[0]
+    step, row = work.vectors[STEP], work.vectors[TRIAL]
+    count, no = 0, np.bool_(False)
+    if _release_together(problem, work, constraints):
+        assign(starts[0], theta)
+        add_multiple(starts[0], 1.0, step)
+        count = 1
+    many = 0
+    for i in range(v.size):
+        rest = 1.0 - v[i] * variance[i]  # 0 for a row alone in its category, which cannot be held
+        loose[i] = variance[i] / rest if rest > 1e-12 else 0.0
+        many += loose[i] > _LOOSE
+    for _ in range(min(many, _ROWS_TRIED)):
+        chosen = 0
+        for i in range(problem.n):
+            if loose[i] > loose[chosen]:
+                chosen = i
+        loose[chosen] = 0.0
+        row[:] = 0.0
+        for j in range(p):
+            row[j] = z[j, chosen]
+        free = newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)[0]
+        q, eta = free / (1.0 - v[chosen] * free), work.rows[ETA, chosen]
+        for side in (-1.0, 1.0):
+            if q > _LOOSE and count < _ROW_STARTS:
+                target = _other_peak(eta, problem.rows[Y, chosen], problem.rows[W, chosen], q, side)
+                if not math.isnan(target):
+                    assign(starts[count], theta)
+                    add_multiple(starts[count], (target - eta) / free, step)
+                    count += 1
+                    if side * eta > 0.0:  # one row set free may take others with it
+                        assign(starts[count], theta)
+                        add_multiple(starts[count], side * min(2.0 * q, 200.0) / free, step)
+                        count += 1
+    if count > 0:  # near separation the maxima also lie along the ray through theta
+        combine(work.squares[INFO], p, theta, row, np.int64(0), row.size)
+        newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)
+        for stretch in (-1.0, 2.0, 10.0):
+            assign(starts[count], theta)
+            add_multiple(starts[count], stretch, step)
+            count += 1
+        # ... and along the way to the maximum-likelihood estimate, which no penalty holds back.
+        unpenalised = Problem(z, problem.rows, problem.n, problem.family, problem.link, no)
+        for tolerance in (0.5, 0.01):
+            assign(starts[count], theta)
+            climb(unpenalised, work, starts[count], constraints, tolerance, -math.inf, starts[:0], no)
+            count += 1
+    return count
+
+
+@kernel
+def maximise(
+    problem: Problem,
+    work: Work,
+    theta: Floats,
+    constraints: Floats,
+    tolerance: float,
+    floor: float,
+    watch_separation: bool,
+) -> tuple[int, float, Floats]:
+    """Move `theta` to the highest maximum that can be found, and leave `work` evaluated there.
+
+    Returns a status, the objective, and `maxima`. That has no rows if nothing called for a search;
+    otherwise it holds each maximum found, with its objective in the last column.
+    """
+    # A literal False would make numba compile its callees a second time.
+    p, none, no = problem.z.shape[0], constraints[:0], np.bool_(False)
+    status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)
+    if not problem.firth or (status != CONVERGED and status != ABANDONED) or constraints.shape[0] == p:
+        return status, value, none
+    if not may_be_held(work):
+        return status, value, none
+    starts = aligned_zeros(np.int64(_ROW_STARTS + 6), theta.size - 1)
+    count = _other_starts(problem, work, theta, constraints, starts)
+    if count == 0:
+        return status, value, none
+
+    found = aligned_zeros(np.int64(MAX_MAXIMA), theta.size - 1)
+    values = np.empty(MAX_MAXIMA)
+    bend = aligned_zeros(p, theta.size - 1)
+    assign_rows(bend, work.squares[BEND], p)
+    assign(found[0], theta)
+    values[0] = value
+    total, best, source = 1, 0, 0
+    while True:
+        for k in range(count):
+            if total == MAX_MAXIMA:
+                break
+            assign_rows(work.squares[BEND], bend, p)
+            start = starts[k]
+            end, height = climb(problem, work, start, constraints, tolerance, floor, found[:total], no)
+            if end == CONVERGED and not is_known(p, work, start, found[:total], 1e-2):
+                assign(found[total], start)
+                values[total] = height
+                if height > values[best] + 1e-10:
+                    best, status = total, CONVERGED
+                total += 1
+        source += 1
+        if source == total:
+            break
+        evaluate(problem, work, found[source], no)
+        count = _other_starts(problem, work, found[source], constraints, starts)
+    assign(theta, found[best])
+    assign_rows(work.squares[BEND], bend, p)
+    evaluate(problem, work, theta, no)
+    for k in range(total):
+        found[k, -1] = values[k]
+    return status, values[best], found[:total]

@@ -1,0 +1,249 @@
+"""One optimiser for every fit: Newton's method under linear constraints, with a line search.
+
+The Hessian of Firth's penalty costs p evaluations, so it is learnt from secants instead, and kept
+from one fit to the next. Constraints are rows c with c'theta held where it starts.
+"""
+
+import math
+
+import numpy as np
+
+from covadjust.arrays import Floats
+from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.families import BINOMIAL, LOGIT, POISSON
+from covadjust.kernels.linalg import (
+    add_multiple,
+    assign,
+    assign_rows,
+    combine,
+    dot,
+    gram,
+    inverse_root,
+    multiply,
+)
+from covadjust.kernels.objective import (
+    BEND,
+    CURVED,
+    CURVED_ROOT,
+    ETA,
+    INFO,
+    LAST_PULL,
+    NOTES,
+    PULL,
+    ROOT,
+    SCORE,
+    SPARE,
+    STEP,
+    TEMPORARY,
+    TILT,
+    TRIAL,
+    UNIT,
+    VARIANCE,
+    WHITE,
+    Problem,
+    V,
+    W,
+    Work,
+    Y,
+    evaluate,
+)
+
+# SEPARATED: the objective has reached its supremum while theta runs off to infinity.
+# ABANDONED: the climb cannot reach `floor`, or is heading for a known maximum.
+CONVERGED, SEPARATED, ABANDONED, FAILED = range(4)
+
+# Tolerances on the squared length of a step, in standard errors.
+FOR_ESTIMATES = 1e-19
+FOR_VALUE = 1e-11
+
+_MAX_STEPS = 400
+
+
+@internal
+def newton_step(
+    root: Floats, p: int, gradient: Floats, constraints: Floats, gaps: Floats, work: Work
+) -> tuple[float, float]:
+    """Set STEP to the maximum of the quadratic model among the steps with constraints @ step = gaps.
+
+    Returns twice the gain along the constraints, and twice the loss from closing the gaps.
+    """
+    white = work.vectors[WHITE]
+    multiply(root, p, gradient, white)
+    m = constraints.shape[0]
+    loss = 0.0
+    if m > 0:
+        axes, moves = np.empty((m, white.size)), np.empty(m)
+        for a in range(m):
+            axis = axes[a]
+            multiply(root, p, constraints[a], axis)
+            move = gaps[a] if gaps.size else 0.0
+            for b in range(a):
+                overlap = dot(axis, axes[b])
+                add_multiple(axis, -overlap, axes[b])
+                move -= overlap * moves[b]
+            scale = 1.0 / math.sqrt(dot(axis, axis))
+            for j in range(p):
+                axis[j] *= scale
+            moves[a] = move * scale
+            add_multiple(white, -dot(white, axis), axis)
+        gain = dot(white, white)
+        for a in range(m):
+            add_multiple(white, moves[a], axes[a])
+            loss += moves[a] ** 2
+    else:
+        gain = dot(white, white)
+    combine(root, p, white, work.vectors[STEP], np.int64(0), white.size)
+    return gain, loss
+
+
+@internal
+def restart_bend(problem: Problem, work: Work) -> None:
+    """Set BEND to z diag(h p (1 - p)) z', which is exact for a saturated model."""
+    v, variance, tilt, spare = work.rows[V], work.rows[VARIANCE], work.rows[TILT], work.rows[SPARE]
+    for i in range(v.size):
+        spare[i] = v[i] * variance[i] * (0.25 - tilt[i] * tilt[i])
+    assign_rows(work.squares[BEND], gram(problem.z, spare), problem.z.shape[0])
+
+
+@internal
+def curvature_root(problem: Problem, work: Work) -> Floats:
+    """The `inverse_root` of a positive definite estimate of minus the Hessian."""
+    if problem.firth:
+        p = problem.z.shape[0]
+        curved = work.squares[CURVED]
+        for attempt in range(2):
+            if attempt:
+                restart_bend(problem, work)
+            assign_rows(curved, work.squares[INFO], p)
+            for j in range(p):
+                add_multiple(curved[j], 1.0, work.squares[BEND, j])
+            if inverse_root(curved, p, work.squares[CURVED_ROOT]) > 0.0:
+                return work.squares[CURVED_ROOT]
+    return work.squares[ROOT]
+
+
+@internal
+def learn_bend(p: int, work: Work, length: float) -> None:
+    """Make BEND agree with the change from LAST_PULL to PULL over length * STEP."""
+    bend, step = work.squares[BEND], work.vectors[STEP]
+    miss, white = work.vectors[TEMPORARY], work.vectors[WHITE]
+    multiply(bend, p, step, miss)
+    for j in range(p):
+        miss[j] = (work.vectors[LAST_PULL, j] - work.vectors[PULL, j]) / length - miss[j]
+    multiply(work.squares[ROOT], p, miss, white)
+    along, size = dot(miss, step), dot(white, white)
+    multiply(work.squares[INFO], p, step, white)
+    span = dot(white, step)
+    if not span * length * length > 1e-16:  # the change is mostly rounding
+        return
+    if along * along > 0.01 * size * span:  # the symmetric rank-one update, where it is stable
+        for j in range(p):
+            add_multiple(bend[j], miss[j] / along, miss)
+    else:  # the least change in the metric of the information
+        for j in range(p):
+            add_multiple(bend[j], white[j] / span, miss)
+            add_multiple(bend[j], (miss[j] - along * white[j] / span) / span, white)
+
+
+@internal
+def _change_in_eta(problem: Problem, work: Work) -> Floats:
+    change = work.rows[SPARE]
+    combine(problem.z, problem.z.shape[0], work.vectors[STEP], change, np.int64(0), change.size)
+    return change
+
+
+@internal
+def _separates(problem: Problem, work: Work) -> bool:
+    """Whether STEP moves some means toward their bounds and leaves all others where they are."""
+    change, y = _change_in_eta(problem, work), problem.rows[Y]
+    right = wrong = 0.0
+    for i in range(problem.n):
+        if problem.rows[W, i] > 0.0:
+            at_bound = y[i] == 0.0 if change[i] < 0.0 else y[i] == 1.0 and problem.family == BINOMIAL
+            if at_bound:
+                right = max(right, abs(change[i]))
+            else:
+                wrong = max(wrong, abs(change[i]))
+    return right > 0.01 and wrong < 1e-6 * right
+
+
+@internal
+def _safe_length(problem: Problem, work: Work) -> float:
+    """The part of STEP that cannot throw a row far into the flat tail of the logistic curve."""
+    change, eta = _change_in_eta(problem, work), work.rows[ETA]
+    worst = 1.0
+    for i in range(problem.n):
+        allowed = 6.0 + 2.0 * abs(eta[i])
+        if abs(change[i]) > worst * allowed:
+            worst = abs(change[i]) / allowed
+    return 1.0 / worst
+
+
+@internal
+def is_known(p: int, work: Work, point: Floats, known: Floats, radius: float) -> bool:
+    """Whether `point` is within `radius` standard errors of a row of `known`."""
+    gap, pushed = work.vectors[TEMPORARY], work.vectors[WHITE]
+    for k in range(known.shape[0]):
+        assign(gap, point)
+        add_multiple(gap, -1.0, known[k])
+        multiply(work.squares[INFO], p, gap, pushed)
+        if dot(gap, pushed) < radius * radius:
+            return True
+    return False
+
+
+@kernel
+def climb(
+    problem: Problem,
+    work: Work,
+    theta: Floats,
+    constraints: Floats,
+    tolerance: float,
+    floor: float,
+    known: Floats,
+    watch_separation: bool,
+) -> tuple[int, float]:
+    """Move `theta` to a local maximum, and return a status and the objective there."""
+    p = problem.z.shape[0]
+    step, trial, notes = work.vectors[STEP], work.vectors[TRIAL], work.vectors[NOTES]
+    observed = problem.link != LOGIT
+    bounded = problem.family == BINOMIAL or problem.family == POISSON
+    watch_separation = watch_separation and bounded and not problem.firth
+    value = evaluate(problem, work, theta, observed)
+    if value == -math.inf:
+        return FAILED, value
+    last_gain = math.inf
+    for _ in range(_MAX_STEPS):
+        root = curvature_root(problem, work)
+        gain = newton_step(root, p, work.vectors[SCORE], constraints, step[:0], work)[0]
+        unit = notes[UNIT]
+        slow = gain > 0.1 * last_gain
+        if watch_separation and slow and gain < 1e-9 * (abs(value) + unit) and _separates(problem, work):
+            return SEPARATED, value + gain
+        assign(trial, theta)
+        add_multiple(trial, 1.0, step)
+        if gain <= tolerance * unit or (gain < 1e-15 * unit and gain >= last_gain):
+            assign(theta, trial)
+            return CONVERGED, value + 0.5 * gain
+        if gain < 0.25 and (value + 4.0 * gain < floor or is_known(p, work, trial, known, 0.15)):
+            return ABANDONED, value
+        last_gain = gain
+        length = _safe_length(problem, work) if problem.link == LOGIT and gain > unit else 1.0
+        assign(work.vectors[LAST_PULL], work.vectors[PULL])
+        rounding = 1e-11 * (abs(value) + unit)
+        while True:
+            assign(trial, theta)
+            add_multiple(trial, length, step)
+            reached = evaluate(problem, work, trial, observed)
+            if reached >= value + 0.05 * length * gain - rounding:
+                break
+            # The peak of the parabola through the two values and the first slope.
+            length *= min(0.5, max(0.1, 0.5 * length * gain / (length * gain + value - reached)))
+            if not length * gain > 1e-25 * unit or length < 1e-30:
+                evaluate(problem, work, theta, observed)
+                return FAILED, value
+        assign(theta, trial)
+        value = reached
+        if problem.firth:
+            learn_bend(p, work, length)
+    return FAILED, value

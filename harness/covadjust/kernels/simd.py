@@ -1,0 +1,128 @@
+"""A vector register as a numba type.
+
+The matrix products of a fit are too small for BLAS to reach its rate, and LLVM will not keep a
+block of sums in registers on its own. These few operations let a kernel say so. LLVM maps them to
+whatever the processor has. None of them checks bounds: callers pad rows to a multiple of PAD.
+"""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+PAD = 16
+
+_REGISTER = ir.VectorType(ir.DoubleType(), LANES)
+_LANE = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="covadjust.Vector")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _REGISTER)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, args[0])
+    if isinstance(index_type, types.BaseTuple):
+        index = cgutils.unpack_tuple(builder, args[1])
+    else:
+        index = [args[1]]
+    pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    return builder.bitcast(pointer, _REGISTER.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """LANES neighbouring values of a C-ordered array, from an index or a pair of indices on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=8)
+
+    return _vector(array, index), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """The reverse of `load`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=8)
+
+    return types.none(array, index, value), generate
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_REGISTER(ir.Undefined), args[0], _LANE(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_LANE, LANES)(None))
+
+    return _vector(types.float64), generate
+
+
+@intrinsic
+def times(typing: Any, a: Any, b: Any) -> Any:
+    """a * b."""
+    return _vector(a, b), lambda context, builder, signature, args: builder.fmul(*args)
+
+
+@intrinsic
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(builder.fmul(*args[:2], flags=["contract"]), args[2], flags=["contract"])
+
+    return _vector(a, b, c), generate
+
+
+@intrinsic
+def total(typing: Any, a: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, width = args[0], LANES
+        while width > 1:
+            width //= 2
+            lanes = ir.VectorType(_LANE, width)
+            low = builder.shuffle_vector(value, value, lanes(list(range(width))))
+            high = builder.shuffle_vector(value, value, lanes(list(range(width, 2 * width))))
+            value = builder.fadd(low, high)
+        return builder.extract_element(value, _LANE(0))
+
+    return types.float64(a), generate
+
+
+@intrinsic
+def as_float(typing: Any, bits: Any) -> Any:
+    """The double that has these 64 bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate
+
+
+@intrinsic
+def as_bits(typing: Any, value: Any) -> Any:
+    """The 64 bits of a double."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.IntType(64))
+
+    return types.int64(types.float64), generate

@@ -1,0 +1,115 @@
+"""Families and links by R's names, and their log-likelihoods by R's conventions."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from covadjust.arrays import Floats
+from covadjust.errors import check_choice
+from covadjust.kernels import families as kernels
+
+_BINOMIAL_LINKS = ("logit", "probit", "cloglog", "cauchit", "log", "identity")
+_POISSON_LINKS = ("log", "identity", "sqrt")
+_FAMILIES = {  # the kernel's code, and the links with the default first
+    "gaussian": (kernels.GAUSSIAN, ("identity", "log", "inverse")),
+    "binomial": (kernels.BINOMIAL, _BINOMIAL_LINKS),
+    "quasibinomial": (kernels.BINOMIAL, _BINOMIAL_LINKS),
+    "poisson": (kernels.POISSON, _POISSON_LINKS),
+    "quasipoisson": (kernels.POISSON, _POISSON_LINKS),
+    "Gamma": (kernels.GAMMA, ("inverse", "identity", "log")),
+}
+
+
+@dataclass(frozen=True)
+class Family:
+    """A distribution and a link."""
+
+    name: str
+    link: str
+    code: int
+    link_code: int
+
+    @property
+    def is_binomial(self) -> bool:
+        """Whether the response is a proportion."""
+        return self.code == kernels.BINOMIAL
+
+    @property
+    def has_dispersion(self) -> bool:
+        """Whether the dispersion is estimated, and not 1."""
+        return self.name not in ("binomial", "poisson")
+
+    def means(self, eta: Floats) -> Floats:
+        """Rows mu, 1 - mu, d mu / d eta and the variance function."""
+        return kernels.means(self.code, self.link_code, np.array(eta, dtype=np.float64))
+
+    def deviances(self, y: Floats, eta: Floats) -> Floats:
+        """Each row's deviance at weight 1."""
+        mu, rest = self.means(eta)[:2]
+        return kernels.deviances(self.code, np.array(y), mu, rest)
+
+    def eta(self, mu: Any) -> Any:
+        """The link function."""
+        with np.errstate(all="ignore"):
+            match self.link:
+                case "logit":
+                    return np.log(mu) - np.log1p(-mu)
+                case "probit":
+                    from scipy.special import ndtri
+
+                    return ndtri(mu)
+                case "cloglog":
+                    return np.log(-np.log1p(-mu))
+                case "cauchit":
+                    return np.tan(np.pi * (mu - 0.5))
+                case "log":
+                    return np.log(mu)
+                case "sqrt":
+                    return np.sqrt(mu)
+                case "inverse":
+                    return np.reciprocal(mu)
+        return mu
+
+    def log_likelihood(self, y: Floats, w: Floats, trials: Floats | None, eta: Floats, deviance: float) -> float:
+        """R's `logLik`, over rows with w > 0. As in R, binomial counts are first rounded."""
+        if self.name.startswith("quasi"):
+            return np.nan
+        if self.has_dispersion and deviance <= 0:
+            return np.inf
+        if self.code == kernels.GAUSSIAN:
+            return float(np.log(w).sum() - len(y) * (np.log(2 * np.pi * deviance / len(y)) + 1)) / 2
+        from scipy.special import gammaln, xlogy
+
+        if self.code == kernels.GAMMA:
+            shape = w.sum() / deviance
+            saturated = w @ (shape * np.log(shape) - shape - gammaln(shape) - np.log(y))
+            return float(saturated - shape * deviance / 2)
+        if self.code == kernels.POISSON:
+            counts = np.allclose(y, np.round(y), rtol=1e-7, atol=1e-7)
+            return float(w @ (xlogy(y, y) - y - gammaln(y + 1)) - deviance / 2) if counts else -np.inf
+        m = trials if trials is not None and trials.max() > 1 else w
+        size, events = np.round(m), np.round(m * y)
+        ways = gammaln(size + 1) - gammaln(events + 1) - gammaln(size - events + 1)
+        mu, rest = self.means(eta)[:2]
+        return float((w / m) @ (ways + xlogy(events, mu) + xlogy(size - events, rest)))
+
+
+@cache
+def _family(name: str, link: str | None) -> Family:
+    code, links = _FAMILIES[name]
+    link = link or links[0]
+    return Family(name, link, code, getattr(kernels, link.upper()))
+
+
+def get_family(name: str, link: str | None = None) -> Family:
+    """The family with this name, in any letter case."""
+    name = next((known for known in _FAMILIES if known.lower() == str(name).lower()), name)
+    check_choice("family", name, _FAMILIES)
+    if link is not None:
+        check_choice(f"For the {name} family, link", link, _FAMILIES[name][1])
+    return _family(name, link)
+
+
+LOGISTIC = get_family("binomial")

@@ -1,0 +1,233 @@
+"""What the results of glm, firth, flic and flac have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.errors import InputError, check_choice, suggestion
+from covadjust.formula.design import Design
+from covadjust.inference.distributions import critical_value
+from covadjust.inference.result import Result, Summary, rows_note
+from covadjust.regression.family import Family
+from covadjust.regression.optimum import Optimum
+from covadjust.regression.prediction import new_rows
+from covadjust.regression.profiling import Profiler
+from covadjust.regression.response import Response
+
+_QUICK = 2e10  # rows x columns^3 up to which a bare display computes profile limits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A fitted regression. Whatever needs further fits is computed when it is first asked for."""
+
+    model: ClassVar[str]
+    design: Design
+    response: Response
+    family: Family
+    optimum: Optimum  # the likelihood behind the tests and the profile limits
+    coefficients: Floats  # 0 where aliased
+    notes: tuple[str, ...] = ()
+    _limits: dict[tuple[int, float], tuple[float, float]] = field(default_factory=dict, init=False)
+
+    @property
+    @abstractmethod
+    def cov_factor(self) -> Floats:
+        """F with covariance F'F. Sums of squares of it avoid the cancellation in x'Vx."""
+
+    @property
+    @abstractmethod
+    def llf(self) -> float:
+        """The log-likelihood."""
+
+    @abstractmethod
+    def _pvalues(self) -> Floats: ...
+
+    @abstractmethod
+    def _description(self) -> tuple[str, list[str]]:
+        """The method's name, and notes on the fit."""
+
+    @property
+    def _default_interval(self) -> str:
+        return "profile"
+
+    @property
+    def _dispersion(self) -> float:
+        return 1.0
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.design.names, dtype=object, name="term")
+
+    @property
+    def _estimable(self) -> Any:
+        return self.optimum.likelihood.kept[: len(self.coefficients)]
+
+    def _series(self, values: Floats, name: str) -> pd.Series:
+        return pd.Series(np.where(self._estimable, values, np.nan), self._index, name=name, copy=False)
+
+    @property
+    def formula(self) -> str:
+        """The model, term by term."""
+        return self.design.formula
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients, by R's names; NaN for an aliased column."""
+        return self._series(self.coefficients, "estimate")
+
+    @property
+    def _se(self) -> Floats:
+        return np.sqrt(np.square(self.cov_factor).sum(axis=0))
+
+    @property
+    def bse(self) -> pd.Series:
+        """Standard errors."""
+        return self._series(self._se, "se")
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values: Wald for glm, (penalised) likelihood ratio otherwise."""
+        return self._series(self._pvalues(), "p")
+
+    @property
+    def nobs(self) -> int:
+        """Rows used, without those of weight zero."""
+        return int(np.count_nonzero(self.response.weights))
+
+    @property
+    def rank(self) -> int:
+        """Coefficients estimated."""
+        return int(self._estimable.sum())
+
+    @property
+    def df_resid(self) -> int:
+        """Residual degrees of freedom."""
+        return self.nobs - self.rank
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted mean of each row used."""
+        return self.predict()
+
+    def _eta(self) -> Floats:
+        return self.design.matrix @ self.coefficients + (0 if self.design.offset is None else self.design.offset)
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the coefficients (R's `vcov`)."""
+        factor = np.where(self._estimable, self.cov_factor, np.nan)
+        return pd.DataFrame(factor.T @ factor, self._index, self._index)
+
+    def _columns(self, terms: str | Iterable[str] | None) -> list[int]:
+        names = self.design.names
+        if terms is None:
+            return list(range(len(names)))
+        columns: list[int] = []
+        for term in [terms] if isinstance(terms, str) else terms:
+            try:
+                columns += [names.index(term)] if term in names else self.design.term_columns[self.design.find_term(term)]
+            except InputError:
+                known = [*names, *self.design.term_columns]
+                raise InputError(f"The model has no coefficient or term '{term}'. {suggestion(term, known)}") from None
+        return columns
+
+    def _profiled(self, column: int) -> bool:
+        return bool(self._estimable[column]) and self._dispersion > 0
+
+    def conf_int(
+        self, alpha: float = 0.05, method: str | None = None, terms: str | Iterable[str] | None = None
+    ) -> pd.DataFrame:
+        """Limits `lower` and `upper` at level 1 - alpha, for all coefficients or for some `terms`.
+
+        `method` is "profile" (the default; R's `confint`, but exact) or "wald" (`confint.default`).
+        """
+        method = method or self._default_interval
+        check_choice("method", method, dict.fromkeys([self._default_interval, "wald"]))
+        columns, z = self._columns(terms), critical_value(alpha)
+        limits = (self.coefficients[:, None] + np.outer(self._se, [-z, z]))[columns]
+        limits[~self._estimable[columns]] = np.nan
+        profiler, drop = None, self._dispersion * z * z / 2
+        for row, j in enumerate(columns):
+            if method == "profile" and self._profiled(j):
+                if (j, alpha) not in self._limits:
+                    profiler, name = profiler or Profiler(self.optimum), self.design.names[j]
+                    self._limits[j, alpha] = profiler.limit(j, name, -1.0, drop), profiler.limit(j, name, 1.0, drop)
+                limits[row] = self._limits[j, alpha]
+        return pd.DataFrame(limits, self._index if terms is None else self._index[columns], ["lower", "upper"])
+
+    def profile(self, term: str, values: Iterable[float] | None = None, points: int = 101) -> pd.DataFrame:
+        """The profile likelihood of one coefficient, by default over its 99.9% interval.
+
+        Columns: the coefficient's `value`; `statistic`, the likelihood-ratio statistic against it; and
+        `z`, the signed root of that. R's equivalent is `profile(fit, variable = term)`.
+        """
+        columns = self._columns(term)
+        if len(columns) != 1 or not self._profiled(columns[0]):
+            raise InputError(f"'{term}' has no single profile. Name one estimated slope, as in fit.params.")
+        if values is None:
+            ends = self.conf_int(0.001, terms=term).to_numpy()[0]
+            values = np.linspace(*np.where(np.isfinite(ends), ends, self.coefficients[columns[0]]), points)
+        grid, profiler = np.array(list(values), dtype=float), Profiler(self.optimum)
+        statistic = np.array([profiler.statistic(columns, term, value) for value in grid]) / self._dispersion
+        z = np.sign(grid - self.coefficients[columns[0]]) * np.sqrt(statistic)
+        return pd.DataFrame({"value": grid, "statistic": statistic, "z": z})
+
+    def predict(
+        self, data: Any = None, scale: str = "response", offset: Any = None, alpha: float | None = None
+    ) -> Any:
+        """Predictions for new `data`, or for the rows used, on the "response" or the "link" scale.
+
+        With `alpha` the result is a table of `estimate`, `se`, `lower` and `upper`. The limits are Wald's
+        on the link scale, carried over. An offset given as values needs new values in `offset`.
+        """
+        check_choice("scale", scale, ["response", "link"])
+        matrix, shift, index = new_rows(self.design, self.optimum.likelihood, data, offset)
+        eta = matrix @ self.coefficients + shift
+        mean, _, slope, _ = self.family.means(eta) if scale == "response" else (eta, 0, 1.0, 0)
+        if alpha is None:
+            return pd.Series(mean, index, name="estimate")
+        se = np.linalg.norm(matrix @ self.cov_factor.T, axis=1)
+        ends = eta + np.outer([-1, 1], critical_value(alpha) * se)
+        if scale == "response":
+            if self.family.link in ("inverse", "sqrt"):  # the link is monotone only on one side of 0
+                ends = np.where(ends * eta < 0, np.copysign(0.0, eta), ends)
+            ends = np.sort([self.family.means(end)[0] for end in ends], axis=0)
+        return pd.DataFrame({"estimate": mean, "se": se * np.abs(slope), "lower": ends[0], "upper": ends[1]}, index)
+
+    def tidy(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> pd.DataFrame:
+        """One row per coefficient. `exponentiate` gives ratios; `se` stays on the log scale."""
+        limits = self.conf_int(alpha, method).to_numpy()
+        values = np.column_stack([self.coefficients, self._se, limits, self._pvalues()])
+        values[~self._estimable] = np.nan
+        if exponentiate:
+            with np.errstate(over="ignore"):
+                values[:, [0, 2, 3]] = np.exp(values[:, [0, 2, 3]])
+        return pd.DataFrame(values, self._index, ["estimate", "se", "lower", "upper", "p"])
+
+    def _summary(self, table: pd.DataFrame, remark: str) -> Summary:
+        method, notes = self._description()
+        aliased = [name for name, kept in zip(self.design.names, self._estimable, strict=True) if not kept]
+        notes = [rows_note(len(self.design.rows), self.design.size), self.response.note, remark, *notes]
+        notes += [f"Not estimated, as earlier columns determine them: {', '.join(aliased)}."] * bool(aliased)
+        return Summary(f"{method}: {self.formula}", table, (*filter(None, notes), *self.notes))
+
+    def summary(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> Summary:
+        """`tidy()` with the rows used and notes on the method."""
+        kind = "Wald" if (method or self._default_interval) == "wald" else "profile-likelihood"
+        remark = f"Limits are {100 * (1 - alpha):g}% {kind} limits."
+        remark += " Estimates and limits are exponentiated; se is on the log scale." * exponentiate
+        return self._summary(self.tidy(alpha, method, exponentiate), remark)
+
+    def _display(self) -> Summary:
+        if self.nobs * self.rank**3 < _QUICK:
+            try:
+                return self.summary()
+            except ArithmeticError:
+                pass
+        return self._summary(pd.concat([self.params, self.bse], axis=1), "Call summary() for limits and p-values.")
