@@ -267,13 +267,14 @@ def _cut(
         return np.where(codes < 0, np.nan, codes + 1)
     first = _count(dig_lab, "dig.lab", 3)
     for digits in range(first, max(first, 12) + 1):
-        ends = [f"{point + 0.0:.{digits}g}".replace("inf", "Inf").replace("Inf", " Inf", point > 0) for point in points]
+        ends = [f"{point + 0.0:.{digits}g}" for point in points]
+        ends = [{"inf": " Inf" if "-inf" in ends else "Inf", "-inf": "-Inf"}.get(end, end) for end in ends]
         if distinct := len(set(ends)) == len(ends):
             break
     opening, closing = "(]" if closed_right else "[)"
     names = [f"{opening}{ends[k]},{ends[k + 1]}{closing}" for k in range(len(ends) - 1)]
     if closed_end:
-        names[0], names[-1] = "[" + names[0][1:], names[-1] if len(names) > 1 else "[" + names[0][1:]
+        names[0] = "[" + names[0][1:]
         names[-1] = names[-1][:-1] + "]"
     names = names if distinct else [f"Range_{k + 1}" for k in range(len(names))]
     factor = Factor(codes, tuple(names), _flag(ordered_result, "ordered_result"))

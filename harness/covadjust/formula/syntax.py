@@ -157,7 +157,7 @@ class _Parser:
         self.position += 1
         if kind == "number":
             value = float(text.rstrip("L"))
-            return Literal(value, f"{value:.0f}L" if text[-1] == "L" else number_text(value))
+            return Literal(value, f"{value:.0f}" if text[-1] == "L" else number_text(value))
         if kind == "string":
             return Literal(_unescape(text), _escape(_unescape(text), '"'))
         if kind == "quoted":

@@ -1,0 +1,5 @@
+"""`python -m covadjust`."""
+
+from covadjust.cli.main import main
+
+main()

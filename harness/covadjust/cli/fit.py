@@ -1,0 +1,52 @@
+"""`covadjust fit`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import covadjust as ca
+from covadjust.cli import options
+from covadjust.cli.options import Format, Model
+from covadjust.errors import InputError, check_fraction
+
+
+def fit(
+    data: options.Data,
+    formula: Annotated[str, Argument(help="An R formula in quotes, such as 'y ~ x + ns(age, 3)'.")],
+    model: Annotated[Model, Option(case_sensitive=False, help="The method.")] = Model.glm,
+    family: Annotated[str | None, Option(help="For glm: gaussian (the default), binomial, poisson, Gamma, quasi...")] = None,
+    link: Annotated[str | None, Option(help="For glm: the link, if not the family's default.")] = None,
+    weights: Annotated[str | None, Option(help="A column of weights.")] = None,
+    offset: Annotated[str | None, Option(help="A column to add to the linear predictor.")] = None,
+    robust: Annotated[str | None, Option(help="For glm: sandwich errors, HC0 to HC3.")] = None,
+    cluster: Annotated[str | None, Option(help="For glm: a column of clusters, for cluster-robust errors.")] = None,
+    interval: Annotated[str | None, Option(help="profile (the default) or wald.")] = None,
+    alpha: Annotated[float, Option(help="Limits have level 1 - alpha.")] = 0.05,
+    exponentiate: Annotated[bool, Option("--exponentiate", help="Show ratios, such as odds ratios.")] = False,
+    cross_validate: Annotated[bool, Option("--cross-validate", help="Refit in R; exit with 1 if it differs.")] = False,
+    form: options.Output = Format.table,
+    sep: options.Separator = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = "utf-8-sig",
+    text: options.Text = None,
+) -> None:
+    """Fit a regression to a data file."""
+    from covadjust.report.tables import render
+
+    check_fraction("--alpha", alpha)
+    if model != Model.glm and (family not in (None, "binomial") or link not in (None, "logit") or robust or cluster):
+        raise InputError(f"--family, --link, --robust and --cluster are for --model glm; {model} is always logistic.")
+    frame = options.read_for(data, [formula, weights, offset], text, sep=sep, decimal=decimal, encoding=encoding)
+    extra = {"family": family or "gaussian", "link": link} if model == Model.glm else {}
+    result = getattr(ca, model)(formula, frame, weights=weights, offset=offset, **extra)
+    if robust or cluster:
+        result = result.robust(robust, cluster)
+    summary = result.summary(alpha, interval, exponentiate)
+    print(render(summary, form, model=model, formula=result.formula, nobs=result.nobs, loglik=result.llf))
+    if form == Format.csv:
+        print(*summary.notes, sep="\n", file=sys.stderr)
+    if cross_validate:
+        comparison = ca.cross_validate(result)
+        print(f"\n{comparison}", file=sys.stdout if form == Format.table else sys.stderr)
+        raise Exit(0 if comparison.ok else options.DIFFERS)

@@ -1,0 +1,56 @@
+"""`covadjust validate` and `covadjust doctor`."""
+
+import platform
+from collections import Counter
+from contextlib import nullcontext
+from importlib.metadata import version
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from covadjust.cli.options import COULD_NOT_RUN, DIFFERS
+
+
+def validate(
+    cases: Annotated[list[str] | None, Argument(help="Groups or patterns, such as firth or 'glm/*HC3'.")] = None,
+    live: Annotated[bool, Option("--live", help="Also ask R, and check it against the golden files.")] = False,
+    record: Annotated[bool, Option("--record", help="Have R write the golden files anew.")] = False,
+) -> None:
+    """Print the parity table: our results against R's, replayed from golden files."""
+    from covadjust.reference.session import RSession
+    from covadjust.reference.validation import run_cases, select_cases
+
+    chosen, verdicts, tolerances = select_cases(cases or []), Counter[str](), set()
+    width = max(len(case.name) for case in chosen)
+    print(f"{'case':<{width}}  values  largest error  verdict")
+    with RSession() if live or record else nullcontext() as session:
+        for outcome in run_cases(chosen, session, record):
+            checks = outcome.comparison.checks if outcome.comparison is not None else ()
+            tolerances |= {check.tolerance for check in checks}
+            values, error = sum(c.values for c in checks), max((c.error for c in checks), default=float("nan"))
+            remark = f": {outcome.case.difference}" if outcome.verdict == "R is wrong" else ""
+            print(f"{outcome.case.name:<{width}}  {values:>6}  {error:>13.1e}  {outcome.verdict}{remark}")
+            for line in [outcome.error] if outcome.comparison is None else outcome.comparison.failures():
+                print(f"    {line}")
+            verdicts[outcome.verdict] += 1
+    print("\nTolerances on the relative error:")
+    for limit, reason in sorted((tolerance.limit, tolerance.reason) for tolerance in tolerances):
+        print(f"  {limit:g}: {reason}")
+    print(
+        f"\n{len(chosen)} cases: {verdicts['agrees']} agree with R, {verdicts['R is wrong']} are named faults of R "
+        f"where we give the right value, {verdicts['DIFFERS']} differ, {verdicts['ERROR']} could not be checked."
+    )
+    raise Exit(COULD_NOT_RUN if verdicts["ERROR"] else DIFFERS if verdicts["DIFFERS"] else 0)
+
+
+def doctor() -> None:
+    """Say what of R is there, and how to get the rest."""
+    from covadjust.reference.doctor import examine
+
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("covadjust", "numpy", "pandas", "numba"))
+    print(f"Python {platform.python_version()}, {libraries}")
+    findings = examine()
+    for finding in findings:
+        print(f"{'found  ' if finding.found else 'missing'}  {finding.part}: {finding.detail}")
+    if not all(finding.found for finding in findings):
+        print("Fitting and `covadjust validate` need no R. Only cross-validation and --live do.")

@@ -1,0 +1,53 @@
+"""The `covadjust` command. Exit status 0: done or agrees; 1: differs; 2: could not run."""
+
+import io
+import sys
+import traceback
+import warnings
+from typing import Annotated, Any
+
+from typer import Exit, Option, Typer
+
+from covadjust import __version__
+from covadjust.cli.demo import demo
+from covadjust.cli.fit import fit
+from covadjust.cli.harness import doctor, validate
+from covadjust.cli.options import COULD_NOT_RUN
+from covadjust.errors import CovadjustError
+
+app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (demo, fit, validate, doctor):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"covadjust {__version__}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    """Confounder adjustment, proven against R. Exit status 0: done or agrees; 1: differs; 2: could not run."""
+
+
+def _show_warning(message: Any, *place: Any, **more: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="covadjust")
+    except CovadjustError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(COULD_NOT_RUN)
+    except Exception:  # Python's own status for this, 1, would read as "differs"
+        traceback.print_exc()
+        sys.exit(COULD_NOT_RUN)

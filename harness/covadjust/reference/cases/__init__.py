@@ -1,0 +1,12 @@
+"""Every case that the harness checks."""
+
+from functools import cache
+
+from covadjust.reference.case import Case
+from covadjust.reference.cases import faults, formulas, glms, penalized
+
+
+@cache
+def all_cases() -> tuple[Case, ...]:
+    """The cases, in the order of the parity table."""
+    return tuple(case for module in (formulas, glms, penalized, faults) for case in module.cases())

@@ -1,0 +1,51 @@
+"""Run many cases, for the parity table."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatch
+
+from covadjust.errors import CovadjustError, InputError, RUnavailableError, suggestion
+from covadjust.reference.case import Case
+from covadjust.reference.cases import all_cases
+from covadjust.reference.comparison import Comparison
+from covadjust.reference.session import RSession
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A case's comparison, or why there is none."""
+
+    case: Case
+    comparison: Comparison | None
+    error: str = ""
+
+    @property
+    def verdict(self) -> str:
+        """One of "agrees", "R is wrong", "DIFFERS" and "ERROR"."""
+        if self.comparison is None:
+            return "ERROR"
+        return "DIFFERS" if not self.comparison.ok else "R is wrong" if self.case.difference else "agrees"
+
+
+def select_cases(patterns: Iterable[str]) -> list[Case]:
+    """The cases whose names match a pattern or lie in a group such as `firth`; all if there is none."""
+    chosen: dict[str, Case] = {}
+    for pattern in list(patterns) or ["*"]:
+        found = {c.name: c for c in all_cases() if fnmatch(c.name, pattern) or c.name.startswith(f"{pattern}/")}
+        if not found:
+            raise InputError(f"No case is named '{pattern}'. {suggestion(pattern, (c.name for c in all_cases()))}")
+        chosen |= found
+    return list(chosen.values())
+
+
+def run_cases(cases: Iterable[Case], session: RSession | None = None, record: bool = False) -> Iterator[Outcome]:
+    """Check each case, live if there is a session. With `record`, R first writes its golden file."""
+    for case in cases:
+        try:
+            if record and session is not None:
+                case.record(session)
+            yield Outcome(case, case.check(None if record else session))
+        except RUnavailableError:
+            raise
+        except CovadjustError as error:
+            yield Outcome(case, None, str(error))
