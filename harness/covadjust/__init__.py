@@ -21,6 +21,11 @@ from covadjust.errors import (
 if TYPE_CHECKING:
     from covadjust.data.examples import load_cabg, load_nhefs
     from covadjust.data.files import read
+    from covadjust.effects.after_selection import bootstrap_selection
+    from covadjust.effects.standardization import standardize
+    from covadjust.inference.resample import bootstrap
+    from covadjust.inference.rrandom import RRandom
+    from covadjust.selection.stepwise import backward, forward
     from covadjust.reference.crosscheck import cross_validate
     from covadjust.regression.generalized import glm
     from covadjust.regression.nested import add1, anova, drop1
@@ -32,6 +37,11 @@ __version__ = "0.1.0"
 _MODULES = {
     "data.examples": ["load_cabg", "load_nhefs"],
     "data.files": ["read"],
+    "effects.after_selection": ["bootstrap_selection"],
+    "effects.standardization": ["standardize"],
+    "inference.resample": ["bootstrap"],
+    "inference.rrandom": ["RRandom"],
+    "selection.stepwise": ["backward", "forward"],
     "reference.crosscheck": ["cross_validate"],
     "regression.generalized": ["glm"],
     "regression.nested": ["add1", "anova", "drop1"],
@@ -42,6 +52,7 @@ __all__ = [
     "ConvergenceError", "CovadjustError", "CovadjustWarning", "FormulaError", "GoldenError", "InputError",
     "MismatchError", "MultipleMaximaWarning", "RError", "RUnavailableError", "RWarning", "SeparationWarning",
     "add1", "anova", "cross_validate", "drop1", "firth", "flac", "flic", "glm", "load_cabg", "load_nhefs", "read",
+    "bootstrap_selection", "standardize", "bootstrap", "RRandom", "backward", "forward",
 ]
 
 

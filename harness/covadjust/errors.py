@@ -4,6 +4,7 @@ import difflib
 import warnings
 from collections.abc import Iterable
 from inspect import currentframe
+from numbers import Integral
 from pathlib import Path
 
 
@@ -91,3 +92,10 @@ def check_fraction(argument: str, value: float) -> None:
     """Refuse a level that is not strictly between 0 and 1."""
     if not (isinstance(value, int | float) and 0 < value < 1):
         raise InputError(f"{argument} must be a number between 0 and 1, such as 0.05; got {value!r}.")
+
+
+def check_count(argument: str, value: object, lowest: int = 1, highest: int = 2**40) -> None:
+    """Refuse what is not a whole number in a range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
+        upper = f" to {highest:,}" if highest < 2**40 else " up"
+        raise InputError(f"{argument} must be a whole number from {lowest:,}{upper}; got {value!r}.")

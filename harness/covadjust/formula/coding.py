@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -56,17 +57,17 @@ class Term:
 
     codings: tuple[Coding, ...]
 
-    @property
+    @cached_property
     def label(self) -> str:
         """R's name for the term."""
         return ":".join(coding.variable for coding in self.codings)
 
-    @property
+    @cached_property
     def variables(self) -> frozenset[str]:
         """The variables that it multiplies."""
         return frozenset(coding.variable for coding in self.codings)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of columns."""
         return math.prod(len(coding.suffixes) for coding in self.codings)

@@ -55,6 +55,11 @@ class Design:
         return f"{self.response_name} ~ {' + '.join(parts)}".strip()
 
     @property
+    def source(self) -> Table:
+        """The data that per-row arguments are looked up in."""
+        return self.table or Table.without_columns(self.size)
+
+    @property
     def index(self) -> pd.Index:
         """The labels of the rows used."""
         return pd.Index(self.rows) if self.table is None else self.table.index[self.rows]
@@ -73,12 +78,12 @@ class Design:
                 return term.label
         raise InputError(f"The model has no term '{name}'. {suggestion(name, self.term_columns)}")
 
-    def droppable(self, among: Iterable[str] | None = None) -> list[str]:
-        """Of the given terms, those that no other of them contains."""
-        present = set(self.term_columns if among is None else among)
-        terms = [term for term in self.terms if term.label in present]
-        interactions = [term.variables for term in terms if len(term.codings) > 1]
-        return [term.label for term in terms if not any(term.variables < other for other in interactions)]
+    @cached_property
+    def within(self) -> dict[str, frozenset[str]]:
+        """The interactions that contain each term that has any."""
+        interactions = [term for term in self.terms if len(term.codings) > 1]
+        larger = {t.label: frozenset(o.label for o in interactions if t.variables < o.variables) for t in self.terms}
+        return {label: others for label, others in larger.items() if others}
 
     def columns_of(self, labels: Iterable[str]) -> list[int]:
         """The intercept and the columns of some terms, in the model's order."""

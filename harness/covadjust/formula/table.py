@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.syntax import number_text
-from covadjust.formula.values import Factor, Logical, Value, text_from_codes
+from covadjust.formula.values import Factor, Logical, Value, as_factor, text_from_codes
 
 # From pandas 3 on, a shallow copy is safe from later edits of the original.
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
@@ -48,6 +48,11 @@ class Table:
         self.index: pd.Index = data.index if is_pandas else pd.RangeIndex(self.size)
         self._converted: dict[str, Value] = {}
 
+    @classmethod
+    def without_columns(cls, size: int) -> "Table":
+        """Rows alone, to check per-row arguments against when the data are plain arrays."""
+        return cls(pd.DataFrame(index=range(size)))
+
     def __contains__(self, name: str) -> bool:
         return name in self._labels
 
@@ -82,8 +87,18 @@ class Table:
             )
         return convert(given, argument)
 
+    def groups(self, given: Any, argument: str, rows: Ints) -> Ints | None:
+        """An argument that sorts `rows` into groups, as codes."""
+        if given is None:
+            return None
+        codes = as_factor(self.vector(given, argument)).codes[rows]
+        if codes.min(initial=0) < 0:
+            raise InputError(f"{argument} is missing in some of the rows used. Fill it in, or drop those rows.")
+        return codes
 
-def _label(level: Any) -> str:
+
+def level_text(level: Any) -> str:
+    """A Python value as the level that R would make of it."""
     if isinstance(level, bool | np.bool_):
         return "TRUE" if level else "FALSE"
     return number_text(float(level)) if isinstance(level, float | np.floating) else str(level)
@@ -109,7 +124,7 @@ def convert(column: Any, name: str) -> Value:
         column = pd.Series(_from_polars(column) if hasattr(column, "to_physical") else column)
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = tuple(_label(level) for level in dtype.categories.tolist())
+        levels = tuple(level_text(level) for level in dtype.categories.tolist())
         factor = Factor(column.array.codes.astype(np.int64), levels, bool(dtype.ordered))
         return factor if len(set(levels)) == len(levels) else factor.recode(tuple(dict.fromkeys(levels)))
     if dtype.kind in "iuf":

@@ -1,1 +1,1 @@
-"""What all methods share: result tables, tail probabilities and robust covariance."""
+"""What all methods share: result tables, robust covariance, random numbers and the bootstrap."""

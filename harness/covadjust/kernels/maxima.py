@@ -52,7 +52,7 @@ _ROW_STARTS = 16
 
 
 @internal
-def may_be_held(work: Work) -> bool:
+def _may_be_held(work: Work) -> bool:
     """The cheapest sign of other maxima: some row's linear predictor is poorly determined."""
     count = 0
     for variance in work.rows[VARIANCE]:
@@ -125,8 +125,11 @@ def _other_peak(eta: float, y: float, w: float, q: float, side: float) -> float:
 
 
 @internal
-def _other_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats, starts: Floats) -> int:
-    """Fill `starts` with points from which a climb may find another maximum; return how many."""
+def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats) -> Floats:
+    """Points from which a climb may find another maximum than `theta`, where `work` was evaluated."""
+    if not _may_be_held(work):
+        return constraints[:0]
+    starts = aligned_zeros(np.int64(_ROW_STARTS + 6), theta.size - 1)
     z, v, variance, loose = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
     p = z.shape[0]
     step, row = work.vectors[STEP], work.vectors[TRIAL]
@@ -175,7 +178,7 @@ def _other_starts(problem: Problem, work: Work, theta: Floats, constraints: Floa
             assign(starts[count], theta)
             climb(unpenalised, work, starts[count], constraints, tolerance, -math.inf, starts[:0], no)
             count += 1
-    return count
+    return starts[:count]
 
 
 @kernel
@@ -198,11 +201,8 @@ def maximise(
     status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)
     if not problem.firth or (status != CONVERGED and status != ABANDONED) or constraints.shape[0] == p:
         return status, value, none
-    if not may_be_held(work):
-        return status, value, none
-    starts = aligned_zeros(np.int64(_ROW_STARTS + 6), theta.size - 1)
-    count = _other_starts(problem, work, theta, constraints, starts)
-    if count == 0:
+    starts = other_starts(problem, work, theta, constraints)
+    if starts.shape[0] == 0:
         return status, value, none
 
     found = aligned_zeros(np.int64(MAX_MAXIMA), theta.size - 1)
@@ -213,7 +213,7 @@ def maximise(
     values[0] = value
     total, best, source = 1, 0, 0
     while True:
-        for k in range(count):
+        for k in range(starts.shape[0]):
             if total == MAX_MAXIMA:
                 break
             assign_rows(work.squares[BEND], bend, p)
@@ -229,7 +229,7 @@ def maximise(
         if source == total:
             break
         evaluate(problem, work, found[source], no)
-        count = _other_starts(problem, work, found[source], constraints, starts)
+        starts = other_starts(problem, work, found[source], constraints)
     assign(theta, found[best])
     assign_rows(work.squares[BEND], bend, p)
     evaluate(problem, work, theta, no)

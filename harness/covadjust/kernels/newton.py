@@ -54,7 +54,7 @@ CONVERGED, SEPARATED, ABANDONED, FAILED = range(4)
 
 # Tolerances on the squared length of a step, in standard errors.
 FOR_ESTIMATES = 1e-19
-FOR_VALUE = 1e-11
+FOR_VALUE = 3e-10
 
 _MAX_STEPS = 400
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.kernels.compile import internal, kernel
-from covadjust.kernels.families import LOGIT
-from covadjust.kernels.linalg import add_multiple, assign, assign_rows, combine, dot, multiply
-from covadjust.kernels.maxima import maximise, may_be_held
+from covadjust.kernels.families import LOGIT, logistic_rows
+from covadjust.kernels.linalg import add_multiple, add_products, assign, assign_rows, combine, dot, multiply
+from covadjust.kernels.maxima import maximise, other_starts
 from covadjust.kernels.newton import FAILED, FOR_VALUE, climb, curvature_root, learn_bend, newton_step
 from covadjust.kernels.objective import (
-    BEND,
+    BEND, ETA, OFFSET, RESIDUAL, TILT, V, W, Y,
     LAST_PULL,
     NOTES,
     PULL,
@@ -27,6 +27,9 @@ from covadjust.kernels.objective import (
     evaluate,
 )
 
+_CHEAP_STEPS = 3
+_CHEAP_FROM = 6  # columns from which `_approximate` is much cheaper than `evaluate`
+
 
 class Peak(NamedTuple):
     """An unrestricted maximum, with what restricted fits need to start well."""
@@ -36,6 +39,8 @@ class Peak(NamedTuple):
     root: Floats  # from `curvature_root`
     bend: Floats
     maxima: Floats  # from `maximise`
+    penalty: float  # Firth's penalty and its gradient; zero without one
+    pull: Floats
 
 
 @kernel
@@ -55,6 +60,46 @@ def move_onto(root: Floats, p: int, work: Work, theta: Floats, constraints: Floa
     statistic = newton_step(root, p, nothing, constraints, gaps, work)[1]
     add_multiple(theta, 1.0, work.vectors[STEP])
     return statistic
+
+
+@internal
+def _approximate(problem: Problem, work: Work, peak: Peak, theta: Floats) -> float:
+    """As `evaluate` for a logistic model, but with the penalty's expansion about the peak and no information.
+
+    It costs one pass over the design, where `evaluate` costs p.
+    """
+    z, rows, zero = problem.z, work.rows, np.int64(0)
+    p, n = z.shape
+    score, move, bent = work.vectors[SCORE], work.vectors[TRIAL], work.vectors[WHITE]
+    combine(z, p, theta, rows[ETA], zero, n)
+    add_multiple(rows[ETA], 1.0, problem.rows[OFFSET])
+    value = logistic_rows(problem.rows[Y], problem.rows[W], rows[ETA], rows[V], rows[RESIDUAL], rows[TILT])
+    assign(score, peak.pull)
+    add_products(z, p, rows[RESIDUAL], score, zero, n)
+    assign(move, theta)
+    add_multiple(move, -1.0, peak.theta)
+    multiply(peak.bend, p, move, bent)
+    add_multiple(score, -1.0, bent)
+    return value + peak.penalty + dot(peak.pull, move) - 0.5 * dot(move, bent)
+
+
+@internal
+def _improve_start(problem: Problem, work: Work, peak: Peak, theta: Floats, constraints: Floats) -> None:
+    """Take cheap steps with the peak's curvature, for as long as they clearly converge."""
+    step, last_step = work.vectors[STEP], work.vectors[LAST_PULL]
+    last_gain = 1.0
+    last_step[:] = 0.0
+    for _ in range(_CHEAP_STEPS):
+        _approximate(problem, work, peak, theta)
+        gain = newton_step(peak.root, problem.z.shape[0], work.vectors[SCORE], constraints, step[:0], work)[0]
+        if not gain < last_gain:
+            add_multiple(theta, -0.5, last_step)
+            return
+        add_multiple(theta, 1.0, step)
+        assign(last_step, step)
+        if gain < 1e-5:
+            return
+        last_gain = gain
 
 
 @internal
@@ -104,6 +149,8 @@ def restricted(
             _follow(problem, work, theta, constraints, targets)
         else:
             move_onto(peak.root, p, work, theta, constraints, targets)
+        if attempt == 0 and problem.link == LOGIT and p > _CHEAP_FROM:
+            _improve_start(problem, work, peak, theta, constraints)
         end, height, maxima = maximise(problem, work, theta, constraints, FOR_VALUE, floor, np.bool_(True))
         if end != FAILED and height > value:
             status, value = end, height
@@ -115,19 +162,22 @@ def restricted(
 
 @kernel
 def profile_limit(
-    problem: Problem, work: Work, peak: Peak, contrast: Floats, side: float, drop: float
+    problem: Problem, work: Work, peak: Peak, constraint: Floats, side: float, drop: float
 ) -> tuple[float, bool]:
-    """Where the profile of contrast'theta lies `drop` below the peak, on the side -1 or 1.
+    """Where the profile of constraint @ theta (one row) lies `drop` below the peak, on the side -1 or 1.
 
     This is the method of Venzon and Moolgavkar (1988): it moves the limit and the other parameters
     at once. Returns NaN if that does not settle, and whether another branch could lie higher.
     """
     p, zero = problem.z.shape[0], np.int64(0)
+    contrast = constraint[0]
     theta, root, value = peak.theta.copy(), peak.root, peak.value
     step, white, axis = work.vectors[STEP], work.vectors[WHITE], work.vectors[TEMPORARY]
     assign_rows(work.squares[BEND], peak.bend, p)
     work.vectors[SCORE] = 0.0
-    for iteration in range(25):
+    cheap = _CHEAP_STEPS if problem.link == LOGIT and p > _CHEAP_FROM else 0
+    exact, last_size = 0, math.inf
+    for _ in range(25):
         multiply(root, p, work.vectors[SCORE], white)
         multiply(root, p, contrast, axis)
         room = 2.0 * (value - peak.value + drop) + dot(white, white)
@@ -135,14 +185,23 @@ def profile_limit(
             break
         add_multiple(white, side * math.sqrt(room / dot(axis, axis)), axis)
         combine(root, p, white, step, zero, step.size)
-        add_multiple(theta, 1.0, step)
-        if iteration > 0 and dot(white, white) < FOR_VALUE * min(drop, work.vectors[NOTES, UNIT]):
-            return dot(contrast, theta), problem.firth and may_be_held(work)
+        size = dot(white, white)
+        if exact == 0 and size > 0.5 * last_size:  # the peak's curvature does not hold out here
+            cheap = 0
+        else:
+            add_multiple(theta, 1.0, step)
+        if exact > 0 and size < FOR_VALUE * min(drop, work.vectors[NOTES, UNIT]):
+            return dot(contrast, theta), problem.firth and other_starts(problem, work, theta, constraint).shape[0] > 0
+        last_size = size
+        if cheap > 0 and size > 1e-5:
+            value, cheap = _approximate(problem, work, peak, theta), cheap - 1
+            continue
+        cheap, exact = 0, exact + 1
         assign(work.vectors[LAST_PULL], work.vectors[PULL])
         value = evaluate(problem, work, theta, problem.link != LOGIT)
         if value == -math.inf:
             break
-        if problem.firth and iteration > 0:
+        if problem.firth and exact > 1:
             learn_bend(p, work, 1.0)
         root = curvature_root(problem, work)
     return math.nan, True

@@ -14,12 +14,14 @@ from covadjust.errors import InputError, check_choice, suggestion
 from covadjust.formula.design import Design
 from covadjust.inference.distributions import critical_value
 from covadjust.inference.result import Result, Summary, rows_note
+from covadjust.regression.estimation import Estimate
 from covadjust.regression.family import Family
 from covadjust.regression.optimum import Optimum
 from covadjust.regression.prediction import new_rows
 from covadjust.regression.profiling import Profiler
 from covadjust.regression.response import Response
 
+_TIDY = pd.Index(["estimate", "se", "lower", "upper", "p"], dtype=object)
 _QUICK = 2e10  # rows x columns^3 up to which a bare display computes profile limits
 
 
@@ -27,14 +29,31 @@ _QUICK = 2e10  # rows x columns^3 up to which a bare display computes profile li
 class Fit(Result):
     """A fitted regression. Whatever needs further fits is computed when it is first asked for."""
 
-    model: ClassVar[str]
     design: Design
     response: Response
-    family: Family
-    optimum: Optimum  # the likelihood behind the tests and the profile limits
-    coefficients: Floats  # 0 where aliased
+    solution: Estimate
     notes: tuple[str, ...] = ()
     _limits: dict[tuple[int, float], tuple[float, float]] = field(default_factory=dict, init=False)
+
+    @property
+    def model(self) -> str:
+        """One of "glm", "firth", "flic" and "flac"."""
+        return self.solution.model
+
+    @property
+    def family(self) -> Family:
+        """The family and link."""
+        return self.solution.base.likelihood.family
+
+    @property
+    def optimum(self) -> Optimum:
+        """The maximum behind the tests and the profile limits."""
+        return self.solution.tested
+
+    @property
+    def coefficients(self) -> Floats:
+        """`params` as an array, with 0 where aliased."""
+        return self.solution.coefficients
 
     @property
     @abstractmethod
@@ -63,9 +82,9 @@ class Fit(Result):
 
     @cached_property
     def _index(self) -> pd.Index:
-        return pd.Index(self.design.names, dtype=object, name="term")
+        return pd.Index(np.array(self.design.names, dtype=object), dtype=object, name="term", copy=False)
 
-    @property
+    @cached_property
     def _estimable(self) -> Any:
         return self.optimum.likelihood.kept[: len(self.coefficients)]
 
@@ -82,7 +101,7 @@ class Fit(Result):
         """The coefficients, by R's names; NaN for an aliased column."""
         return self._series(self.coefficients, "estimate")
 
-    @property
+    @cached_property
     def _se(self) -> Floats:
         return np.sqrt(np.square(self.cov_factor).sum(axis=0))
 
@@ -147,19 +166,23 @@ class Fit(Result):
 
         `method` is "profile" (the default; R's `confint`, but exact) or "wald" (`confint.default`).
         """
-        method = method or self._default_interval
+        columns = self._columns(terms)
+        index = self._index if terms is None else self._index[columns]
+        return pd.DataFrame(self._interval(columns, alpha, method), index, _TIDY[2:4])
+
+    def _interval(self, columns: list[int], alpha: float, method: str | None) -> Floats:
+        method, z = method or self._default_interval, critical_value(alpha)
         check_choice("method", method, dict.fromkeys([self._default_interval, "wald"]))
-        columns, z = self._columns(terms), critical_value(alpha)
         limits = (self.coefficients[:, None] + np.outer(self._se, [-z, z]))[columns]
         limits[~self._estimable[columns]] = np.nan
         profiler, drop = None, self._dispersion * z * z / 2
         for row, j in enumerate(columns):
             if method == "profile" and self._profiled(j):
                 if (j, alpha) not in self._limits:
-                    profiler, name = profiler or Profiler(self.optimum), self.design.names[j]
+                    profiler, name = profiler or Profiler(self.optimum, 2 * len(columns)), self.design.names[j]
                     self._limits[j, alpha] = profiler.limit(j, name, -1.0, drop), profiler.limit(j, name, 1.0, drop)
                 limits[row] = self._limits[j, alpha]
-        return pd.DataFrame(limits, self._index if terms is None else self._index[columns], ["lower", "upper"])
+        return limits
 
     def profile(self, term: str, values: Iterable[float] | None = None, points: int = 101) -> pd.DataFrame:
         """The profile likelihood of one coefficient, by default over its 99.9% interval.
@@ -202,13 +225,13 @@ class Fit(Result):
 
     def tidy(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> pd.DataFrame:
         """One row per coefficient. `exponentiate` gives ratios; `se` stays on the log scale."""
-        limits = self.conf_int(alpha, method).to_numpy()
+        limits = self._interval(self._columns(None), alpha, method)
         values = np.column_stack([self.coefficients, self._se, limits, self._pvalues()])
         values[~self._estimable] = np.nan
         if exponentiate:
             with np.errstate(over="ignore"):
                 values[:, [0, 2, 3]] = np.exp(values[:, [0, 2, 3]])
-        return pd.DataFrame(values, self._index, ["estimate", "se", "lower", "upper", "p"])
+        return pd.DataFrame(values, self._index, _TIDY.view(), copy=False)
 
     def _summary(self, table: pd.DataFrame, remark: str) -> Summary:
         method, notes = self._description()

@@ -16,6 +16,7 @@ from covadjust.formula.values import as_factor
 from covadjust.inference.distributions import two_sided_p
 from covadjust.inference.sandwich import sandwich_factor
 from covadjust.kernels.objective import ETA, RESIDUAL, ROOT, V
+from covadjust.regression.estimation import Estimate
 from covadjust.regression.family import Family, get_family
 from covadjust.regression.fit import Fit
 from covadjust.regression.likelihood import Likelihood
@@ -33,11 +34,20 @@ def deviance_of(optimum: Optimum) -> float:
     return max(2 * float(w @ (y * np.log(y) + (1 - y) * np.log1p(-y)) - optimum.height), 0.0)
 
 
+def dispersion_of(optimum: Optimum) -> float:
+    """1 for binomial and poisson, otherwise Pearson's statistic over the residual degrees of freedom."""
+    likelihood, rows = optimum.likelihood, optimum.state.rows
+    if not likelihood.family.has_dispersion:
+        return 1.0
+    n = likelihood.problem.n
+    pearson = np.divide(rows[RESIDUAL, :n] ** 2, rows[V, :n], out=np.zeros(n), where=rows[V, :n] > 0).sum()
+    return float(pearson / (n - likelihood.rank)) if n > likelihood.rank else np.nan
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class GlmFit(Fit):
     """The result of `glm`."""
 
-    model = "glm"
     cov_type: str = "model"
     _robust_factor: Floats | None = None
 
@@ -47,11 +57,7 @@ class GlmFit(Fit):
 
     @cached_property
     def _dispersion(self) -> float:
-        if not self.family.has_dispersion:
-            return 1.0
-        n, rows = self.nobs, self.optimum.state.rows
-        pearson = np.divide(rows[RESIDUAL, :n] ** 2, rows[V, :n], out=np.zeros(n), where=rows[V, :n] > 0).sum()
-        return float(pearson / self.df_resid) if self.df_resid else np.nan
+        return dispersion_of(self.optimum)
 
     @property
     def scale(self) -> float:
@@ -121,12 +127,8 @@ class GlmFit(Fit):
         name or one value per row) it is "HC0", the default, or "HC1", as in `sandwich::vcovCL`.
         """
         cov_type = cov_type or ("HC3" if cluster is None else "HC0")
-        likelihood, n, codes = self.optimum.likelihood, self.nobs, None
-        if cluster is not None:
-            table = self.design.table or Table(pd.DataFrame(index=range(self.design.size)))
-            codes = as_factor(table.vector(cluster, "cluster")).codes[self.design.rows][likelihood.used]
-            if codes.min() < 0:
-                raise InputError("cluster is missing in some of the rows used. Fill it in, or drop those rows.")
+        likelihood, n = self.optimum.likelihood, self.nobs
+        codes = self.design.source.groups(cluster, "cluster", self.design.rows[likelihood.used])
         white, rows = (self._root @ likelihood.problem.z[:, :n]).T, self.optimum.state.rows
         leverage = rows[V, :n] * np.einsum("ij,ij->i", white, white)
         factor = sandwich_factor(white * rows[RESIDUAL, :n, None], leverage, self.rank, cov_type, codes)
@@ -179,7 +181,7 @@ def fit_glm(design: Design, family: Family) -> GlmFit:
             f"the values shown for them, and their Wald tests, mean nothing. {advice}."
         )
         warn(notes[0], SeparationWarning)
-    return GlmFit(design, response, family, optimum, optimum.beta, tuple(notes))
+    return GlmFit(design, response, Estimate("glm", optimum, optimum, optimum.beta), tuple(notes))
 
 
 def glm(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from functools import cached_property
+
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
@@ -53,6 +55,15 @@ class Likelihood:
         """The same rows with fewer columns."""
         return Likelihood(self.x.T[columns].T, self.y, self.w, self.offset, self.family, self.firth)
 
+    def resampled(self, rows: Ints) -> "Likelihood":
+        """A bootstrap replicate. A repeated row becomes a heavier one, unless rows count toward a dispersion."""
+        x, y, w, offset = self.x, self.y, self.w * np.bincount(rows, minlength=len(self.y)), self.offset
+        if not w.any():
+            raise ConvergenceError("No row has a positive weight.")
+        if self.family.has_dispersion:
+            x, y, w, offset = x[rows], y[rows], self.w[rows], None if offset is None else offset[rows]
+        return Likelihood(x, y, w, offset, self.family, self.firth)
+
     def work(self) -> Work:
         """Room for the kernels. Each computation takes its own, so threads can share a likelihood."""
         return make_work(self.x.shape[1], self.problem.n)
@@ -66,14 +77,24 @@ class Likelihood:
     def theta(self, beta: Floats) -> Floats:
         """The coordinates of coefficients."""
         theta = np.zeros(self.width)
-        theta[: self.rank] = np.linalg.solve(self.transform[:, self.kept].T, beta[self.kept])
+        if self.plain and self.rank:  # diagonal, but for the column of a constant that comes first
+            theta[: self.rank] = beta / self.transform.diagonal()
+            theta[0] -= theta[1 : self.rank] @ self.transform[1:, 0] / self.transform[0, 0]
+        else:
+            theta[: self.rank] = np.linalg.solve(self.transform[:, self.kept].T, beta[self.kept])
         return theta
 
     def constraints(self, columns: Sequence[int] | Floats) -> Floats:
         """Rows c with c'theta equal to some coefficients, or to a matrix of contrasts times them all."""
-        rows = np.zeros((len(columns), self.width))
+        if isinstance(columns, range):
+            return self._coefficient_rows[columns.start : columns.stop]
         is_matrix = isinstance(columns, np.ndarray) and columns.ndim == 2
-        rows[:, : self.rank] = columns @ self.transform.T if is_matrix else self.transform.T[columns]
+        return columns @ self._coefficient_rows if is_matrix else self._coefficient_rows[columns]
+
+    @cached_property
+    def _coefficient_rows(self) -> Floats:
+        rows = np.zeros((self.x.shape[1], self.width))
+        rows[:, : self.rank] = self.transform.T
         return rows
 
     def log_scale(self) -> float:
@@ -96,6 +117,8 @@ class Likelihood:
     def starts(self) -> Iterator[Floats]:
         """Starting points, best first: R's own where it can help, then the mean for every row."""
         family, (y, w, offset) = self.family, self.problem.rows[:, : self.problem.n]
+        if (family.name, family.link) == ("gaussian", "identity"):  # one Newton step is exact
+            yield np.zeros(self.width)
         if family.link != "logit":
             mu = (w * y + 0.5) / (w + 1) if family.is_binomial else y + 0.1 * family.name.endswith("poisson")
             eta = family.eta(mu)

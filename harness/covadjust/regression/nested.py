@@ -16,9 +16,9 @@ from covadjust.errors import InputError, check_choice
 from covadjust.formula.design import Design
 from covadjust.inference.distributions import chi_square_p, f_p
 from covadjust.regression.fit import Fit
-from covadjust.regression.generalized import GlmFit, deviance_of, fit_glm
+from covadjust.regression.generalized import GlmFit, deviance_of, dispersion_of, fit_glm
 from covadjust.regression.likelihood import Likelihood
-from covadjust.regression.optimum import find_optimum
+from covadjust.regression.optimum import Optimum, find_optimum
 from covadjust.regression.penalized import fit_penalized
 from covadjust.regression.profiling import Profiler
 
@@ -34,7 +34,8 @@ def refit(fit: Fit, design: Design) -> Fit:
     return fit_glm(design, fit.family) if isinstance(fit, GlmFit) else fit_penalized(design, fit.model)
 
 
-def _test_name(fit: Fit, test: str | None) -> str:
+def choose_test(fit: Fit, test: str | None) -> str:
+    """The test asked for, if the fit allows it; by default F where the dispersion is estimated."""
     if isinstance(fit, GlmFit) and fit.cov_type != "model":
         raise InputError("Deviance tests would ignore the robust covariance. Pass the fit from before .robust().")
     choices = ["F", "LRT"] if fit.family.has_dispersion else ["LRT"]
@@ -51,30 +52,37 @@ def _penalized_table(labels: list[str], df: list[int], statistic: list[float]) -
 
 
 def _submodels(fit: GlmFit, models: Iterable[Iterable[str]]) -> Floats:
-    """Rows of deviance and rank."""
-    optima = (find_optimum(fit.optimum.likelihood.with_columns(fit.design.columns_of(terms))) for terms in models)
+    return deviances_and_ranks(
+        find_optimum(fit.optimum.likelihood.with_columns(fit.design.columns_of(terms))) for terms in models
+    )
+
+
+def deviances_and_ranks(optima: Iterable[Optimum]) -> Floats:
+    """Two rows, with a column for each fit."""
     return np.array([(deviance_of(optimum), optimum.likelihood.rank) for optimum in optima]).reshape(-1, 2).T
 
 
-def scaled_deviance(family: str, deviance: Any, n: int, dispersion: float) -> Any:
-    """Minus twice the log-likelihood, up to a constant, as R's `drop1` and `add1` take it."""
-    with np.errstate(all="ignore"):
-        return n * np.log(deviance / n) if family == "gaussian" else deviance / dispersion
+def deviance_tests(current: Optimum, others: Floats, test: str) -> dict[str, Any]:
+    """Test a glm against each of some larger or smaller ones, given by `deviances_and_ranks`.
 
-
-def _one_term_table(fit: GlmFit, labels: list[str], deviance: Floats, rank: Floats, test: str) -> pd.DataFrame:
-    scaled = scaled_deviance(fit.family.name, np.append(deviance, fit.deviance), fit.nobs, fit.scale)
-    change, df = scaled[:-1] - scaled[-1], np.abs(rank - fit.rank)
+    `change` is that in minus twice the log-likelihood, as R's `drop1` and `add1` take it.
+    """
+    likelihood, (deviance, rank), own = current.likelihood, others, deviance_of(current)
+    n, df = likelihood.problem.n, np.abs(rank - likelihood.rank)
+    df_larger = n - np.maximum(rank, likelihood.rank)
     with np.errstate(all="ignore"):
-        if test == "F":
-            df_larger = fit.nobs - np.maximum(rank, fit.rank)
-            statistic = np.abs(deviance - fit.deviance) / df / (np.minimum(deviance, fit.deviance) / df_larger)
-        else:
-            statistic = np.abs(change)
-    statistic = np.where(df > 0, statistic, np.nan)
+        gaussian = likelihood.family.name == "gaussian"
+        change = n * np.log(deviance / own) if gaussian else (deviance - own) / dispersion_of(current)
+        ratio = np.abs(deviance - own) / df / (np.minimum(deviance, own) / df_larger)
+    statistic = np.where(df > 0, ratio if test == "F" else np.abs(change), np.nan)
     p = f_p(statistic, df, df_larger) if test == "F" else chi_square_p(statistic, df)
-    aic = fit.aic + change + 2 * (rank - fit.rank)
-    return _table(labels, df=df.astype(int), deviance=deviance, aic=aic, statistic=statistic, p=p)
+    return {"df": df.astype(int), "change": change, "statistic": statistic, "p": p}
+
+
+def _one_term_table(fit: GlmFit, labels: list[str], others: Floats, test: str) -> pd.DataFrame:
+    tests = deviance_tests(fit.optimum, others, test)
+    aic = fit.aic + tests["change"] + 2 * (others[1] - fit.rank)
+    return _table(labels, df=tests["df"], deviance=others[0], aic=aic, statistic=tests["statistic"], p=tests["p"])
 
 
 def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None = None) -> pd.DataFrame:
@@ -89,12 +97,12 @@ def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None =
     {'CT': 1, 'Status': 2}
     """
     check_fit(fit)
-    design, test = fit.design, _test_name(fit, test)
-    terms = design.droppable() if terms is None else [terms] if isinstance(terms, str) else terms
+    design, test = fit.design, choose_test(fit, test)
+    terms = [t for t in design.term_columns if t not in design.within] if terms is None else [terms] if isinstance(terms, str) else terms
     labels = [design.find_term(term) for term in terms]
     if isinstance(fit, GlmFit):
-        deviance, rank = _submodels(fit, (design.term_columns.keys() - {label} for label in labels))
-        return _one_term_table(fit, labels, deviance, rank, test)
+        smaller = _submodels(fit, (design.term_columns.keys() - {label} for label in labels))
+        return _one_term_table(fit, labels, smaller, test)
     profiler, columns = Profiler(fit.optimum), design.term_columns
     statistics = [profiler.statistic(columns[label], label) for label in labels]
     return _penalized_table(labels, [len(columns[label]) for label in labels], statistics)
@@ -133,7 +141,7 @@ def add1(fit: Fit, terms: str | Iterable[str], test: str | None = None) -> pd.Da
     [1, 3]
     """
     check_fit(fit)
-    test, labels, larger = _test_name(fit, test), [terms] if isinstance(terms, str) else list(terms), []
+    test, labels, larger = choose_test(fit, test), [terms] if isinstance(terms, str) else list(terms), []
     for term in labels:
         design = fit.design.extend([term])
         if lost := len(fit.design.rows) - len(design.rows):
@@ -142,8 +150,7 @@ def add1(fit: Fit, terms: str | Iterable[str], test: str | None = None) -> pd.Da
             raise InputError(f"'{term}' is in the model already. Use drop1 to test it.")
         larger.append(refit(fit, design))
     if isinstance(fit, GlmFit):
-        deviance = np.array([deviance_of(other.optimum) for other in larger])
-        return _one_term_table(fit, labels, deviance, np.array([other.rank for other in larger]), test)
+        return _one_term_table(fit, labels, deviances_and_ranks(other.optimum for other in larger), test)
     return _compare_penalized(labels, ((fit, other) for other in larger))
 
 
@@ -174,7 +181,7 @@ def anova(fit: Fit, *others: Fit, test: str | None = None) -> pd.DataFrame:
     for other in (fit, *others):
         check_fit(other)
         _check_same_data(fit, other)
-        test = _test_name(other, test)
+        test = choose_test(other, test)
     fits = sorted([fit, *others], key=lambda other: other.rank)
     labels = [other.formula for other in fits[1:]] if others else list(fit.design.term_columns)
     firsts = [labels[:count] for count in range(len(labels) + 1)]
@@ -184,10 +191,7 @@ def anova(fit: Fit, *others: Fit, test: str | None = None) -> pd.DataFrame:
         return _compare_penalized(labels, pairwise(fits))
     for small, large in pairwise(fits):
         _span_test(small, large)
-    if others:
-        deviance, rank = np.array([(deviance_of(other.optimum), other.rank) for other in fits]).T
-    else:
-        deviance, rank = _submodels(largest, firsts)
+    deviance, rank = deviances_and_ranks(other.optimum for other in fits) if others else _submodels(largest, firsts)
     df = np.diff(rank)
     with np.errstate(all="ignore"):
         statistic = np.where(df > 0, -np.diff(deviance) / largest.scale / (df if test == "F" else 1), np.nan)

@@ -7,14 +7,16 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import ConvergenceError
+from covadjust.kernels.hessian import exact_bend
 from covadjust.kernels.maxima import maximise
 from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, SEPARATED
-from covadjust.kernels.objective import CONDITION, ETA, NOTES, VARIANCE, V, Work, evaluate
+from covadjust.kernels.objective import CONDITION, ETA, NOTES, PULL, ROOT, VARIANCE, V, Work, evaluate
 from covadjust.kernels.profile import Peak, keep_curvature
 from covadjust.regression.likelihood import Likelihood
 from covadjust.regression.separation import Separation, find_separation
 
 _POORLY_CONDITIONED = 1e-5
+_EXACT_UP_TO = 150  # columns; the exact Hessian needs their cube in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +44,21 @@ class Optimum:
     @cached_property
     def peak(self) -> Peak:
         """What restricted fits start from."""
-        work = self.state._replace(squares=self.state.squares.copy())
-        root, bend = keep_curvature(self.likelihood.problem, work)
-        return Peak(self.theta, self.height, root, bend, self.maxima)
+        return self._peak(exact=False)
+
+    @cached_property
+    def exact_peak(self) -> Peak:
+        """The same with the penalty's exact Hessian, which pays when every coefficient is profiled."""
+        return self._peak(exact=self.likelihood.firth and self.likelihood.rank <= _EXACT_UP_TO)
+
+    def _peak(self, exact: bool) -> Peak:
+        problem, state, p = self.likelihood.problem, self.state, self.likelihood.rank
+        work = Work(state.rows.copy(), state.vectors, state.squares.copy(), state.scratch)
+        if exact:
+            exact_bend(problem, work)
+        root, bend = keep_curvature(problem, work)
+        penalty = -float(np.log(state.squares[ROOT].diagonal()[:p]).sum()) if problem.firth else 0.0
+        return Peak(self.theta, self.height, root, bend, self.maxima, penalty, state.vectors[PULL])
 
     @property
     def leverage(self) -> Floats:

@@ -12,7 +12,7 @@ from covadjust.formula.design import Design
 from covadjust.formula.plain import make_design
 from covadjust.inference.distributions import chi_square_p, two_sided_p
 from covadjust.kernels.objective import ETA, TILT, VARIANCE, V, evaluate
-from covadjust.regression.corrections import flac_optimum, flic_shift
+from covadjust.regression.estimation import complete
 from covadjust.regression.family import LOGISTIC
 from covadjust.regression.fit import Fit
 from covadjust.regression.likelihood import Likelihood
@@ -25,7 +25,6 @@ from covadjust.regression.response import code_response
 class FirthFit(Fit):
     """The result of `firth`."""
 
-    model = "firth"
     maxima: tuple[float, ...] = ()  # the penalised log-likelihood at each local maximum found, highest first
 
     def _covariance_weights(self) -> Floats:
@@ -39,8 +38,8 @@ class FirthFit(Fit):
 
     @cached_property
     def _statistics(self) -> Floats:
-        profiler, names = Profiler(self.optimum), self.design.names
-        return np.array([profiler.statistic([j], name) if self._profiled(j) else np.nan for j, name in enumerate(names)])
+        profiler, names = Profiler(self.optimum, self.rank), self.design.names
+        return np.array([profiler.statistic(range(j, j + 1), name) if self._profiled(j) else np.nan for j, name in enumerate(names)])
 
     def _pvalues(self) -> Floats:
         return chi_square_p(self._statistics, 1)
@@ -84,8 +83,6 @@ class FirthFit(Fit):
 class FlicFit(FirthFit):
     """The result of `flic`."""
 
-    model = "flic"
-
     def _profiled(self, column: int) -> bool:
         return column > 0
 
@@ -112,8 +109,6 @@ class FlicFit(FirthFit):
 @dataclass(frozen=True, eq=False, repr=False)
 class FlacFit(FirthFit):
     """The result of `flac`."""
-
-    model = "flac"
 
     def _covariance_weights(self) -> Floats:
         return self.optimum.state.rows[V]
@@ -146,14 +141,8 @@ def fit_penalized(design: Design, model: str) -> FirthFit:
             "the highest is used. Far-out covariate values or separation cause this."
         )
         warn(notes[0], MultipleMaximaWarning)
-    kind, coefficients = FirthFit, optimum.beta
-    if model == "flic":
-        kind, coefficients = FlicFit, optimum.beta.copy()
-        coefficients[0] += flic_shift(optimum)
-    elif model == "flac":
-        kind, optimum = FlacFit, flac_optimum(optimum)
-        coefficients = optimum.beta[:-1]
-    return kind(design, response, LOGISTIC, optimum, coefficients, tuple(notes), maxima)
+    kind = {"firth": FirthFit, "flic": FlicFit, "flac": FlacFit}[model]
+    return kind(design, response, complete(model, optimum), tuple(notes), maxima)
 
 
 def firth(formula: Any, data: Any, weights: Any = None, offset: Any = None) -> FirthFit:

@@ -33,7 +33,7 @@ def _plain_table(design: Design, data: Any) -> tuple[Floats, Table]:
     matrix = np.column_stack([numbers(table[name]) for name in design.names]) if table and by_name else as_matrix(data, "data")
     if matrix.shape[1] != len(design.names):
         raise InputError(f"data must have the {len(design.names)} columns of X; it has {matrix.shape[1]}.")
-    return matrix, table or Table(pd.DataFrame(index=range(len(matrix))))
+    return matrix, table or Table.without_columns(len(matrix))
 
 
 def new_rows(design: Design, likelihood: Likelihood, data: Any, offset: Any) -> tuple[Floats, Any, pd.Index]:

@@ -17,8 +17,9 @@ _MAX_DOUBLINGS = 60
 class Profiler:
     """Restricted fits of one optimum. It owns a workspace, so each thread needs its own."""
 
-    def __init__(self, optimum: Optimum) -> None:
-        self.optimum, self.peak = optimum, optimum.peak
+    def __init__(self, optimum: Optimum, fits: int = 1) -> None:
+        """`fits` says about how many will be asked for."""
+        self.optimum, self.peak = optimum, optimum.exact_peak if 2 * fits > optimum.likelihood.rank else optimum.peak
         self.problem, self.work = optimum.likelihood.problem, optimum.likelihood.work()
         self.constraints = optimum.likelihood.constraints
 
@@ -43,7 +44,7 @@ class Profiler:
 
     def limit(self, column: int, name: str, side: float, drop: float) -> float:
         """The outermost value, on the side -1 or 1, at which the profile lies `drop` below the peak."""
-        constraint, peak = self.constraints([column]), self.peak
+        constraint, peak = self.constraints(range(column, column + 1)), self.peak
         inner = float(constraint[0] @ peak.theta)
         if separation := self.optimum.separation:
             if separation.unbounded(side * constraint[0]):
@@ -52,7 +53,7 @@ class Profiler:
         for maximum in peak.maxima:
             if maximum[-1] > peak.value - drop:
                 inner = side * max(side * inner, side * float(constraint[0] @ maximum))
-        limit, doubtful = profile_limit(self.problem, self.work, peak, constraint[0], side, drop)
+        limit, doubtful = profile_limit(self.problem, self.work, peak, constraint, side, drop)
         if side * (limit - inner) > 0:
             loss = self._loss(constraint, np.array([limit])) if doubtful or len(peak.maxima) else drop
             if loss > drop * (1 - 1e-8):

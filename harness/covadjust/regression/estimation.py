@@ -1,4 +1,6 @@
-"""FLIC and FLAC (Puhr et al. 2017) on arrays: each starts from a Firth optimum."""
+"""The four methods on arrays, for fits and for the loops that refit them."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +12,16 @@ from covadjust.regression.likelihood import Likelihood
 from covadjust.regression.optimum import Optimum, find_optimum
 
 
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """What a method makes of a likelihood."""
+
+    model: str
+    base: Optimum  # of the data's own likelihood, penalised unless the model is "glm"
+    tested: Optimum  # the one behind tests and profile limits: `base`, except for FLAC
+    coefficients: Floats  # 0 where aliased
+
+
 def _check_both_outcomes(likelihood: Likelihood, method: str) -> None:
     y = likelihood.y[likelihood.used]
     if y.max() == 0 or y.min() == 1:
@@ -17,7 +29,7 @@ def _check_both_outcomes(likelihood: Likelihood, method: str) -> None:
         raise InputError(f"The outcome has {found}, so {method}'s intercept is infinite. Use firth instead.")
 
 
-def flic_shift(firth: Optimum) -> float:
+def _flic_shift(firth: Optimum) -> float:
     """What FLIC adds to the intercept, so that the mean prediction is the share of events."""
     likelihood = firth.likelihood
     _check_both_outcomes(likelihood, "FLIC")
@@ -26,7 +38,7 @@ def flic_shift(firth: Optimum) -> float:
     return float(find_optimum(alone, np.zeros(alone.width)).beta[0])
 
 
-def flac_optimum(firth: Optimum) -> Optimum:
+def _flac_optimum(firth: Optimum) -> Optimum:
     """Maximum likelihood on the data and their pseudo-observations, with an indicator of those last.
 
     A row's two pseudo-observations, one of each outcome at weight h/2, are one of outcome 1/2 at weight h.
@@ -41,3 +53,19 @@ def flac_optimum(firth: Optimum) -> Optimum:
     offset = None if likelihood.offset is None else np.tile(likelihood.offset[used], 2)
     stacked = Likelihood(x, y, np.concatenate([likelihood.w[used], firth.leverage]), offset, LOGISTIC)
     return find_optimum(stacked, stacked.theta(np.append(firth.beta, 0.0)))
+
+
+def complete(model: str, base: Optimum) -> Estimate:
+    """Apply FLIC's or FLAC's correction (Puhr et al. 2017) to a Firth optimum; other models need none."""
+    if model == "flac":
+        stacked = _flac_optimum(base)
+        return Estimate(model, base, stacked, stacked.beta[:-1])
+    coefficients = base.beta.copy()
+    if model == "flic":
+        coefficients[0] += _flic_shift(base)
+    return Estimate(model, base, base, coefficients)
+
+
+def estimate(model: str, likelihood: Likelihood, near: Floats | None = None) -> Estimate:
+    """Fit a model, starting from the coefficients `near` if there are some."""
+    return complete(model, find_optimum(likelihood, None if near is None else likelihood.theta(near)))

@@ -1,0 +1,1 @@
+"""Causal effects: standardisation, weighting and doubly robust estimators."""

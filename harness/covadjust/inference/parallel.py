@@ -1,0 +1,72 @@
+"""Map a function over numbered tasks, with the same results on any number of workers."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from covadjust.errors import InputError, check_choice, check_count
+
+T = TypeVar("T")
+_CHUNKS_PER_WORKER = 25
+
+
+@dataclass(frozen=True)
+class Workers:
+    """How to run: on `n_jobs` (-1 for all cores) "threads" or "processes", with a bar on a terminal."""
+
+    n_jobs: int = 1
+    backend: str = "threads"
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_count("n_jobs", self.n_jobs, -1, 4096)
+        if self.n_jobs == 0:
+            raise InputError("n_jobs must not be 0. Use 1 to run serially, or -1 for all cores.")
+        check_choice("backend", self.backend, ["threads", "processes"])
+
+    @contextmanager
+    def _bar(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        if not (sys.stderr is not None and sys.stderr.isatty() if self.progress is None else self.progress):
+            yield lambda done: None
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=sys.stderr.isatty()) as bar:
+            task = bar.add_task(label, total=total)
+            yield lambda done: bar.update(task, completed=done)
+
+    def _chunks(self, function: Callable[[int], T], total: int) -> Iterator[list[T]]:
+        if self.n_jobs == 1:
+            yield from ([function(task)] for task in range(total))
+            return
+        from joblib import Parallel, delayed, effective_n_jobs
+
+        size = -(-total // (_CHUNKS_PER_WORKER * effective_n_jobs(self.n_jobs)))
+        # Processes are killed on Ctrl-C. Threads cannot be, so they look at a flag between tasks.
+        stop = threading.Event()
+        flag = stop if self.backend == "threads" else None
+        options = {"require": "sharedmem"} if flag else {"prefer": "processes", "max_nbytes": None}
+        chunks = (range(low, min(low + size, total)) for low in range(0, total, size))
+        try:
+            yield from Parallel(self.n_jobs, return_as="generator", **options)(
+                delayed(_run)(function, chunk, flag) for chunk in chunks
+            )
+        finally:
+            stop.set()
+
+    def map(self, function: Callable[[int], T], total: int, label: str) -> list[T]:
+        """[function(0), ..., function(total - 1)]."""
+        results: list[T] = []
+        with self._bar(label, total) as report:
+            for chunk in self._chunks(function, total):
+                results += chunk
+                report(len(results))
+        return results
+
+
+def _run(function: Callable[[int], T], tasks: range, stop: threading.Event | None) -> list[T]:
+    return [function(task) for task in tasks if not (stop and stop.is_set())]

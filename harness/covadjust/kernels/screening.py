@@ -1,0 +1,146 @@
+"""One step of backward elimination for a logistic likelihood: find the weakest term, and drop it.
+
+A logistic log-likelihood cannot flatten faster than exp(-|change in eta|). So a term with Wald statistic
+r^2 has a likelihood-ratio statistic of at least 2 (exp(-s r) + s r - 1) / s^2, where s^2 is the largest
+variance of a linear predictor. Terms whose bound cannot beat the weakest so far need no fit. For Firth's
+penalty the bound is not proven, so it is used with a margin, and only while no other maxima are in sight.
+"""
+
+import math
+
+import numpy as np
+
+from covadjust.arrays import Floats, Ints
+from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.linalg import aligned_zeros, assign, squared_norms
+from covadjust.kernels.maxima import maximise
+from covadjust.kernels.newton import ABANDONED, CONVERGED, FAILED, FOR_VALUE, curvature_root
+from covadjust.kernels.objective import (
+    BEND,
+    CONDITION,
+    NOTES,
+    PULL,
+    ROOT,
+    VARIANCE,
+    Problem,
+    Work,
+    make_work,
+)
+from covadjust.kernels.profile import Peak, move_onto, restricted
+
+TIE = 1e-7  # strengths this close are tied, and the earlier term leaves
+_MARGIN = 0.8
+
+
+@kernel
+def strength(statistic: float, df: int, charge: float) -> float:
+    """How strongly a term holds its place: statistic - charge * df, or -log p if `charge` is NaN."""
+    if not math.isnan(charge):
+        return statistic - charge * df
+    half = 0.5 * max(statistic, 0.0)
+    if half > 600.0:  # the tail underflows; only the order matters this far out
+        return half - (0.5 * df - 1.0) * math.log(half) + math.lgamma(0.5 * df)
+    shape, tail = 0.5 * (df % 2), math.erfc(math.sqrt(half)) if df % 2 else 0.0
+    term = math.exp(-half) * (2.0 * math.sqrt(half / math.pi) if df % 2 else 1.0)
+    for _ in range(df // 2):
+        tail += term
+        shape += 1.0
+        term *= half / shape
+    return -math.log(tail)
+
+
+@internal
+def _bounds(problem: Problem, work: Work, peak: Peak, rows: Floats, spans: Ints, charge: float) -> Floats:
+    """A lower bound on each term's strength."""
+    p, n = problem.z.shape
+    if not problem.firth:
+        squared_norms(problem.z, p, work.squares[ROOT], work.rows[VARIANCE], np.int64(0), n)
+    largest = 1e-4
+    for variance in work.rows[VARIANCE]:
+        largest = max(largest, variance)
+    bounds, theta, zeros = np.empty(spans.shape[0]), peak.theta.copy(), np.zeros(p)
+    for t in range(bounds.size):
+        low, high = spans[t, 0], spans[t, 1]
+        assign(theta, peak.theta)
+        wald = move_onto(work.squares[ROOT], p, work, theta, rows[low:high], zeros[low:high])
+        reach = math.sqrt(largest * wald)
+        bound = 2.0 * (math.expm1(-reach) + reach) / largest
+        bounds[t] = strength(bound * (_MARGIN if problem.firth else 1.0), high - low, charge)
+    return bounds
+
+
+@kernel
+def weakest(
+    problem: Problem,
+    work: Work,
+    theta: Floats,
+    value: float,
+    maxima: Floats,
+    rows: Floats,
+    spans: Ints,
+    charge: float,
+    screen: bool,
+) -> tuple[int, float, Floats]:
+    """The weakest term at the maximum where `work` was evaluated, its statistic and its restricted theta.
+
+    Term t is constrained by rows[spans[t, 0]:spans[t, 1]]; with no `rows`, by those coordinates of theta.
+    Returns -1 for the term if a restricted fit fails or lies above the maximum. Overwrites `work`.
+    """
+    p = problem.z.shape[0]
+    if rows.shape[0] == 0:
+        rows = aligned_zeros(p, theta.size - 1)
+        for j in range(p):
+            rows[j, j] = 1.0
+    penalty = 0.0
+    for j in range(p if problem.firth else 0):
+        penalty -= math.log(work.squares[ROOT, j, j])
+    root, bend = curvature_root(problem, work).copy(), work.squares[BEND].copy()
+    peak = Peak(theta, value, root, bend, maxima, penalty, work.vectors[PULL].copy())
+    bounds, zeros = _bounds(problem, work, peak, rows, spans, charge), np.zeros(p)
+    screen = screen and maxima.shape[0] <= 1
+    best, least, best_statistic, best_theta = -1, math.inf, 0.0, theta
+    for _ in range(bounds.size):
+        t = 0
+        for other in range(bounds.size):
+            if bounds[other] < bounds[t]:
+                t = other
+        if screen and bounds[t] > least + 10.0 * TIE:
+            break
+        bounds[t] = math.inf
+        low, high = spans[t, 0], spans[t, 1]
+        floor = -math.inf
+        if screen and best >= 0 and high - low <= spans[best, 1] - spans[best, 0]:
+            floor = value - 0.5 * best_statistic - 1e-5
+        status, height, end = restricted(problem, work, peak, rows[low:high], zeros[low:high], floor)
+        if status == FAILED or height > value + 1e-6 * (1.0 + abs(value)):
+            return -1, 0.0, theta
+        if status != ABANDONED:
+            statistic = max(2.0 * (value - height), 0.0)
+            own = strength(statistic, high - low, charge)
+            if own < least - TIE or (own < least + TIE and t < best):
+                best, least, best_statistic, best_theta = t, own, statistic, end
+    return best, best_statistic, best_theta
+
+
+@kernel
+def drop(problem: Problem, work: Work, theta: Floats, low: int, high: int) -> tuple[bool, float, Floats, Work]:
+    """Delete rows low:high of z in place, and maximise over the others from `theta`.
+
+    Returns whether that went smoothly, with no sign of other maxima; the objective; theta; and its work.
+    """
+    z, gone = problem.z, high - low
+    p = z.shape[0] - gone
+    fresh = make_work(p, problem.n)
+    start = np.zeros(fresh.vectors.shape[1])
+    for j in range(p):
+        source = j if j < low else j + gone
+        if j >= low:
+            assign(z[j], z[source])
+        start[j] = theta[source]
+        for k in range(p):
+            fresh.squares[BEND, j, k] = work.squares[BEND, source, k if k < low else k + gone]
+    smaller = Problem(z[:p], problem.rows, problem.n, problem.family, problem.link, problem.firth)
+    free = fresh.vectors[:0]
+    status, value, maxima = maximise(smaller, fresh, start, free, FOR_VALUE, -math.inf, np.bool_(True))
+    smooth = status == CONVERGED and maxima.shape[0] == 0 and fresh.vectors[NOTES, CONDITION] > 1e-5
+    return smooth, value, start, fresh

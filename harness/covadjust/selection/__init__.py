@@ -1,0 +1,1 @@
+"""Choosing covariates: stepwise selection and the BAC posterior."""
