@@ -94,15 +94,18 @@ flic_summary <- function(data, formula, ..., limits = TRUE, alpha = 0.05) {
 }
 
 # flac() drops offsets and fails on one predictor, so stack the data here and let logistf fit them.
-flac_summary <- function(data, formula, ..., limits = TRUE, alpha = 0.05) {
-  parts <- binary_parts(data, formula, ...)
+stacked_parts <- function(parts) {
   eta <- orthogonal_logistf(parts, 1, pl = FALSE)$fit$linear.predictors
   h <- rowSums(qr.Q(qr(parts$x * sqrt(parts$w * dlogis(drop(eta))), tol = 0))^2)
   rows <- rep(seq_along(h), 3)
-  stacked <- modifyList(parts, list(
+  modifyList(parts, list(
     x = cbind(parts$x[rows, , drop = FALSE], pseudo = rep(c(0, 1, 1), each = length(h))),
     y = c(parts$y, parts$y, 1 - parts$y), w = c(parts$w, h / 2, h / 2), offset = parts$offset[rows]))
-  matrix_summary(stacked, FALSE, limits, alpha, ncol(parts$x))
+}
+
+flac_summary <- function(data, formula, ..., limits = TRUE, alpha = 0.05) {
+  parts <- binary_parts(data, formula, ...)
+  matrix_summary(stacked_parts(parts), FALSE, limits, alpha, ncol(parts$x))
 }
 
 # The package's own calls on a formula, for what they get right.

@@ -19,6 +19,7 @@ from covadjust.kernels.linalg import (
     assign,
     assign_rows,
     combine,
+    dot,
     gram,
     inverse_root,
 )
@@ -42,11 +43,13 @@ from covadjust.kernels.objective import (
     Work,
     Y,
     evaluate,
+    make_work,
 )
 
 MAX_MAXIMA = 12
 _HELD = 2.0  # variance from which a row may be held by the penalty
 _LOOSE = 8.0  # q from which a row is tried on its own
+_CHEAP = 50_000  # rows x columns^2 below which a search costs less than judging whether to make it
 _ROWS_TRIED = 40
 _ROW_STARTS = 16
 
@@ -125,6 +128,19 @@ def _other_peak(eta: float, y: float, w: float, q: float, side: float) -> float:
 
 
 @internal
+def _levels_off(problem: Problem, point: Floats, direction: Floats, scale: float) -> bool:
+    """Whether the objective itself has nearly stopped falling at `point`, along direction * scale.
+
+    `_other_peak` takes the other rows' information as fixed. In a rare category without events it fades
+    together with the row's own, and the objective goes on falling by 1/2 for each unit of eta.
+    """
+    probe = make_work(problem.z.shape[0], problem.n)
+    if evaluate(problem, probe, point, np.bool_(False)) == -math.inf:
+        return False
+    return dot(probe.vectors[SCORE], direction) * scale > -0.38
+
+
+@internal
 def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats) -> Floats:
     """Points from which a climb may find another maximum than `theta`, where `work` was evaluated."""
     if not _may_be_held(work):
@@ -138,7 +154,7 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
         assign(starts[0], theta)
         add_multiple(starts[0], 1.0, step)
         count = 1
-    many = 0
+    many, cheap = 0, problem.n * p * p < _CHEAP
     for i in range(v.size):
         rest = 1.0 - v[i] * variance[i]  # 0 for a row alone in its category, which cannot be held
         loose[i] = variance[i] / rest if rest > 1e-12 else 0.0
@@ -160,12 +176,14 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
                 if not math.isnan(target):
                     assign(starts[count], theta)
                     add_multiple(starts[count], (target - eta) / free, step)
+                    if not cheap and not _levels_off(problem, starts[count], step, side / free):
+                        continue
                     count += 1
                     if side * eta > 0.0:  # one row set free may take others with it
                         assign(starts[count], theta)
                         add_multiple(starts[count], side * min(2.0 * q, 200.0) / free, step)
                         count += 1
-    if count > 0:  # near separation the maxima also lie along the ray through theta
+    if count > 0 or (many > 0 and cheap):  # near separation the maxima also lie along the ray through theta
         combine(work.squares[INFO], p, theta, row, np.int64(0), row.size)
         newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)
         for stretch in (-1.0, 2.0, 10.0):

@@ -2,8 +2,9 @@
 
 A logistic log-likelihood cannot flatten faster than exp(-|change in eta|). So a term with Wald statistic
 r^2 has a likelihood-ratio statistic of at least 2 (exp(-s r) + s r - 1) / s^2, where s^2 is the largest
-variance of a linear predictor. Terms whose bound cannot beat the weakest so far need no fit. For Firth's
-penalty the bound is not proven, so it is used with a margin, and only while no other maxima are in sight.
+variance of a linear predictor. Terms whose bound cannot beat the weakest so far need no fit. Firth's penalty
+takes at most variance / 2 of a row's curvature away, so r^2 is computed from what is left. That holds at the
+maximum only, so it is used only while no other maxima are in sight, and is checked by simulation.
 """
 
 import math
@@ -12,12 +13,12 @@ import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.kernels.compile import internal, kernel
-from covadjust.kernels.linalg import aligned_zeros, assign, squared_norms
+from covadjust.kernels.linalg import aligned_zeros, assign, gram, inverse_root, squared_norms
 from covadjust.kernels.maxima import maximise
 from covadjust.kernels.newton import ABANDONED, CONVERGED, FAILED, FOR_VALUE, curvature_root
 from covadjust.kernels.objective import (
     BEND,
-    CONDITION,
+    CONDITION, CURVED_ROOT, SPARE, V,
     NOTES,
     PULL,
     ROOT,
@@ -29,7 +30,6 @@ from covadjust.kernels.objective import (
 from covadjust.kernels.profile import Peak, move_onto, restricted
 
 TIE = 1e-7  # strengths this close are tied, and the earlier term leaves
-_MARGIN = 0.8
 
 
 @kernel
@@ -58,14 +58,21 @@ def _bounds(problem: Problem, work: Work, peak: Peak, rows: Floats, spans: Ints,
     largest = 1e-4
     for variance in work.rows[VARIANCE]:
         largest = max(largest, variance)
+    root = work.squares[ROOT]
+    if problem.firth:
+        spare, root = work.rows[SPARE], work.squares[CURVED_ROOT]
+        for i in range(n):
+            spare[i] = work.rows[V, i] * max(1.0 - 0.5 * work.rows[VARIANCE, i], 1e-3)
+        if inverse_root(gram(problem.z, spare), p, root) == 0.0:
+            return np.zeros(spans.shape[0]) - 1e300
     bounds, theta, zeros = np.empty(spans.shape[0]), peak.theta.copy(), np.zeros(p)
     for t in range(bounds.size):
         low, high = spans[t, 0], spans[t, 1]
         assign(theta, peak.theta)
-        wald = move_onto(work.squares[ROOT], p, work, theta, rows[low:high], zeros[low:high])
+        wald = move_onto(root, p, work, theta, rows[low:high], zeros[low:high])
         reach = math.sqrt(largest * wald)
         bound = 2.0 * (math.expm1(-reach) + reach) / largest
-        bounds[t] = strength(bound * (_MARGIN if problem.firth else 1.0), high - low, charge)
+        bounds[t] = strength(bound, high - low, charge)
     return bounds
 
 
@@ -97,7 +104,7 @@ def weakest(
     root, bend = curvature_root(problem, work).copy(), work.squares[BEND].copy()
     peak = Peak(theta, value, root, bend, maxima, penalty, work.vectors[PULL].copy())
     bounds, zeros = _bounds(problem, work, peak, rows, spans, charge), np.zeros(p)
-    screen = screen and maxima.shape[0] <= 1
+    screen = screen and maxima.shape[0] == 0
     best, least, best_statistic, best_theta = -1, math.inf, 0.0, theta
     for _ in range(bounds.size):
         t = 0
