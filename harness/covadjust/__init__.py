@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from covadjust.inference.resample import bootstrap
     from covadjust.inference.rrandom import RRandom
     from covadjust.selection.stepwise import backward, forward
+    from covadjust.effects.estimators import aipw, balance, ipw, tmle
+    from covadjust.effects.strategies import bac_strategies
+    from covadjust.selection.averaging import bac
+    from covadjust.selection.omega import choose_omega
     from covadjust.reference.crosscheck import cross_validate
     from covadjust.regression.generalized import glm
     from covadjust.regression.nested import add1, anova, drop1
@@ -42,6 +46,10 @@ _MODULES = {
     "inference.resample": ["bootstrap"],
     "inference.rrandom": ["RRandom"],
     "selection.stepwise": ["backward", "forward"],
+    "effects.estimators": ["aipw", "balance", "ipw", "tmle"],
+    "effects.strategies": ["bac_strategies"],
+    "selection.averaging": ["bac"],
+    "selection.omega": ["choose_omega"],
     "reference.crosscheck": ["cross_validate"],
     "regression.generalized": ["glm"],
     "regression.nested": ["add1", "anova", "drop1"],
@@ -53,6 +61,7 @@ __all__ = [
     "MismatchError", "MultipleMaximaWarning", "RError", "RUnavailableError", "RWarning", "SeparationWarning",
     "add1", "anova", "cross_validate", "drop1", "firth", "flac", "flic", "glm", "load_cabg", "load_nhefs", "read",
     "bootstrap_selection", "standardize", "bootstrap", "RRandom", "backward", "forward",
+    "aipw", "balance", "ipw", "tmle", "bac_strategies", "bac", "choose_omega",
 ]
 
 

@@ -99,3 +99,10 @@ def check_count(argument: str, value: object, lowest: int = 1, highest: int = 2*
     if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
         upper = f" to {highest:,}" if highest < 2**40 else " up"
         raise InputError(f"{argument} must be a whole number from {lowest:,}{upper}; got {value!r}.")
+
+
+def check_keywords(given: Iterable[str], *option_types: type) -> None:
+    """Refuse a keyword argument that none of some TypedDicts declares."""
+    known = [name for kind in option_types for name in kind.__annotations__]
+    for name in set(given).difference(known):
+        raise InputError(f"There is no argument '{name}'. {suggestion(name, known)}")

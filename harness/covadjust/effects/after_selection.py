@@ -11,7 +11,7 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.effects.exposure import exposure_terms
 from covadjust.effects.standardization import Standardizer, refit_replicate
-from covadjust.errors import InputError, check_choice
+from covadjust.errors import InputError, check_choice, check_keywords
 from covadjust.inference.engine import Bootstrap, run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.resampling import PER_REPLICATE
@@ -181,6 +181,7 @@ def bootstrap_selection(
     {'cOR full': 4.48, 'cOR selected': 3.83, 'mRR full': 3.68, 'mRR selected': 3.24}
     """
     check_fit(fit)
+    check_keywords(options, BootstrapOptions)
     check_choice("direction", direction, ["backward"] if tau is not None else ["backward", "forward"])
     if SELECTED in fit.notes:
         raise InputError("This fit was already selected, so the bootstrap would miss that. Pass the full model.")

@@ -10,10 +10,10 @@ import numpy as np
 from covadjust.arrays import Floats, Ints
 from covadjust.effects.contrasts import MEASURES, Contrasts, Effect
 from covadjust.effects.exposure import Level, exposure_levels
-from covadjust.errors import InputError, check_choice
+from covadjust.errors import InputError, check_choice, check_keywords
 from covadjust.formula.design import Design
 from covadjust.inference.engine import run_bootstrap
-from covadjust.inference.resample import BootstrapOptions, check_options, plan_bootstrap
+from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.result import rows_note
 from covadjust.regression.estimation import Estimate, estimate
 from covadjust.regression.family import Family
@@ -119,7 +119,7 @@ def standardize(
     3.68
     """
     check_fit(fit)
-    check_options(options)
+    check_keywords(options, BootstrapOptions)
     standardizer, design = Standardizer.of(fit, exposure, values, target), fit.design
     shares, contrasts = standardizer.population(), standardizer.contrasts
     standardizer.check_determined(fit.solution.base.likelihood, shares)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
-from covadjust.errors import InputError, suggestion
+from covadjust.errors import InputError, check_keywords
 from covadjust.formula.table import Table, is_table
 from covadjust.inference.engine import Bootstrap, run_bootstrap
 from covadjust.inference.parallel import Workers
@@ -27,17 +27,10 @@ class BootstrapOptions(TypedDict, total=False):
     progress: bool | None
 
 
-def check_options(options: BootstrapOptions) -> None:
-    """Refuse a keyword that no bootstrap takes."""
-    for name in options.keys() - BootstrapOptions.__annotations__.keys():
-        raise InputError(f"There is no argument '{name}'. {suggestion(name, BootstrapOptions.__annotations__)}")
-
-
 def plan_bootstrap(
     table: Table, rows: Ints, n_boot: int, options: BootstrapOptions, default_strata: Ints | None = None
 ) -> tuple[Resampler, Workers]:
     """How to resample `rows` of a table. Replicates count them from 0."""
-    check_options(options)
     clusters = table.groups(options.get("cluster"), "cluster", rows)
     strata = table.groups(options.get("strata"), "strata", rows)
     if "strata" not in options and clusters is None:
@@ -84,6 +77,7 @@ def bootstrap(
     >>> result.conf_int().round(1).loc["mean"].tolist()
     [43.3, 44.5]
     """
+    check_keywords(options, BootstrapOptions)
     if not callable(statistic):
         raise InputError("The statistic comes first and the data second, as in bootstrap(np.mean, values).")
     if isinstance(data, Mapping):

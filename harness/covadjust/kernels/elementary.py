@@ -40,3 +40,10 @@ def log1p_unit(x: float) -> float:
     even = c[0] + q * (c[2] + q * (c[4] + q * (c[6] + q * c[8])))
     odd = c[1] + q * (c[3] + q * (c[5] + q * (c[7] + q * c[9])))
     return t * (even + s * odd) + (_LN2 if high else 0.0)
+
+
+@scalar
+def expit(x: float) -> float:
+    """1 / (1 + exp(-x))."""
+    e = exp_negative(-abs(x))
+    return (1.0 if x >= 0.0 else e) / (1.0 + e)

@@ -13,7 +13,7 @@ IDENTITY, LOG, INVERSE, SQRT, LOGIT, PROBIT, CLOGLOG, CAUCHIT = range(8)
 
 
 @internal
-def _inverse_link(link: int, eta: float) -> tuple[float, float, float, float]:
+def inverse_link(link: int, eta: float) -> tuple[float, float, float, float]:
     """mu, 1 - mu without cancellation, and the first two derivatives of mu."""
     if link == LOG:
         mu = math.exp(max(eta, -300.0))
@@ -84,7 +84,7 @@ def general_rows(
         if w[i] == 0.0:
             v[i] = residual[i] = 0.0
             continue
-        mu, rest, slope, bend = _inverse_link(link, eta[i])
+        mu, rest, slope, bend = inverse_link(link, eta[i])
         variance, variance_slope = _variance(family, mu, rest)
         if not variance > 0.0 or (link == SQRT and eta[i] <= 0.0):
             return -math.inf, 0.0
@@ -122,7 +122,7 @@ def means(family: int, link: int, eta: Floats) -> Floats:
     """Rows mu, 1 - mu, d mu / d eta and the variance function."""
     out = np.empty((4, eta.size))
     for i in range(eta.size):
-        mu, rest, slope, _ = _inverse_link(link, eta[i])
+        mu, rest, slope, _ = inverse_link(link, eta[i])
         if math.isnan(eta[i]):
             mu = rest = slope = math.nan
         out[0, i], out[1, i], out[2, i] = mu, rest, slope

@@ -1,0 +1,271 @@
+"""`ipw`, `aipw`, `tmle` and `balance`."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Unpack, cast
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats, Ints
+from covadjust.diagnostics.differences import Balance, balance_table
+from covadjust.diagnostics.overlap import overlap_problem, weight_note, weight_table
+from covadjust.effects.contrasts import MEASURES, Contrasts, Effect
+from covadjust.effects.equations import ESTIMANDS, Equations, Solution, arm_weights
+from covadjust.errors import InputError, SeparationWarning, check_choice, check_keywords, warn
+from covadjust.formula.design import numeric_argument
+from covadjust.formula.study import Covariates, Study, build_study
+from covadjust.formula.table import Table
+from covadjust.inference.engine import run_bootstrap
+from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
+from covadjust.inference.sandwich import cluster_sums
+from covadjust.propensity.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
+from covadjust.regression.family import get_family
+
+_MODELS = ("glm", "firth", "bac")
+_TITLES = {"ipw": "Inverse probability weighting", "aipw": "Augmented IPW", "tmle": "TMLE"}
+
+
+class WeightOptions(BootstrapOptions, total=False):
+    """See `ipw`."""
+
+    estimand: str
+    propensity: Any
+    family: str | None
+    trim: Any
+    truncate: Any
+    variance: str
+    n_boot: int | None
+
+
+class OutcomeOptions(WeightOptions, total=False):
+    """See `aipw`."""
+
+    outcome_covariates: Covariates | None
+    by_arm: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WeightedEffect(Effect):
+    """An effect that rests on propensity scores."""
+
+    study: Study
+    estimand: str
+    _scores: Floats
+    _weights: Floats
+
+    @property
+    def scores(self) -> pd.Series:
+        """Each row's propensity score."""
+        return pd.Series(self._scores, self.study.design.index, name="score")
+
+    @property
+    def weights(self) -> pd.Series:
+        """Each row's weight; zero if it was trimmed."""
+        return pd.Series(self._weights, self.study.design.index, name="weight")
+
+    @property
+    def overlap(self) -> pd.DataFrame:
+        """By arm: `n`, the effective sample size `ess`, the largest weight's share, and the range of the scores."""
+        return weight_table(self.study.exposure.values, self._weights, self._scores)
+
+    def balance(self) -> Balance:
+        """The covariates' balance under these weights."""
+        return balance_table(self.study, self._weights, self.estimand)
+
+
+def _estimand(given: str, choices: tuple[str, ...]) -> str:
+    estimand = {choice.upper(): choice for choice in ESTIMANDS}.get(str(given).upper().replace("ATO", "OVERLAP"), given)
+    check_choice("estimand", estimand, choices)
+    return estimand
+
+
+def _bounds(argument: str, given: Any) -> tuple[float, float] | None:
+    if given is None:
+        return None
+    try:
+        low, high = (float(given), 1 - float(given)) if np.ndim(given) == 0 else map(float, given)
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not 0 <= low < high <= 1:
+        raise InputError(f"{argument} must be a score under 0.5, such as 0.01, or a pair (low, high); got {given!r}.")
+    return low, high
+
+
+def _per_row(table: Table, given: Any, argument: str) -> list[Floats]:
+    return [numeric_argument(table.vector(given, argument), argument, given)]
+
+
+def _outcome_designs(study: Study, by_arm: bool) -> tuple[Floats, Floats]:
+    x = study.outcome_design.matrix
+    added = x if by_arm else x[:, :1]
+    return np.vstack([x.T, 0 * added.T]).T, np.vstack([x.T, added.T]).T
+
+
+def _replicate(equations: Equations, contrasts: Contrasts, rows: Ints) -> Floats:
+    return contrasts.values(equations.solve(np.bincount(rows, minlength=len(equations.y)).astype(float)).means)
+
+
+def _notes(equations: Equations, solution: Solution) -> list[str]:
+    """On the scores and the weights. Whatever casts doubt on the estimate also warns."""
+    kept, fitted = solution.weights > 0, solution.scores.optimum
+    table = weight_table(equations.a, solution.weights, solution.scores.exposed)
+    notes = [equations.propensity.note, weight_note(table)]
+    if equations.trim:
+        notes.append(
+            f"{np.sum(~kept):,} rows with scores outside {equations.trim[0]:g} to {equations.trim[1]:g} were dropped "
+            "and the scores refitted; the effect is that in the rest."
+        )
+    if equations.truncate:
+        moved = np.isin(solution.scores.exposed[kept], equations.truncate).sum()
+        notes.append(f"{moved:,} scores were moved to {equations.truncate[0]:g} or {equations.truncate[1]:g}.")
+    for role, optimum in (("exposure", fitted), ("outcome", solution.outcome_fit)):
+        if optimum is not None and optimum.separation:
+            advice = " Merge rare levels, or use propensity='firth'." * (role == "exposure")
+            notes.append(f"Separation: the {role} model predicts {optimum.separation.rows.sum():,} rows exactly.{advice}")
+            warn(notes[-1], SeparationWarning)
+    if problem := overlap_problem(table, solution.scores.exposed[kept], equations.estimand):
+        notes.append(problem)
+        warn(problem)
+    return notes
+
+
+def _estimate(method: str, data: Any, outcome: str, exposure: str, covariates: Covariates, options: OutcomeOptions) -> WeightedEffect:
+    check_keywords(options, WeightOptions if method == "ipw" else OutcomeOptions)
+    table, source, seed = Table(data), options.get("propensity", "glm"), options.get("seed")
+    named = isinstance(source, str) and (source in _MODELS or source not in table)
+    given = [] if named else _per_row(table, source, "propensity")
+    study = build_study(table, outcome, exposure, covariates, options.get("family"), options.get("outcome_covariates"), given)
+    study.require_binary_exposure(method)
+    estimand = _estimand(options.get("estimand", "ATE"), ESTIMANDS if method == "ipw" else ESTIMANDS[:3])
+    variance, n_boot = options.get("variance", "stacked"), options.get("n_boot")
+    check_choice("variance", variance, ["stacked", "plain"])
+    propensity: ScoreModel
+    if not named:
+        propensity = GivenScores(given[0][study.design.rows])
+    elif source == "bac":  # an average of models has no estimating equations
+        propensity = AveragedScores.of(study, seed if isinstance(seed, int) else None)
+        n_boot = 500 if n_boot is None and variance == "stacked" else n_boot
+    else:
+        check_choice("Unless it is a column or values, propensity", source, _MODELS)
+        propensity = LogisticScores(study, source == "firth")
+    designs = None if method == "ipw" else _outcome_designs(study, options.get("by_arm", False))
+    limits = _bounds("trim", options.get("trim")), _bounds("truncate", options.get("truncate"))
+    equations = Equations(method, estimand, study.y, study.exposure.values, get_family(study.family), propensity, designs, *limits)
+    kind = {"binomial": "binary", "poisson": "positive", "gaussian": "continuous"}[study.family]
+    contrasts, solution = Contrasts(study.exposure.levels, MEASURES[kind]), equations.solve(np.ones(len(study.y)), variance)
+    notes, replicates = _notes(equations, solution), None
+    if not np.isfinite(contrasts.values(solution.means)).all():
+        contrasts = Contrasts(contrasts.levels, MEASURES["continuous"])
+        notes.append("A mean is at or beyond a bound of the outcome, so ratios are undefined and left out.")
+        warn(notes[-1])
+    values, influence = contrasts.values(solution.means), solution.influence
+    assert influence is not None
+    if n_boot is None and options.get("indices") is None:
+        if options.get("strata") is not None:
+            raise InputError("strata applies to the bootstrap. Pass n_boot.")
+        if (clusters := table.groups(options.get("cluster"), "cluster", study.design.rows)) is not None:
+            influence = cluster_sums(influence, clusters)
+        errors = contrasts.standard_errors(solution.means, influence)
+    else:
+        plan = plan_bootstrap(table, study.design.rows, 0 if n_boot is None else n_boot, options)
+        replicates = run_bootstrap(partial(_replicate, equations, contrasts), contrasts.quantities, values, *plan)
+        errors = replicates.good.std(axis=0, ddof=1)
+    how = "stacked estimating equations" if variance == "stacked" else "the influence function with the models taken as known"
+    return WeightedEffect(
+        f"{_TITLES[method]} ({estimand}): effect of {study.comparison}",
+        contrasts,
+        values,
+        errors,
+        replicates,
+        (*notes, *study.notes()),
+        variance=how + ", by cluster" * (options.get("cluster") is not None),
+        study=study,
+        estimand=estimand,
+        _scores=solution.scores.exposed,
+        _weights=solution.weights,
+    )
+
+
+def ipw(data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[WeightOptions]) -> WeightedEffect:
+    """The difference and ratios of the arms' means, weighted by the inverse probability of exposure.
+
+    Weights are normalised within each arm, as by R's `survey::svyglm(outcome ~ exposure)`. `covariates` are
+    columns or formula terms. Hernan and Robins (2020, chapter 12); Lunceford and Davidian (2004). Options:
+
+    - `estimand`: "ATE" (the default), "ATT", "ATC" or "overlap".
+    - `propensity`: "glm" (the default), "firth", "bac", or your own scores as a column's name or values.
+    - `family`: "gaussian", "binomial" or "poisson"; by default as in `bac`. It decides which ratios are given.
+    - `trim` drops rows with scores outside (t, 1 - t) or (low, high), and refits. `truncate` moves such scores
+      to the bounds. Neither is done unless asked for.
+    - `variance`: "stacked" (the default) allows for the estimated models; "plain" takes them as known.
+    - `cluster`, for either variance or the bootstrap. `n_boot`, with the options of `bootstrap`, gives bootstrap
+      limits; it is 500 by default with propensity="bac".
+
+    >>> import covadjust as ca
+    >>> result = ca.ipw(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "race", "ns(age, 3)", "wt71"])
+    >>> result.tidy().index.tolist(), result.overlap["n"].tolist()
+    (['RD'], [1163, 403])
+    """
+    return _estimate("ipw", data, outcome, exposure, covariates, cast(OutcomeOptions, options))
+
+
+def aipw(data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[OutcomeOptions]) -> WeightedEffect:
+    """Augmented IPW: standardisation plus weighted residuals, consistent if either of its two models is right.
+
+    It takes the options of `ipw`, except overlap weights. The outcome model is a glm on the exposure and
+    `outcome_covariates`, by default `covariates`; with `by_arm=True` each arm has its own. This is the doubly robust
+    estimator of Lefebvre et al. (2014). Robins, Rotnitzky and Zhao (1994).
+
+    >>> import covadjust as ca
+    >>> ca.aipw(ca.load_nhefs(), "death", "qsmk", ["sex", "age", "smokeyrs"]).tidy().index.tolist()
+    ['RD', 'RR', 'OR']
+    """
+    return _estimate("aipw", data, outcome, exposure, covariates, options)
+
+
+def tmle(data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[OutcomeOptions]) -> WeightedEffect:
+    """Targeted maximum likelihood: doubly robust like `aipw`, with means that stay within the outcome's range.
+
+    Each arm's predictions are shifted on the logit scale by a weighted fit. It takes the options of `aipw`. R's
+    equivalent is `tmle::tmle` with `Qform` and `gform`, which also truncates the scores. Van der Laan and Rubin (2006).
+
+    >>> import covadjust as ca
+    >>> result = ca.tmle(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "age", "wt71"], estimand="ATT")
+    >>> result.means().index.tolist()
+    ['0', '1']
+    """
+    return _estimate("tmle", data, outcome, exposure, covariates, options)
+
+
+def balance(
+    data: Any, exposure: str | None = None, covariates: Covariates | None = None, weights: Any = None, estimand: str = "ATE"
+) -> Balance:
+    """Standardised mean differences and variance ratios between the arms, before and after weighting.
+
+    Pass a result of `ipw`, `aipw` or `tmle` alone; or data with `weights`, a column's name or values, which by
+    default are those of a logistic model for the `estimand`. The summary prints the convention, which is that of
+    R's `cobalt::bal.tab(binary = "std")`. Austin and Stuart (2015).
+
+    >>> import covadjust as ca
+    >>> table = ca.balance(ca.load_nhefs(), "qsmk", ["sex", "age"]).tidy()
+    >>> bool(table["smd_after"].abs().max() < 0.02 < table["smd_before"].abs().min())
+    True
+    """
+    if isinstance(data, WeightedEffect):
+        if any(argument is not None for argument in (exposure, covariates, weights)):
+            raise InputError("A result brings its own covariates and weights. For others, pass the data and result.weights.")
+        return data.balance()
+    if exposure is None or covariates is None:
+        raise InputError("balance needs exposure and covariates, unless it is given a result of ipw, aipw or tmle.")
+    table, estimand = Table(data), _estimand(estimand, ESTIMANDS)
+    if isinstance(weights, pd.Series) and table.index.is_unique and weights.index.isin(table.index).all():
+        weights = weights.reindex(table.index)  # such as a result's, which lack the incomplete rows
+    given = [] if weights is None else _per_row(table, weights, "weights")
+    study = build_study(table, None, exposure, covariates, also=given)
+    study.require_binary_exposure("balance")
+    a = study.exposure.values
+    w = given[0][study.design.rows] if given else arm_weights(estimand, a, LogisticScores(study, False).fit(np.ones(len(a))))[0]
+    if not (np.isfinite(w).all() and w.min() >= 0 and w @ a > 0 and w @ (1 - a) > 0):
+        raise InputError("weights must be finite and not negative, with some positive in each arm.")
+    return balance_table(study, w, estimand)

@@ -1,0 +1,153 @@
+"""`bac_strategies`: the fourteen estimators that Lefebvre et al. (2014) compare."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Bools, Floats, Ints
+from covadjust.diagnostics.overlap import overlap_problem, weight_note, weight_table
+from covadjust.effects.equations import arm_weights, augmented_mean, weighted_mean
+from covadjust.errors import InputError, check_keywords, warn
+from covadjust.formula.study import Covariates
+from covadjust.inference.distributions import critical_value, two_sided_p
+from covadjust.inference.engine import Bootstrap, run_bootstrap
+from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
+from covadjust.inference.result import Result, Summary
+from covadjust.kernels.subsets import EFFECT_VARIANCE
+from covadjust.propensity.scores import Scores
+from covadjust.selection.averaging import Averager, ModelOptions, bac_study, check_omegas
+from covadjust.selection.posterior import POINT_MASS, REPLICATE_MASS, Posterior
+from covadjust.selection.spaces import Side, Spaces
+
+# Where each strategy's scores come from, and which of the outcome averages (full, ma, bac) goes with it.
+_SCORES = {"full": 0, "ma_x": 1, "bac_x": 2, "ma_y": 1, "bac_y": 2}
+NAMES = ("om_crude", "om_full", "om_ma", "om_bac", *(f"{kind}_{name}" for kind in ("ipw", "dr") for name in _SCORES))
+
+
+class StrategyOptions(ModelOptions, BootstrapOptions, total=False):
+    """See `bac` and `bootstrap`."""
+
+
+def _union(sets: list[tuple[Bools, Floats]]) -> tuple[Bools, Floats]:
+    """The distinct models of some weighted sets, so that each is fitted once, and their weights in each set."""
+    stacked = np.concatenate([models for models, _ in sets])
+    keys = np.packbits(np.column_stack([stacked, np.zeros(len(stacked), dtype=bool)]), axis=1)
+    _, first, position = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    weights = np.zeros((len(first), len(sets)))
+    weights[position, np.repeat(np.arange(len(sets)), [len(w) for _, w in sets])] = np.concatenate([w for _, w in sets])
+    return stacked[first], weights
+
+
+@dataclass(frozen=True, eq=False)
+class Mixtures:
+    """The models behind the five sets of scores and the three of outcome predictions."""
+
+    exposure: tuple[Bools, Floats]
+    outcome: tuple[Bools, Floats]
+
+    @classmethod
+    def of(cls, posteriors: list[Posterior], mass: float) -> "Mixtures":
+        """From the posteriors of model averaging and of BAC."""
+        x, y = ([getattr(posterior, side).leading(mass) for posterior in posteriors] for side in ("exposure", "outcome"))
+        full = np.ones((1, x[0][0].shape[1]), dtype=bool), np.ones(1)
+        return cls(_union([full, *x, *y]), _union([full, *y]))
+
+    def estimates(self, spaces: Spaces) -> tuple[Floats, Floats]:
+        """The fourteen, and the five sets of scores."""
+        a, y, counts = spaces.a, spaces.y, spaces.w
+        predictions, scores = spaces.outcome.predict(*self.outcome), spaces.exposure.predict(*self.exposure)[:, 0]
+        crude = weighted_mean(counts * a, y) - weighted_mean(counts * (1 - a), y)
+        ipw, robust = [], []
+        for e, outcome in zip(scores, _SCORES.values(), strict=True):
+            weights = counts * arm_weights("ATE", a, Scores(e, np.maximum(1 - e, 1e-16)))[0]
+            w0, w1, (m0, m1) = weights * (1 - a), weights * a, predictions[outcome]
+            ipw.append(weighted_mean(w1, y) - weighted_mean(w0, y))
+            robust.append(augmented_mean(counts, w1, y, m1) - augmented_mean(counts, w0, y, m0))
+        modelled = (predictions[:, 1] - predictions[:, 0]) @ counts / counts.sum()
+        return np.array([crude, *modelled, *ipw, *robust]), scores
+
+
+def _replicate(averager: Averager, omegas: list[float], fixed: Mixtures | None, rows: Ints) -> Floats:
+    spaces = Spaces(averager.layout, rows)
+    return (fixed or Mixtures.of(averager.posteriors(spaces, omegas, True), REPLICATE_MASS)).estimates(spaces)[0]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Strategies(Result):
+    """Fourteen estimates of one difference in means."""
+
+    title: str
+    estimates: Floats
+    errors: Floats
+    bootstrap: Bootstrap | None
+    notes: tuple[str, ...]
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """One row per strategy, with normal limits as in the paper. `bootstrap` has other kinds."""
+        margin = critical_value(alpha) * self.errors
+        columns = {"estimate": self.estimates, "se": self.errors, "lower": self.estimates - margin, "upper": self.estimates + margin}
+        return pd.DataFrame(columns | {"p": two_sided_p(self.estimates / self.errors)}, pd.Index(NAMES, name="strategy"))
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """`tidy()` with a key to the names."""
+        key = (
+            "om: outcome model; ipw: weighting; dr: doubly robust. ma: model averaging (omega = 1). "
+            "_x and _y: scores use the covariate sets of the exposure or of the outcome models."
+        )
+        return Summary(self.title, self.tidy(alpha), (key, *self.notes))
+
+
+def bac_strategies(
+    data: Any,
+    outcome: str,
+    exposure: str,
+    covariates: Covariates,
+    n_boot: int = 1000,
+    omega: float = math.inf,
+    redo_posterior: bool = False,
+    **options: Unpack[StrategyOptions],
+) -> Strategies:
+    """Outcome-model, IPW and doubly robust estimates with full, model-averaged and BAC models.
+
+    As in Lefebvre et al. (2014), outcome-model rows have model-based standard errors, and the others those of a
+    bootstrap that keeps the models and their weights and refits their parameters; `n_boot=0` skips it. With
+    `redo_posterior=True` each replicate finds its own posterior, and all rows have bootstrap errors. Replicates use
+    the models that hold 99.9% of the posterior. Options are those of `bac` and `bootstrap`. R has no equivalent.
+
+    >>> import covadjust as ca
+    >>> result = ca.bac_strategies(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "age", "wt71"], n_boot=50, seed=1)
+    >>> result.tidy().index[[0, 3, 8, 13]].tolist()
+    ['om_crude', 'om_bac', 'ipw_bac_y', 'dr_bac_y']
+    """
+    check_keywords(options, StrategyOptions)
+    if np.ndim(omega):
+        raise InputError("omega must be one number here. For a grid, use bac.")
+    omegas, study, seed = [1.0, *check_omegas(omega)], bac_study(data, outcome, exposure, covariates, options), options.get("seed")
+    study.require_binary_exposure("bac_strategies")
+    averager = Averager.of(study, options, seed if seed is None or isinstance(seed, int) else 0)
+    wanted = n_boot != 0 or options.get("indices") is not None
+    plan = plan_bootstrap(study.design.source, study.design.rows, n_boot, options) if wanted else None
+    spaces = Spaces(averager.layout)
+    posteriors = averager.posteriors(spaces, omegas, with_models=True)
+    estimates, scores = Mixtures.of(posteriors, POINT_MASS).estimates(spaces)
+    estimates[2:4] = [posterior.estimate for posterior in posteriors]
+    crude = Side(np.ones((1, len(study.y))), np.ones(1, dtype=np.int64), spaces.y, spaces.w, study.family, spaces.a)
+    variances = [side.fit(np.ones(side.count, dtype=bool))[EFFECT_VARIANCE] for side in (crude, spaces.outcome)]
+    errors = np.array([*np.sqrt(variances), *(posterior.se for posterior in posteriors), *[np.nan] * 10])
+    table = weight_table(spaces.a, arm_weights("ATE", spaces.a, Scores(scores[0], np.maximum(1 - scores[0], 1e-16)))[0])
+    notes, replicates = [f"Under the full exposure model: {weight_note(table).lower()}"], None
+    if problem := overlap_problem(table, scores[0], "ATE"):
+        notes = [problem]
+        warn(problem)
+    if plan:
+        fixed = None if redo_posterior else Mixtures.of(posteriors, REPLICATE_MASS)
+        replicates = run_bootstrap(partial(_replicate, averager, omegas, fixed), NAMES, estimates, *plan)
+        first = 0 if redo_posterior else 4
+        errors[first:] = replicates.good.std(axis=0, ddof=1)[first:]
+        how = "The posterior was redone in each." if redo_posterior else "Models and their weights were kept; om errors are model-based."
+        notes += [*replicates.notes(), how]
+    return Strategies(f"Effect of {study.comparison}", estimates, errors, replicates, (*notes, *averager.notes(spaces, posteriors)))

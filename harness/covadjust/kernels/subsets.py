@@ -1,0 +1,249 @@
+"""Fit the models that subsets of covariates make. Each is scored by -BIC / 2, up to a constant."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covadjust.arrays import Bools, Floats, Ints
+from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.elementary import expit
+from covadjust.kernels.families import GAUSSIAN, LOGIT, inverse_link, logistic_rows
+from covadjust.kernels.linalg import add_multiple, add_products, aligned_zeros, assign, combine, dot, multiply
+from covadjust.kernels.newton import CONVERGED, FAILED, climb
+from covadjust.kernels.objective import (
+    ETA,
+    RESIDUAL,
+    ROOT,
+    SCORE,
+    SPARE,
+    TEMPORARY,
+    TILT,
+    WHITE,
+    Problem,
+    V,
+    W,
+    Work,
+    Y,
+    evaluate,
+    make_work,
+)
+
+ALIASED = 1e-11  # share of a column's sum of squares below which earlier columns determine it
+_TOLERANCE = 1e-9
+LOGLIK, RANK, EFFECT, EFFECT_VARIANCE, STATUS = range(5)  # the columns of a table of fits
+
+
+class Space(NamedTuple):
+    """All models for one response.
+
+    The rows of z are those in every model, then covariate m's in starts[m]:starts[m + 1], then, in an
+    outcome model, the exposure. `gram` has a further last row, so that a subset's residual sum of squares in it
+    is the model's own if that is linear, and otherwise approximates its loss in deviance.
+    """
+
+    problem: Problem
+    gram: Floats
+    starts: Ints
+    size: float  # the sum of the weights
+    level: float  # the intercept of the model with nothing else
+    binary_exposure: bool
+
+
+class Bench(NamedTuple):
+    """Room for one fit at a time. `z` holds the rows `loaded` of the space's."""
+
+    z: Floats
+    loaded: Ints
+    columns: Ints
+    factor: Floats
+    theta: Floats
+    work: Work
+
+
+@kernel
+def make_bench(space: Space) -> Bench:
+    """Room for any model of a space."""
+    p, n = space.problem.z.shape[0], space.problem.n
+    work = make_work(p, n)
+    loaded, columns = np.full(p, -1), np.zeros(p, np.int64)
+    return Bench(aligned_zeros(p, n), loaded, columns, np.zeros((p + 1, p + 1)), np.zeros(work.vectors.shape[1]), work)
+
+
+@internal
+def _factorise(space: Space, included: Bools, bench: Bench) -> tuple[int, float]:
+    """Cholesky-factor the model's part of `gram`, passing over aliased columns; the response is row `rank`.
+
+    Returns the rank and the residual sum of squares.
+    """
+    gram, starts, factor, columns = space.gram, space.starts, bench.factor, bench.columns
+    p, k, m = space.problem.z.shape[0], 0, -1
+    for j in range(p + 1):
+        while m < included.size and j >= starts[m + 1]:
+            m += 1
+        if 0 <= m < included.size and not included[m]:
+            continue
+        left = gram[j, j]
+        for a in range(k):
+            value = gram[j, columns[a]]
+            for b in range(a):
+                value -= factor[k, b] * factor[a, b]
+            factor[k, a] = value * factor[a, a]
+            left -= factor[k, a] ** 2
+        if j < p and left > ALIASED * gram[j, j]:
+            factor[k, k], columns[k] = 1.0 / math.sqrt(left), j  # the diagonal is kept as its reciprocal
+            k += 1
+    return k, left
+
+
+@internal
+def _back_substitute(factor: Floats, k: int, x: Floats) -> None:
+    for a in range(k - 1, -1, -1):
+        x[a] *= factor[a, a]
+        for b in range(a):
+            x[b] -= factor[a, b] * x[a]
+
+
+@internal
+def _load(space: Space, bench: Bench, k: int) -> Problem:
+    whole = space.problem
+    for a in range(k):
+        if bench.loaded[a] != bench.columns[a]:
+            assign(bench.z[a], whole.z[bench.columns[a]])
+            bench.loaded[a] = bench.columns[a]
+    return Problem(bench.z[:k], whole.rows, whole.n, whole.family, whole.link, whole.firth)
+
+
+@internal
+def _iterate_cheaply(problem: Problem, bench: Bench) -> float:
+    """Newton steps that keep the curvature in `factor`. Returns the maximum, or NaN if they are too slow."""
+    z, rows, step, factor, zero = problem.z, bench.work.rows, bench.work.vectors[SCORE], bench.factor, np.int64(0)
+    k, n = z.shape
+    last_gain = math.inf
+    for _ in range(12):
+        combine(z, k, bench.theta, rows[ETA], zero, n)
+        value = logistic_rows(problem.rows[Y], problem.rows[W], rows[ETA], rows[V], rows[RESIDUAL], rows[TILT])
+        step[:] = 0.0
+        add_products(z, k, rows[RESIDUAL], step, zero, n)
+        for a in range(k):
+            for b in range(a):
+                step[a] -= factor[a, b] * step[b]
+            step[a] *= factor[a, a]
+        gain = dot(step, step)
+        if not gain < 0.2 * last_gain:
+            break
+        _back_substitute(factor, k, step)
+        add_multiple(bench.theta, 1.0, step)
+        if gain < _TOLERANCE:
+            return value + 0.5 * gain
+        last_gain = gain
+    return math.nan
+
+
+@internal
+def _maximise(space: Space, problem: Problem, bench: Bench) -> tuple[int, float]:
+    theta, free = bench.theta, bench.z[:0]
+    value = _iterate_cheaply(problem, bench) if problem.link == LOGIT else math.nan
+    if not math.isnan(value):
+        return CONVERGED, value
+    for _ in range(2):
+        status, value = climb(problem, bench.work, theta, free, _TOLERANCE, -math.inf, free, np.bool_(True))
+        if status != FAILED:
+            break
+        theta[:] = 0.0
+        theta[0] = space.level
+    return status, value
+
+
+@internal
+def _marginal_effect(space: Space, problem: Problem, bench: Bench) -> tuple[float, float]:
+    """The mean difference between exposure 1 and 0, or the mean slope, with its delta-method variance."""
+    work, k = bench.work, problem.z.shape[0]
+    evaluate(problem, work, bench.theta, np.bool_(False))
+    exposure, beta, slopes = problem.z[k - 1], bench.theta[k - 1], work.rows[SPARE]
+    effect = own = 0.0
+    slopes[:] = 0.0
+    for i in range(problem.n):
+        eta, share = work.rows[ETA, i], problem.rows[W, i] / space.size
+        if space.binary_exposure:
+            low, _, low_slope, _ = inverse_link(problem.link, eta - beta * exposure[i])
+            high, _, high_slope, _ = inverse_link(problem.link, eta + beta * (1.0 - exposure[i]))
+            effect += share * (high - low)
+            slopes[i] = share * (high_slope - low_slope)
+            own += share * high_slope - slopes[i] * exposure[i]
+        else:
+            _, _, slope, bend = inverse_link(problem.link, eta)
+            effect += share * beta * slope
+            slopes[i] = share * beta * bend
+            own += share * slope
+    gradient, white = work.vectors[TEMPORARY], work.vectors[WHITE]
+    gradient[:] = 0.0
+    add_products(problem.z, k, slopes, gradient, np.int64(0), slopes.size)
+    gradient[k - 1] += own
+    multiply(work.squares[ROOT], k, gradient, white)
+    return effect, dot(white, white)
+
+
+@kernel
+def fit_model(space: Space, included: Bools, bench: Bench, with_effect: bool, out: Floats) -> int:
+    """Fill `out` with LOGLIK ... STATUS, and return the rank; `bench` keeps the columns and their theta."""
+    p = space.problem.z.shape[0]
+    k, residual = _factorise(space, included, bench)
+    theta = bench.theta
+    theta[:] = 0.0
+    assign(theta[:k], bench.factor[k])
+    _back_substitute(bench.factor, k, theta)
+    with_effect = with_effect and space.starts[-1] < p
+    out[RANK], out[STATUS], out[EFFECT], out[EFFECT_VARIANCE] = k, CONVERGED, math.nan, math.nan
+    with_effect = with_effect and bench.columns[k - 1] == p - 1  # unless the exposure is aliased
+    if space.problem.family == GAUSSIAN:
+        out[LOGLIK] = -0.5 * space.size * math.log(residual)
+        if with_effect:
+            out[EFFECT] = theta[k - 1]
+            out[EFFECT_VARIANCE] = residual / (space.size - k) * bench.factor[k - 1, k - 1] ** 2
+        return k
+    problem = _load(space, bench, k)
+    out[STATUS], out[LOGLIK] = _maximise(space, problem, bench)
+    if with_effect:
+        out[EFFECT], out[EFFECT_VARIANCE] = _marginal_effect(space, problem, bench)
+    return k
+
+
+@kernel
+def average_predictions(space: Space, models: Bools, weights: Floats) -> tuple[Floats, int]:
+    """Fit `models`, and average their predictions under each column of `weights`.
+
+    Returns (columns, settings, padded n), where the settings are exposure 0 and 1 for an outcome model; and the
+    number of fits that failed.
+    """
+    whole, bench, zero = space.problem, make_bench(space), np.int64(0)
+    p, n = whole.z.shape
+    settings = 2 if space.starts[-1] < p else 1
+    averages, thetas = np.zeros((weights.shape[1], settings, n)), np.zeros((weights.shape[1], p))
+    found, rows, failed = np.empty(5), bench.work.rows, 0
+    for model in range(models.shape[0]):
+        k = fit_model(space, models[model], bench, np.bool_(False), found)
+        failed += found[STATUS] == FAILED or (settings == 2 and bench.columns[k - 1] != p - 1)
+        if whole.family == GAUSSIAN:  # linear predictions can be made once, from the averaged coefficients
+            for a in range(k):
+                for c in range(weights.shape[1]):
+                    thetas[c, bench.columns[a]] += weights[model, c] * bench.theta[a]
+            continue
+        combine(bench.z, k + 1 - settings, bench.theta, rows[ETA], zero, n)
+        for setting in range(settings):
+            eta, mean, shift = rows[ETA], rows[SPARE], setting * bench.theta[k - 1]
+            if whole.link == LOGIT:
+                for i in range(n):
+                    mean[i] = expit(eta[i] + shift)
+            else:
+                for i in range(n):
+                    mean[i] = math.exp(eta[i] + shift)
+            for c in range(weights.shape[1]):
+                if weights[model, c] > 0.0:
+                    add_multiple(averages[c, setting], weights[model, c], mean)
+    for c in range(weights.shape[1] if whole.family == GAUSSIAN else 0):
+        for setting in range(settings):
+            combine(whole.z, p + 1 - settings, thetas[c], averages[c, setting], zero, n)
+            for i in range(n):
+                averages[c, setting, i] += setting * thetas[c, p - 1]
+    return averages, failed

@@ -1,0 +1,1 @@
+"""Propensity scores, from any model."""

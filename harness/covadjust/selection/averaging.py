@@ -1,0 +1,245 @@
+"""`bac`: Bayesian Adjustment for Confounding."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+
+from covadjust.errors import CovadjustWarning, InputError, SeparationWarning, check_choice, check_count, check_keywords, warn
+from covadjust.formula.study import Covariates, Study, build_study
+from covadjust.formula.syntax import quote
+from covadjust.inference.distributions import critical_value, two_sided_p
+from covadjust.inference.parallel import Workers
+from covadjust.inference.result import Result, Summary
+from covadjust.selection.exact import exact_posteriors
+from covadjust.selection.posterior import Models, Posterior
+from covadjust.selection.sampled import Chains, sampled_posterior
+from covadjust.selection.spaces import Layout, Spaces
+
+MAX_EXACT_LINEAR, MAX_EXACT = 25, 20
+MAX_COLUMNS = 1_000
+
+
+class ModelOptions(TypedDict, total=False):
+    """See `bac`."""
+
+    family: str | None
+    forced: Covariates
+    min_size: int
+    max_size: int | None
+    method: str
+    chains: int
+    draws: int
+
+
+@dataclass(frozen=True, eq=False)
+class Averager:
+    """A study's model space, and the method that sums over it."""
+
+    layout: Layout
+    chains: Chains | None  # None for enumeration
+
+    @classmethod
+    def of(cls, study: Study, options: ModelOptions, seed: Any = None, workers: Workers | None = None) -> "Averager":
+        """Check the options, and choose the method unless they do."""
+        forced = list(dict.fromkeys(map(study.design.find_term, _listed(options.get("forced", ())))))
+        count, min_size, max_size = len(study.design.terms) - len(forced), options.get("min_size", 0), options.get("max_size")
+        check_count("min_size", min_size, 0, count)
+        check_count("max_size", count if max_size is None else max_size, min_size)
+        if len(study.design.names) > MAX_COLUMNS:
+            raise InputError(f"BAC takes at most {MAX_COLUMNS:,} columns, and the covariates have {len(study.design.names):,}.")
+        reach = MAX_EXACT_LINEAR if study.family == "gaussian" and not study.exposure.levels else MAX_EXACT
+        method = options.get("method", "auto")
+        check_choice("method", method, ["auto", "exact", "mcmc"])
+        if method == "exact" and count > reach:
+            raise InputError(f"Exact BAC takes at most {reach} candidates here, not {count}. Force some, or use method='mcmc'.")
+        chains = None
+        if count and (method == "mcmc" or count > reach):
+            seed = int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else seed
+            check_count("seed", seed, 0, 2**128)
+            chains = Chains(options.get("chains", 4), options.get("draws", 1000), seed, workers or Workers(progress=False))
+            check_count("chains", chains.count, 2, 1000)
+            check_count("draws", chains.draws, 20, 1_000_000)
+        return cls(Layout.of(study, forced, min_size, max_size), chains)
+
+    @property
+    def method(self) -> str:
+        """Either "exact" or "mcmc"."""
+        return "exact" if self.chains is None else "mcmc"
+
+    def posteriors(self, spaces: Spaces, omegas: Sequence[float], with_models: bool) -> list[Posterior]:
+        """At each omega."""
+        if self.chains is None:
+            return exact_posteriors(spaces, omegas, with_models)
+        return [sampled_posterior(spaces, omega, self.chains) for omega in omegas]
+
+    def notes(self, spaces: Spaces, posteriors: Sequence[Posterior]) -> list[str]:
+        """How the posterior was found, and what a reader must know. Aliasing and separation also warn."""
+        study = self.layout.study
+        worst = {key: max(p.diagnostics[key] for p in posteriors) for key in posteriors[0].diagnostics}
+        if self.chains is None:
+            how = f"Exact over {2 ** len(self.layout.candidates):,} models a side"
+            how += f"; those not fitted hold at most {worst['omitted']:.1e} of the posterior." if worst["omitted"] else "."
+        else:
+            how = (
+                f"By MCMC: {worst['draws']:,.0f} draws in {self.chains.count} chains, seed {self.chains.seed}; "
+                f"R-hat at most {worst['r_hat']:.3f}; Monte Carlo error {worst['mc_error']:.2g}."
+            )
+        for trouble in (troubles := spaces.notes()):
+            warn(trouble, SeparationWarning if trouble.startswith("Separation") else CovadjustWarning)
+        marginal = "difference in mean outcome" if study.exposure.levels else "mean slope of the outcome"
+        scale = [f"The effect is marginal: the {marginal} under {study.family} models."] * (study.family != "gaussian")
+        return [how, *scale, *troubles, *study.notes()]
+
+
+def _listed(terms: Covariates) -> list[str]:
+    return [terms] if isinstance(terms, str) else list(terms)
+
+
+def bac_study(data: Any, outcome: str, exposure: str, covariates: Covariates, options: ModelOptions) -> Study:
+    """The study, with any forced covariates that are not among the others."""
+    forced = _listed(options.get("forced", ()))
+    terms = [*_listed(covariates), *forced] if forced else covariates
+    return build_study(data, outcome, exposure, terms, options.get("family"))
+
+
+def check_omegas(omega: Any) -> list[float]:
+    """One or several values of omega as a list."""
+    try:
+        omegas = np.array(omega, dtype=float).ravel()
+    except (TypeError, ValueError):
+        omegas = np.empty(0)
+    if not (omegas.size and np.all(omegas >= 1)):
+        raise InputError(f"omega must be one or more numbers from 1 to infinity (math.inf); got {omega!r}.")
+    return omegas.tolist()
+
+
+def _estimates(posteriors: Sequence[Posterior], alpha: float) -> pd.DataFrame:
+    estimate, se, within, between = np.array([(p.estimate, p.se, p.within, p.between) for p in posteriors]).T
+    margin = critical_value(alpha) * se
+    columns = {"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin}
+    columns |= {"p": two_sided_p(estimate / se), "se_within": np.sqrt(within), "se_between": np.sqrt(between)}
+    return pd.DataFrame(columns, pd.Index([posterior.omega for posterior in posteriors], name="omega"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BacGrid(Result):
+    """BAC's estimate at several values of omega."""
+
+    title: str
+    posteriors: tuple[Posterior, ...]
+    method: str  # "exact" or "mcmc"
+    notes: tuple[str, ...]
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """One row per omega, with normal limits and the within- and between-model parts of `se`."""
+        return _estimates(self.posteriors, alpha)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """`tidy()` with the method and the rows used."""
+        return Summary(self.title, self.tidy(alpha).rename(index="omega {:g}".format), self.notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bac(BacGrid):
+    """BAC's posterior at one omega."""
+
+    candidates: tuple[str, ...]
+    covariates: tuple[str, ...]
+
+    @property
+    def estimate(self) -> float:
+        """The posterior mean of the effect."""
+        return self.posteriors[0].estimate
+
+    @property
+    def se(self) -> float:
+        """Its posterior standard deviation."""
+        return self.posteriors[0].se
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """If exact, the bound on the `omitted` posterior mass; otherwise `r_hat`, `mc_error` and `draws`."""
+        return dict(self.posteriors[0].diagnostics)
+
+    def _side(self, name: str) -> Models:
+        return getattr(self.posteriors[0], name)
+
+    @property
+    def inclusion(self) -> pd.DataFrame:
+        """Each covariate's probability of being in the `outcome` and in the `exposure` model."""
+        table = pd.DataFrame({side: self._side(side).inclusion for side in ("outcome", "exposure")}, list(self.candidates))
+        return table.reindex(pd.Index(self.covariates, name="covariate"), fill_value=1.0)
+
+    def best_models(self, side: str = "outcome", count: int = 100) -> pd.DataFrame:
+        """The most probable models of a side: their `covariates`, `probability`, and `estimate` and `se`."""
+        check_choice("side", side, ["outcome", "exposure"])
+        check_count("count", count)
+        models, candidates = self._side(side), np.array(self.candidates, dtype=object)
+        absent = (set(candidates[~row]) for row in models.included[:count])
+        table = pd.DataFrame({"covariates": [tuple(c for c in self.covariates if c not in out) for out in absent]})
+        table["probability"] = models.probability[:count]
+        if models.effects is not None:
+            table["estimate"], table["se"] = models.effects[0, :count], np.sqrt(models.effects[1, :count])
+        return table
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """The hundred most probable outcome models."""
+        return self.best_models()
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The estimate, the best model and the covariates that matter."""
+        best, likely = self.best_models(count=1).iloc[0], self.inclusion.query("outcome >= 0.05")
+        shares = ", ".join(f"{name} {y:.2f}/{x:.2f}" for name, (y, x) in likely.iterrows()) or "none"
+        notes = [
+            f"Best outcome model ({best['probability']:.1%}): {' + '.join(best['covariates']) or 'no covariates'}.",
+            f"Inclusion in the outcome/exposure model, where the first is over 0.05: {shares}.",
+        ]
+        return Summary(self.title, super().summary(alpha).table, (*notes, *self.notes))
+
+
+def bac(
+    data: Any,
+    outcome: str,
+    exposure: str,
+    covariates: Covariates,
+    omega: float | Iterable[float] = math.inf,
+    *,
+    seed: int | None = None,
+    n_jobs: int = 1,
+    progress: bool | None = None,
+    **options: Unpack[ModelOptions],
+) -> Any:
+    """Average an exposure's effect over outcome models, favouring covariates that predict the exposure.
+
+    `omega` is the prior odds that a covariate of the exposure model is in the outcome model: 1 is ordinary model
+    averaging, and infinity forces it. Several values give a table of estimates. Models are weighted by BIC, and a
+    factor or a spline is one covariate. R's equivalents are `BACprior::BACprior.lm` and `bacr::bac`. Wang,
+    Parmigiani and Dominici (2012); Lefebvre et al. (2014). Options:
+
+    - `family`: "gaussian", "binomial" or "poisson". By default a 0/1 or two-level outcome is binomial and any
+      other gaussian. For the last two the effect is the marginal difference in means, or the mean slope.
+    - `forced`: covariates in every model. `min_size`, `max_size`: how many of the others a model may hold.
+    - `method`: "auto" is "exact" up to 25 candidates if both models are linear and 20 if not, and then "mcmc",
+      which takes `chains` (4), `draws` (1,000 sweeps each), `seed` and `n_jobs`.
+
+    >>> import covadjust as ca
+    >>> result = ca.bac(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "race", "age", "education", "wt71"])
+    >>> round(result.estimate, 1), result.method
+    (3.2, 'exact')
+    """
+    check_keywords(options, ModelOptions)
+    omegas, study = check_omegas(omega), bac_study(data, outcome, exposure, covariates, options)
+    averager = Averager.of(study, options, seed, Workers(n_jobs, progress=progress))
+    spaces, single = Spaces(averager.layout), np.ndim(omega) == 0
+    posteriors = tuple(averager.posteriors(spaces, omegas, with_models=single))
+    shared = f"BAC: effect of {study.comparison}", posteriors, averager.method, tuple(averager.notes(spaces, posteriors))
+    if not single:
+        return BacGrid(*shared)
+    plain = {quote(name): name for name in study.design.source.names}  # a column is listed as the user named it
+    names = (tuple(plain.get(term, term) for term in terms) for terms in (averager.layout.candidates, study.design.term_columns))
+    return Bac(*shared, *names)
