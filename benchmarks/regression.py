@@ -8,10 +8,10 @@ import numpy as np
 import statsmodels.api as sm
 from firthmodels import FirthLogisticRegression
 from firthmodels.adapters.statsmodels import FirthLogit
-from inputs import logistic_data
 
 import covadjust as ca
 from covadjust.reference.session import RSession
+from inputs import logistic_data
 
 SIZES = [(n, columns) for n in (250, 1_000, 6_667, 100_000) for columns in (5, 25, 50)]
 R_LIMIT = 100_000 * 25**3  # rows x columns^3 beyond which logistf needs over ten minutes
@@ -38,7 +38,9 @@ def compare(n, columns, session):
 
     ours = ca.firth(y, x).tidy()
     np.testing.assert_allclose(peer_fit().coef_, ours["estimate"].iloc[1:], atol=1e-3)
-    np.testing.assert_allclose(sm.GLM(y, x, sm.families.Binomial()).fit().params, ca.glm(y, x, "binomial").params, atol=1e-6)
+    np.testing.assert_allclose(
+        sm.GLM(y, x, sm.families.Binomial()).fit().params, ca.glm(y, x, "binomial").params, atol=1e-6
+    )
     pairs = [
         (lambda: estimates(ca.firth(y, x)), peer_fit, 2),
         (lambda: estimates(ca.firth(formula, data)), peer_formula, 2),

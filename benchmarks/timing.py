@@ -52,3 +52,9 @@ def row(*cells, header=False):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     if header:
         print("|" + " --- |" * len(cells))
+
+
+def versus(task, function, peer, peer_time, target):
+    """Time `function`, and print it beside a peer's time."""
+    ours = cpu_time(function)
+    row(task, seconds(ours), peer, seconds(peer_time), ratio(peer_time, ours, target))

@@ -22,18 +22,18 @@ if TYPE_CHECKING:
     from covadjust.data.examples import load_cabg, load_nhefs
     from covadjust.data.files import read
     from covadjust.effects.after_selection import bootstrap_selection
+    from covadjust.effects.estimators import aipw, balance, ipw, tmle
     from covadjust.effects.standardization import standardize
+    from covadjust.effects.strategies import bac_strategies
     from covadjust.inference.resample import bootstrap
     from covadjust.inference.rrandom import RRandom
-    from covadjust.selection.stepwise import backward, forward
-    from covadjust.effects.estimators import aipw, balance, ipw, tmle
-    from covadjust.effects.strategies import bac_strategies
-    from covadjust.selection.averaging import bac
-    from covadjust.selection.omega import choose_omega
     from covadjust.reference.crosscheck import cross_validate
     from covadjust.regression.generalized import glm
     from covadjust.regression.nested import add1, anova, drop1
     from covadjust.regression.penalized import firth, flac, flic
+    from covadjust.selection.averaging import bac
+    from covadjust.selection.omega import choose_omega
+    from covadjust.selection.stepwise import backward, forward
 
 __version__ = "0.1.0"
 
@@ -57,11 +57,42 @@ _MODULES = {
 }
 
 __all__ = [
-    "ConvergenceError", "CovadjustError", "CovadjustWarning", "FormulaError", "GoldenError", "InputError",
-    "MismatchError", "MultipleMaximaWarning", "RError", "RUnavailableError", "RWarning", "SeparationWarning",
-    "add1", "anova", "cross_validate", "drop1", "firth", "flac", "flic", "glm", "load_cabg", "load_nhefs", "read",
-    "bootstrap_selection", "standardize", "bootstrap", "RRandom", "backward", "forward",
-    "aipw", "balance", "ipw", "tmle", "bac_strategies", "bac", "choose_omega",
+    "ConvergenceError",
+    "CovadjustError",
+    "CovadjustWarning",
+    "FormulaError",
+    "GoldenError",
+    "InputError",
+    "MismatchError",
+    "MultipleMaximaWarning",
+    "RError",
+    "RRandom",
+    "RUnavailableError",
+    "RWarning",
+    "SeparationWarning",
+    "add1",
+    "aipw",
+    "anova",
+    "bac",
+    "bac_strategies",
+    "backward",
+    "balance",
+    "bootstrap",
+    "bootstrap_selection",
+    "choose_omega",
+    "cross_validate",
+    "drop1",
+    "firth",
+    "flac",
+    "flic",
+    "forward",
+    "glm",
+    "ipw",
+    "load_cabg",
+    "load_nhefs",
+    "read",
+    "standardize",
+    "tmle",
 ]
 
 

@@ -5,12 +5,38 @@ from typer import Exit
 import covadjust as ca
 from covadjust.cli.options import DIFFERS
 
+# Table 1 of Luijken et al. (2022): the estimate and its limits; and RCB and RMSDR from the text.
+_PUBLISHED = {
+    "cOR full": "4.48 (2.10, 10.01)",
+    "cOR selected (invalid)": "3.83 (1.99, 7.77)",
+    "cOR selected": "3.83 (2.10, 11.25)",
+    "mRR full": "3.68 (2.02, 7.09)",
+    "mRR selected (invalid)": "3.24 (1.87, 6.19)",
+    "mRR selected": "3.24 (1.93, 7.17)",
+}
+_PUBLISHED_STABILITY = (
+    "Published: cOR -1.3% (the size agrees with ours, the sign does not) and 1.06; mRR -2.6% and 1.07."
+)
+
 
 def demo() -> None:
-    """Analyse the shipped CABG data, and check the result against R's."""
-    from covadjust.reference.validation import select_cases
+    """Reproduce Table 1 of Luijken et al. (2022) from the shipped CABG data, and check it against R."""
+    from covadjust.inference.result import Summary
+    from covadjust.reference.validation import run_cases, select_cases
 
-    print(ca.flic("Postoperative.stroke ~ .", ca.load_cabg()).summary(exponentiate=True))
-    comparison = select_cases(["firth/cabg"])[0].check()
-    print(f"\n{comparison}")
-    raise Exit(0 if comparison.ok else DIFFERS)
+    fit = ca.flic("Postoperative.stroke ~ .", ca.load_cabg())
+    summary = ca.bootstrap_selection(fit, "CT", n_jobs=-1).summary(invalid=True)
+    ours = [f"{row.estimate:.2f} ({row.lower:.2f}, {row.upper:.2f})" for row in summary.table.itertuples()]
+    table = summary.table.assign(ours=ours, published=_PUBLISHED)[["ours", "published", "interval"]]
+    print(Summary(summary.title, table, (*summary.notes[:3], _PUBLISHED_STABILITY, *summary.notes[3:])))
+    print("\nAgainst R's logistf, replayed from golden files:")
+    verdicts = set()
+    for outcome in run_cases(select_cases(["*/cabg"])):
+        checks = outcome.comparison.checks if outcome.comparison is not None else ()
+        detail = (
+            outcome.error
+            or f"{sum(c.values for c in checks)} values, largest relative error {max(c.error for c in checks):.0e}"
+        )
+        print(f"  {outcome.case.name} {outcome.verdict}: {detail}")
+        verdicts.add(outcome.verdict)
+    raise Exit(0 if verdicts == {"agrees"} and ours == list(_PUBLISHED.values()) else DIFFERS)

@@ -15,7 +15,9 @@ def fit(
     data: options.Data,
     formula: Annotated[str, Argument(help="An R formula in quotes, such as 'y ~ x + ns(age, 3)'.")],
     model: Annotated[Model, Option(case_sensitive=False, help="The method.")] = Model.glm,
-    family: Annotated[str | None, Option(help="For glm: gaussian (the default), binomial, poisson, Gamma, quasi...")] = None,
+    family: Annotated[
+        str | None, Option(help="For glm: gaussian (the default), binomial, poisson, Gamma, quasi...")
+    ] = None,
     link: Annotated[str | None, Option(help="For glm: the link, if not the family's default.")] = None,
     weights: Annotated[str | None, Option(help="A column of weights.")] = None,
     offset: Annotated[str | None, Option(help="A column to add to the linear predictor.")] = None,
@@ -32,8 +34,6 @@ def fit(
     text: options.Text = None,
 ) -> None:
     """Fit a regression to a data file."""
-    from covadjust.report.tables import render
-
     check_fraction("--alpha", alpha)
     if model != Model.glm and (family not in (None, "binomial") or link not in (None, "logit") or robust or cluster):
         raise InputError(f"--family, --link, --robust and --cluster are for --model glm; {model} is always logistic.")
@@ -43,9 +43,7 @@ def fit(
     if robust or cluster:
         result = result.robust(robust, cluster)
     summary = result.summary(alpha, interval, exponentiate)
-    print(render(summary, form, model=model, formula=result.formula, nobs=result.nobs, loglik=result.llf))
-    if form == Format.csv:
-        print(*summary.notes, sep="\n", file=sys.stderr)
+    options.show(summary, form, model=model, formula=result.formula, nobs=result.nobs, loglik=result.llf)
     if cross_validate:
         comparison = ca.cross_validate(result)
         print(f"\n{comparison}", file=sys.stdout if form == Format.table else sys.stderr)

@@ -29,6 +29,7 @@ def validate(
             tolerances |= {check.tolerance for check in checks}
             values, error = sum(c.values for c in checks), max((c.error for c in checks), default=float("nan"))
             remark = f": {outcome.case.difference}" if outcome.verdict == "R is wrong" else ""
+            remark += f" (replayed only: R lacks {', '.join(outcome.lacking)})" * bool(outcome.lacking)
             print(f"{outcome.case.name:<{width}}  {values:>6}  {error:>13.1e}  {outcome.verdict}{remark}")
             for line in [outcome.error] if outcome.comparison is None else outcome.comparison.failures():
                 print(f"    {line}")

@@ -10,13 +10,14 @@ from typer import Exit, Option, Typer
 
 from covadjust import __version__
 from covadjust.cli.demo import demo
+from covadjust.cli.effect import effect
 from covadjust.cli.fit import fit
 from covadjust.cli.harness import doctor, validate
 from covadjust.cli.options import COULD_NOT_RUN
 from covadjust.errors import CovadjustError
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo, fit, validate, doctor):
+for command in (demo, fit, effect, validate, doctor):
     app.command()(command)
 
 
@@ -28,7 +29,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")] = False,
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
 ) -> None:
     """Confounder adjustment, proven against R. Exit status 0: done or agrees; 1: differs; 2: could not run."""
 

@@ -1,5 +1,6 @@
 """Arguments that several commands take."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,3 +49,12 @@ def read_for(path: Path, expressions: list[str | None], text: list[str] | None, 
         except FormulaError:  # a column's name, or a fault that the fit will report
             used.add(expression)
     return read(path, text=text or (), check=used, **options)
+
+
+def show(summary: Any, form: Format, **facts: Any) -> None:
+    """Print a summary. CSV has no place for its notes, so they go to standard error."""
+    from covadjust.report.tables import render
+
+    print(render(summary, form, **facts))
+    if form == Format.csv:
+        print(*summary.notes, sep="\n", file=sys.stderr)

@@ -16,7 +16,8 @@ _MINUS = str.maketrans({"\u2212": "-"})
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}\{mark}\d{{3}}") for mark in ",."}
 _PATTERNS = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[\{other} '\u00a0\u202f]\d{{3}})+)(?:\{mark}\d*)?|\{mark}\d+)(?:[eE][-+]?\d+)?|[-+]?Inf"
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[\{other} '\u00a0\u202f]\d{{3}})+)(?:\{mark}\d*)?|\{mark}\d+)"
+        r"(?:[eE][-+]?\d+)?|[-+]?Inf"
     )
     for mark, other in (".,", ",.")
 }
@@ -49,7 +50,9 @@ def _check_words(name: str, cells: list[str], counts: list[int], numbers: list[f
     in_words = sum(count for count, number in zip(counts, numbers, strict=True) if number is None)
     numeric = len(cells) - len(words)
     if numeric > 10 or (numeric > 1 and (in_words < 0.05 * sum(counts) or in_words == 1)):
-        raise InputError(f"Column '{name}' holds numbers, but also {listing(words, 4)}. Mend those cells or empty them. {keep}")
+        raise InputError(
+            f"Column '{name}' holds numbers, but also {listing(words, 4)}. Mend those cells or empty them. {keep}"
+        )
     if len(words) > 10 and all(re.fullmatch(r"\W{0,2}[\d.,]+ ?[%$€£]?\)?", word) for word in words):
         raise InputError(f"Column '{name}' holds numbers with signs, such as '{words[0]}'. Remove the signs. {keep}")
     spellings: dict[str, str] = {}
@@ -67,15 +70,21 @@ def interpret(name: str, column: pd.Series, decimal: str | None) -> pd.Series:
         decimal = own.pop()
     if decimal is None and (doubtful := [cell for cell in cells if could_be_grouped(cell, ",")]):
         raise InputError(
-            f"In column '{name}', '{doubtful[0]}' may be a decimal or thousands. Give the decimal mark (--decimal , or .)."
+            f"In column '{name}', '{doubtful[0]}' may be a decimal or thousands. "
+            "Give the decimal mark (--decimal , or .)."
         )
     folded = [cell.casefold() for cell in cells]
-    numbers = [np.nan if low in _MISSING_NUMBER else _number(cell, decimal or ".") for cell, low in zip(cells, folded, strict=True)]
+    numbers = [
+        np.nan if low in _MISSING_NUMBER else _number(cell, decimal or ".")
+        for cell, low in zip(cells, folded, strict=True)
+    ]
     if None not in numbers:
         return pd.Series(np.array([*numbers, np.nan])[codes], column.index)
     if set(folded) <= _LOGICAL.keys():
         return column.str.lower().map(_LOGICAL).astype("boolean")
     if set(folded) <= {"yes", "no"}:
         return column if len(set(folded)) == len(folded) else column.str.lower()
-    _check_words(name, cells, counts, [None if low in _MISSING_NUMBER else x for x, low in zip(numbers, folded, strict=True)])
+    _check_words(
+        name, cells, counts, [None if low in _MISSING_NUMBER else x for x, low in zip(numbers, folded, strict=True)]
+    )
     return column

@@ -81,7 +81,9 @@ def _read_delimited(
     frame = frame.dropna(how="all")
     if frame.empty:
         raise InputError("The file has a header but no rows of data.")
-    if any(str(cell).casefold().rstrip(":") in ("total", "totals", "grand total", "sum") for cell in frame.iloc[-1, :2]):
+    if any(
+        str(cell).casefold().rstrip(":") in ("total", "totals", "grand total", "sum") for cell in frame.iloc[-1, :2]
+    ):
         column = frame.iloc[:, :2].astype(str)
         if (column == column.iloc[-1]).sum().min() == 1:
             raise InputError("The last row holds totals, not an observation. Delete it.")

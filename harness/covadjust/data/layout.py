@@ -55,7 +55,10 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
     for position, (line, row) in enumerate(rows):
         named, later = sum(map(bool, row)), [cells for _, cells in rows[position + 1 :]]
         fuller_header_follows = (
-            len(later) > 1 and sum(map(bool, later[0])) > named and not _has_numbers(later[0]) and any(map(_has_numbers, later))
+            len(later) > 1
+            and sum(map(bool, later[0])) > named
+            and not _has_numbers(later[0])
+            and any(map(_has_numbers, later))
         )
         if 2 * named <= filled or len(row) < width - 1 or fuller_header_follows:
             continue
@@ -66,7 +69,9 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
         if len(row) == width - 1:  # R's write.table gives its row names no header; a trailing separator neither
             trailing = not any(cells[-1] for cells in later if len(cells) == width)
             if not trailing and len({cells[0] for cells in later}) < len(later):
-                raise InputError(f"The header on line {line} has {len(row)} names for {width} columns. Add the missing one.")
+                raise InputError(
+                    f"The header on line {line} has {len(row)} names for {width} columns. Add the missing one."
+                )
             row = [*row, ""] if trailing else ["", *row]
         return Layout(separator, line, row)
     raise InputError("No row names most of the columns. Add a header, or name the separator with sep.")

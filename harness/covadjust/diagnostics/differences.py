@@ -74,7 +74,8 @@ def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
     notes = (
         f"smd is exposed less unexposed, over the unweighted standard deviation of {whose}; the same before and "
         "after. A binary covariate's variance is p(1 - p). vr is the exposed's variance over the unexposed's.",
-        f"{np.sum(np.abs(table['smd_after']) > 0.1)} of {len(x)} differences exceed 0.1 after weighting for the {estimand}.",
+        f"{np.sum(np.abs(table['smd_after']) > 0.1)} of {len(x)} differences exceed 0.1 "
+        f"after weighting for the {estimand}.",
         weight_note(weight_table(a, weights)),
         *study.notes(),
     )

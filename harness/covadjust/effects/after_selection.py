@@ -98,7 +98,9 @@ class SelectionBootstrap(Result):
             for model, label in labels.items()
             if invalid or model != "refitted"
         }
-        return pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimand"), ["estimate", "lower", "upper", "interval", "valid"])
+        return pd.DataFrame(
+            list(rows.values()), pd.Index(rows, name="estimand"), ["estimate", "lower", "upper", "interval", "valid"]
+        )
 
     @property
     def stability(self) -> pd.DataFrame:
@@ -108,7 +110,10 @@ class SelectionBootstrap(Result):
             j = self.bootstrap.names.index(f"{estimand} full")
             value, full, selected = self.bootstrap.estimates[j], *self.bootstrap.good[:, j : j + 2].T
             with np.errstate(all="ignore"):
-                rows[estimand] = selected.mean() / value - 1, np.sqrt(np.mean((selected - value) ** 2)) / full.std(ddof=1)
+                rows[estimand] = (
+                    selected.mean() / value - 1,
+                    np.sqrt(np.mean((selected - value) ** 2)) / full.std(ddof=1),
+                )
         return pd.DataFrame(list(rows.values()), pd.Index(rows, name="estimand"), ["RCB", "RMSDR"])
 
     @property
@@ -119,14 +124,18 @@ class SelectionBootstrap(Result):
     def inclusion(self) -> pd.DataFrame:
         """The share of replicates that select each term, and whether the data do."""
         terms = pd.Index(self.selection.full.design.term_columns, name="term")
-        return pd.DataFrame({"frequency": self._flags.mean(axis=0), "selected": terms.isin(self.selection.selected)}, terms)
+        return pd.DataFrame(
+            {"frequency": self._flags.mean(axis=0), "selected": terms.isin(self.selection.selected)}, terms
+        )
 
     @property
     def models(self) -> pd.DataFrame:
         """The selected sets of terms, most frequent first."""
         terms = np.array(list(self.selection.full.design.term_columns))
         counts = Counter(tuple(terms[flags > 0].tolist()) for flags in self._flags).most_common()
-        rows = [(model, count, count / len(self._flags), list(model) == self.selection.selected) for model, count in counts]
+        rows = [
+            (model, count, count / len(self._flags), list(model) == self.selection.selected) for model, count in counts
+        ]
         return pd.DataFrame(rows, columns=["terms", "count", "frequency", "selected"])
 
     def summary(self, alpha: float = 0.05, method: str = "percentile", invalid: bool = False) -> Summary:
@@ -135,7 +144,8 @@ class SelectionBootstrap(Result):
         notes = [
             f"{describe(self.selection.procedure)} Left out: {', '.join(self.selection.removed) or 'nothing'}.",
             *(f"{name}: RCB {rcb:+.1%}, RMSDR {rmsdr:.3f}." for name, (rcb, rmsdr) in self.stability.iterrows()),
-            f"The replicates chose {len(models):,} models, and this one in {models['frequency'][models['selected']].sum():.1%}.",
+            f"The replicates chose {len(models):,} different models, "
+            f"and this one {models['count'][models['selected']].sum():,} times.",
             f"Limits are {100 * (1 - alpha):g}%. " + " ".join(self.bootstrap.notes()),
             rows_note(len(full.design.rows), full.design.size),
         ]
@@ -200,10 +210,16 @@ def bootstrap_selection(
     estimands = {} if contrast is None else {_CONDITIONAL[fit.family.link]: fit.family.link != "identity"}
     estimands["mRR" if is_ratio else "mRD"] = is_ratio
     statistic = _Statistic(fit.solution, standardizer, procedure, chosen, contrast, is_ratio)
-    names = [f"{estimand} {model}" for estimand in estimands for model in _MODELS] + [f"in {t}" for t in design.term_columns]
-    replicates = run_bootstrap(statistic, names, statistic.values(fit.solution, chosen, standardizer.population()), *plan)
+    names = [f"{estimand} {model}" for estimand in estimands for model in _MODELS] + [
+        f"in {t}" for t in design.term_columns
+    ]
+    replicates = run_bootstrap(
+        statistic, names, statistic.values(fit.solution, chosen, standardizer.population()), *plan
+    )
     coefficient = None
     if contrast is not None and len(used := np.flatnonzero(contrast)) == 1:
         coefficient = design.names[used[0]], float(contrast[used[0]])
-    title = f"Effect of {exposure} = {labels[1]} against {labels[0]} on {design.response_name}, before and after selection"
+    title = (
+        f"Effect of {exposure} = {labels[1]} against {labels[0]} on {design.response_name}, before and after selection"
+    )
     return SelectionBootstrap(selection, replicates, estimands, title, coefficient)

@@ -79,7 +79,9 @@ class Effect(Result):
                 limits = self.bootstrap.limits(alpha, method or "percentile", positions, is_log)
             estimates, p = np.where(is_log, np.exp(values), values), two_sided_p(values / errors)
         table = np.column_stack([estimates, errors * np.where(is_log, estimates, 1), limits, p])
-        return pd.DataFrame(table, pd.Index(names, dtype=object, name="measure"), ["estimate", "se", "lower", "upper", "p"])
+        return pd.DataFrame(
+            table, pd.Index(names, dtype=object, name="measure"), ["estimate", "se", "lower", "upper", "p"]
+        )
 
     def means(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
         """The mean potential outcome (the marginal risk) at each level of the exposure."""
@@ -92,7 +94,9 @@ class Effect(Result):
 
     def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
         """`tidy()` with the means and the notes."""
-        means = ", ".join(f"{value:.5g} at {level}" for level, value in zip(self.contrasts.levels, self.values, strict=False))
+        means = ", ".join(
+            f"{value:.5g} at {level}" for level, value in zip(self.contrasts.levels, self.values, strict=False)
+        )
         source = self.variance if self.bootstrap is None else f"the {method or 'percentile'} bootstrap"
         notes = [f"Mean outcome: {means}.", f"Limits are {100 * (1 - alpha):g}%, by {source}."]
         notes += self.bootstrap.notes() if self.bootstrap else []

@@ -6,6 +6,7 @@ outcome model's m on the logit scale until it does; AIPW takes m as it is.
 """
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,8 @@ ESTIMANDS = ("ATE", "ATT", "ATC", "overlap")
 _BOUND = 0.0005  # keeps TMLE's scaled predictions of a continuous outcome inside (0, 1), as R's tmle does
 
 
-def arm_weights(estimand: str, a: Floats, scores: Scores) -> tuple[Floats, Floats]:
-    """Each row's weight in its own arm, and that weight's derivative in the score's log odds."""
+def arm_weights(estimand: str, a: Floats | int, scores: Scores) -> tuple[Floats, Floats]:
+    """Each row's weight in the arm `a`, and that weight's derivative in the score's log odds."""
     e, rest = scores.exposed, scores.unexposed
     if estimand == "overlap":
         return np.where(a == 1, rest, e), (1 - 2 * a) * e * rest
@@ -51,8 +52,19 @@ def _through_fit(optimum: Optimum, gradient: Floats) -> Floats:
     n, root = likelihood.problem.n, state.squares[ROOT, : likelihood.rank, : likelihood.rank]
     residual = state.rows[RESIDUAL, :n] + (optimum.leverage * state.rows[TILT, :n] if likelihood.firth else 0)
     influence = np.zeros(len(likelihood.y))
-    influence[likelihood.used] = residual * (root @ (likelihood.transform @ gradient) @ root @ likelihood.problem.z[:, :n])
+    influence[likelihood.used] = residual * (
+        root @ (likelihood.transform @ gradient) @ root @ likelihood.problem.z[:, :n]
+    )
     return influence
+
+
+class _Predictions(NamedTuple):
+    """An arm's m; its derivatives in the two models' linear predictors; and the factor on its residuals."""
+
+    mean: Any
+    by_model: Any
+    by_score: Any
+    factor: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,25 +91,23 @@ class Equations:
     designs: tuple[Floats, Floats] | None = None
     trim: tuple[float, float] | None = None
     truncate: tuple[float, float] | None = None
+    target_weights: bool = False
 
     def _check_arms(self, counts: Floats) -> None:
         if not 0 < counts @ self.a < counts.sum():
             raise InputError("One arm has no rows" + (" after trimming. Trim less." if self.trim else "."))
 
-    def _weigh(self, counts: Floats) -> tuple[Floats, Scores, Floats, Floats]:
+    def _score(self, counts: Floats) -> tuple[Floats, Scores, Floats]:
+        """The counts after trimming, the scores, and which of those still follow their model."""
         self._check_arms(counts)
         scores = self.propensity.fit(counts)
         if self.trim:
             counts = counts * ((scores.exposed >= self.trim[0]) & (scores.exposed <= self.trim[1]))
             self._check_arms(counts)
             scores = self.propensity.fit(counts)
-        free = counts
-        if self.truncate:
-            clipped = np.clip(scores.exposed, *self.truncate)
-            free = counts * (clipped == scores.exposed)
-            scores = Scores(clipped, np.where(free > 0, scores.unexposed, 1 - clipped), scores.optimum)
-        weights, slopes = arm_weights(self.estimand, self.a, scores)
-        return counts, scores, np.where(counts > 0, weights, 0) * counts, np.where(free > 0, slopes, 0) * free
+        exposed = np.where(counts > 0, np.clip(scores.exposed, *self.truncate or (0, 1)), 0.5)
+        free = exposed == scores.exposed
+        return counts, Scores(exposed, np.where(free, scores.unexposed, 1 - exposed), scores.optimum), free * counts
 
     def _fit_outcome(self, counts: Floats, t: Floats) -> Optimum:
         assert self.designs is not None
@@ -110,43 +120,53 @@ class Equations:
             )
         return find_optimum(likelihood)
 
-    def _target(self, eta: Floats, counts: Floats, t: Floats, w: Floats) -> tuple[Floats, Floats, float]:
-        """TMLE's updated predictions, their derivative in eta, and the factor that the update puts on residuals."""
+    def _target(self, eta: Floats, counts: Floats, t: Floats, w: Floats, h: Floats, h_slope: Floats) -> _Predictions:
+        """TMLE's update: add epsilon times the arm's weight `h`, or with `target_weights` epsilon alone."""
         low, span, logit, chain = 0.0, 1.0, eta, np.ones_like(eta)
         if not self.family.is_binomial:
-            low, span = self.y[counts > 0].min(), np.ptp(self.y[counts > 0])
+            low, span = float(self.y[counts > 0].min()), float(np.ptp(self.y[counts > 0]))
             mean, _, slope, _ = self.family.means(eta)
             scaled = np.clip((mean - low) / span, _BOUND, 1 - _BOUND)
-            logit, chain = LOGISTIC.eta(scaled), slope / span / (scaled * (1 - scaled)) * (np.abs(scaled - 0.5) < 0.5 - _BOUND)
-        shift = Likelihood(np.ones((len(eta), 1)), np.clip((self.y - low) / span, 0, 1), w / w.max(), logit, LOGISTIC)
-        mean, _, slope, _ = LOGISTIC.means(logit + find_optimum(shift, np.zeros(shift.width)).beta[0])
-        return low + span * mean, span * slope * chain, float(t @ slope / (w @ slope))
+            logit, chain = (
+                LOGISTIC.eta(scaled),
+                slope / span / (scaled * (1 - scaled)) * (np.abs(scaled - 0.5) < 0.5 - _BOUND),
+            )
+        if self.target_weights:
+            h, h_slope = np.ones_like(h), 0 * h_slope
+        shift = Likelihood(h[:, None], np.clip((self.y - low) / span, 0, 1), w / h, logit, LOGISTIC)
+        epsilon = find_optimum(shift, np.zeros(shift.width)).beta[0]
+        mean, _, slope, _ = LOGISTIC.means(logit + epsilon * h)
+        factor = float(t @ (slope * h) / (w @ (slope * h)))
+        return _Predictions(low + span * mean, span * slope * chain, span * slope * epsilon * h_slope, factor)
 
     def solve(self, counts: Floats, variance: str | None = None) -> Solution:
         """For rows counted by `counts`. `variance` asks for influence functions: "stacked" or "plain"."""
-        counts, scores, weights, slopes = self._weigh(counts)
+        counts, scores, free = self._score(counts)
         y, t = self.y, counts * {"ATT": self.a, "ATC": 1 - self.a}.get(self.estimand, 1.0)
         fit = None if self.designs is None else self._fit_outcome(counts, t)
-        means, influence = np.empty(2), np.empty((len(y), 2))
+        means, influence, weights = np.empty(2), np.empty((len(y), 2)), np.zeros(len(y))
         for arm in (0, 1):
-            w, factor = weights * (self.a == arm), 1.0
+            h, h_slope = arm_weights(self.estimand, arm, scores)
+            own, h_slope = self.a == arm, h_slope * (free > 0)
+            weights += (w := counts * own * h)
             if fit is None or self.designs is None:
-                m, m_slope, factor = np.full(len(y), weighted_mean(w, y)), None, t.sum() / w.sum()
+                m = _Predictions(weighted_mean(w, y), 0.0, 0.0, t.sum() / w.sum())
             elif self.method == "tmle":
-                m, m_slope, factor = self._target(self.designs[arm] @ fit.beta, counts, t, w)
+                m = self._target(self.designs[arm] @ fit.beta, counts, t, w, h, h_slope)
             else:
-                m, _, m_slope, _ = self.family.means(self.designs[arm] @ fit.beta)
-            means[arm] = m[0] if fit is None else augmented_mean(t, w * (self.method == "aipw"), y, m)
+                mean, _, slope, _ = self.family.means(self.designs[arm] @ fit.beta)
+                m = _Predictions(mean, slope, 0.0, 1.0)
+            means[arm] = m.mean if fit is None else augmented_mean(t, w * (self.method == "aipw"), y, m.mean)
             if variance is None:
                 continue
-            factor = 1.0 if variance == "plain" and fit is not None else factor
-            total = t * (m - means[arm]) + factor * w * (y - m)
+            factor = 1.0 if variance == "plain" and fit is not None else m.factor
+            total = t * (m.mean - means[arm]) + factor * w * (y - m.mean)
             if variance == "plain":  # with n - 1, as survey and tmle have it
                 total *= np.sqrt(counts.sum() / (counts.sum() - 1))
             elif scores.optimum is not None:
-                gradient = (factor * slopes * (self.a == arm) * (y - m)) @ scores.optimum.likelihood.x
-                total += _through_fit(scores.optimum, gradient)
+                by_row = factor * own * h_slope * (y - m.mean) + (t - factor * w) * m.by_score
+                total += _through_fit(scores.optimum, by_row @ scores.optimum.likelihood.x)
             if variance == "stacked" and fit is not None and self.designs is not None:
-                total += _through_fit(fit, ((t - factor * w) * m_slope) @ self.designs[arm])
+                total += _through_fit(fit, ((t - factor * w) * m.by_model) @ self.designs[arm])
             influence[:, arm] = total / t.sum()
         return Solution(means, weights, scores, influence if variance else None, fit)

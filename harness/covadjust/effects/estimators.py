@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,12 @@ class OutcomeOptions(WeightOptions, total=False):
 
     outcome_covariates: Covariates | None
     by_arm: bool
+
+
+class TargetOptions(OutcomeOptions, total=False):
+    """See `tmle`."""
+
+    target_weights: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -122,7 +128,9 @@ def _notes(equations: Equations, solution: Solution) -> list[str]:
     for role, optimum in (("exposure", fitted), ("outcome", solution.outcome_fit)):
         if optimum is not None and optimum.separation:
             advice = " Merge rare levels, or use propensity='firth'." * (role == "exposure")
-            notes.append(f"Separation: the {role} model predicts {optimum.separation.rows.sum():,} rows exactly.{advice}")
+            notes.append(
+                f"Separation: the {role} model predicts {optimum.separation.rows.sum():,} rows exactly.{advice}"
+            )
             warn(notes[-1], SeparationWarning)
     if problem := overlap_problem(table, solution.scores.exposed[kept], equations.estimand):
         notes.append(problem)
@@ -130,12 +138,17 @@ def _notes(equations: Equations, solution: Solution) -> list[str]:
     return notes
 
 
-def _estimate(method: str, data: Any, outcome: str, exposure: str, covariates: Covariates, options: OutcomeOptions) -> WeightedEffect:
-    check_keywords(options, WeightOptions if method == "ipw" else OutcomeOptions)
+def _estimate(
+    method: str, data: Any, outcome: str, exposure: str, covariates: Covariates, given_options: Any
+) -> WeightedEffect:
+    options: TargetOptions = given_options
+    check_keywords(options, {"ipw": WeightOptions, "aipw": OutcomeOptions, "tmle": TargetOptions}[method])
     table, source, seed = Table(data), options.get("propensity", "glm"), options.get("seed")
     named = isinstance(source, str) and (source in _MODELS or source not in table)
     given = [] if named else _per_row(table, source, "propensity")
-    study = build_study(table, outcome, exposure, covariates, options.get("family"), options.get("outcome_covariates"), given)
+    study = build_study(
+        table, outcome, exposure, covariates, options.get("family"), options.get("outcome_covariates"), given
+    )
     study.require_binary_exposure(method)
     estimand = _estimand(options.get("estimand", "ATE"), ESTIMANDS if method == "ipw" else ESTIMANDS[:3])
     variance, n_boot = options.get("variance", "stacked"), options.get("n_boot")
@@ -151,9 +164,22 @@ def _estimate(method: str, data: Any, outcome: str, exposure: str, covariates: C
         propensity = LogisticScores(study, source == "firth")
     designs = None if method == "ipw" else _outcome_designs(study, options.get("by_arm", False))
     limits = _bounds("trim", options.get("trim")), _bounds("truncate", options.get("truncate"))
-    equations = Equations(method, estimand, study.y, study.exposure.values, get_family(study.family), propensity, designs, *limits)
+    equations = Equations(
+        method,
+        estimand,
+        study.y,
+        study.exposure.values,
+        get_family(study.family),
+        propensity,
+        designs,
+        *limits,
+        options.get("target_weights", False),
+    )
     kind = {"binomial": "binary", "poisson": "positive", "gaussian": "continuous"}[study.family]
-    contrasts, solution = Contrasts(study.exposure.levels, MEASURES[kind]), equations.solve(np.ones(len(study.y)), variance)
+    contrasts, solution = (
+        Contrasts(study.exposure.levels, MEASURES[kind]),
+        equations.solve(np.ones(len(study.y)), variance),
+    )
     notes, replicates = _notes(equations, solution), None
     if not np.isfinite(contrasts.values(solution.means)).all():
         contrasts = Contrasts(contrasts.levels, MEASURES["continuous"])
@@ -171,7 +197,11 @@ def _estimate(method: str, data: Any, outcome: str, exposure: str, covariates: C
         plan = plan_bootstrap(table, study.design.rows, 0 if n_boot is None else n_boot, options)
         replicates = run_bootstrap(partial(_replicate, equations, contrasts), contrasts.quantities, values, *plan)
         errors = replicates.good.std(axis=0, ddof=1)
-    how = "stacked estimating equations" if variance == "stacked" else "the influence function with the models taken as known"
+    how = (
+        "stacked estimating equations"
+        if variance == "stacked"
+        else "the influence function with the models taken as known"
+    )
     return WeightedEffect(
         f"{_TITLES[method]} ({estimand}): effect of {study.comparison}",
         contrasts,
@@ -187,7 +217,9 @@ def _estimate(method: str, data: Any, outcome: str, exposure: str, covariates: C
     )
 
 
-def ipw(data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[WeightOptions]) -> WeightedEffect:
+def ipw(
+    data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[WeightOptions]
+) -> WeightedEffect:
     """The difference and ratios of the arms' means, weighted by the inverse probability of exposure.
 
     Weights are normalised within each arm, as by R's `survey::svyglm(outcome ~ exposure)`. `covariates` are
@@ -207,10 +239,12 @@ def ipw(data: Any, outcome: str, exposure: str, covariates: Covariates, **option
     >>> result.tidy().index.tolist(), result.overlap["n"].tolist()
     (['RD'], [1163, 403])
     """
-    return _estimate("ipw", data, outcome, exposure, covariates, cast(OutcomeOptions, options))
+    return _estimate("ipw", data, outcome, exposure, covariates, options)
 
 
-def aipw(data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[OutcomeOptions]) -> WeightedEffect:
+def aipw(
+    data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[OutcomeOptions]
+) -> WeightedEffect:
     """Augmented IPW: standardisation plus weighted residuals, consistent if either of its two models is right.
 
     It takes the options of `ipw`, except overlap weights. The outcome model is a glm on the exposure and
@@ -224,11 +258,14 @@ def aipw(data: Any, outcome: str, exposure: str, covariates: Covariates, **optio
     return _estimate("aipw", data, outcome, exposure, covariates, options)
 
 
-def tmle(data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[OutcomeOptions]) -> WeightedEffect:
+def tmle(
+    data: Any, outcome: str, exposure: str, covariates: Covariates, **options: Unpack[TargetOptions]
+) -> WeightedEffect:
     """Targeted maximum likelihood: doubly robust like `aipw`, with means that stay within the outcome's range.
 
-    Each arm's predictions are shifted on the logit scale by a weighted fit. It takes the options of `aipw`. R's
-    equivalent is `tmle::tmle` with `Qform` and `gform`, which also truncates the scores. Van der Laan and Rubin (2006).
+    Each arm's predictions are shifted on the logit scale, with its weight as the covariate; `target_weights=True`
+    fits a constant shift with those weights instead. It takes the options of `aipw`. R's equivalent is
+    `tmle::tmle` with `Qform` and `gform`, which also truncates the scores. Van der Laan and Rubin (2006).
 
     >>> import covadjust as ca
     >>> result = ca.tmle(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "age", "wt71"], estimand="ATT")
@@ -239,13 +276,17 @@ def tmle(data: Any, outcome: str, exposure: str, covariates: Covariates, **optio
 
 
 def balance(
-    data: Any, exposure: str | None = None, covariates: Covariates | None = None, weights: Any = None, estimand: str = "ATE"
+    data: Any,
+    exposure: str | None = None,
+    covariates: Covariates | None = None,
+    weights: Any = None,
+    estimand: str = "ATE",
 ) -> Balance:
     """Standardised mean differences and variance ratios between the arms, before and after weighting.
 
     Pass a result of `ipw`, `aipw` or `tmle` alone; or data with `weights`, a column's name or values, which by
-    default are those of a logistic model for the `estimand`. The summary prints the convention, which is that of
-    R's `cobalt::bal.tab(binary = "std")`. Austin and Stuart (2015).
+    default are those of a logistic model for the `estimand`. The summary prints the convention. R's
+    equivalent is `cobalt::bal.tab`. Austin and Stuart (2015).
 
     >>> import covadjust as ca
     >>> table = ca.balance(ca.load_nhefs(), "qsmk", ["sex", "age"]).tidy()
@@ -254,7 +295,9 @@ def balance(
     """
     if isinstance(data, WeightedEffect):
         if any(argument is not None for argument in (exposure, covariates, weights)):
-            raise InputError("A result brings its own covariates and weights. For others, pass the data and result.weights.")
+            raise InputError(
+                "A result brings its own covariates and weights. For others, pass the data and result.weights."
+            )
         return data.balance()
     if exposure is None or covariates is None:
         raise InputError("balance needs exposure and covariates, unless it is given a result of ipw, aipw or tmle.")
@@ -265,7 +308,11 @@ def balance(
     study = build_study(table, None, exposure, covariates, also=given)
     study.require_binary_exposure("balance")
     a = study.exposure.values
-    w = given[0][study.design.rows] if given else arm_weights(estimand, a, LogisticScores(study, False).fit(np.ones(len(a))))[0]
+    w = (
+        given[0][study.design.rows]
+        if given
+        else arm_weights(estimand, a, LogisticScores(study, False).fit(np.ones(len(a))))[0]
+    )
     if not (np.isfinite(w).all() and w.min() >= 0 and w @ a > 0 and w @ (1 - a) > 0):
         raise InputError("weights must be finite and not negative, with some positive in each arm.")
     return balance_table(study, w, estimand)

@@ -40,7 +40,9 @@ def exposure_terms(design: Design, exposure: str) -> list[str]:
     terms = [term.label for term in design.terms if any(exposure in reads[variable] for variable in term.variables)]
     if not terms:
         known = dict.fromkeys(name for term in design.terms for variable in term.variables for name in reads[variable])
-        raise InputError(f"exposure must be a column that the model uses, and '{exposure}' is not. {suggestion(exposure, known)}")
+        raise InputError(
+            f"exposure must be a column that the model uses, and '{exposure}' is not. {suggestion(exposure, known)}"
+        )
     return terms
 
 
@@ -54,12 +56,19 @@ def _settings(exposure: str, column: Value, values: Sequence[Any] | None, size: 
             raise InputError(f"'{exposure}' has no level '{label}'. {suggestion(label, column.used_levels())}")
         codes = map(column.levels.index, labels)
         return [
-            (column.levels[code], column.codes == code, Factor(np.full(size, code), column.levels, column.ordered, column.text))
+            (
+                column.levels[code],
+                column.codes == code,
+                Factor(np.full(size, code), column.levels, column.ordered, column.text),
+            )
             for code in codes
         ]
     observed = numbers(column)
-    if values is None and len(values := np.unique(observed[~np.isnan(observed)]).tolist()) != 2:
-        found = f"only the value {listing(as_factor(column).used_levels())}" if len(values) < 2 else f"{len(values)} values"
+    given, values = values is not None, np.unique(observed).tolist() if values is None else values
+    if not given and len(values) != 2:
+        found = (
+            f"only the value {listing(as_factor(column).used_levels())}" if len(values) < 2 else f"{len(values)} values"
+        )
         raise InputError(f"The exposure '{exposure}' has {found}. Name two to compare, as in values=(0, 10).")
     try:
         points = [float({"TRUE": 1, "FALSE": 0}.get(str(value).upper(), value)) for value in values]

@@ -127,11 +127,15 @@ def standardize(
     estimates, replicates = contrasts.values(means), None
     if n_boot is None and options.get("indices") is None:
         if design_options := [name for name in ("cluster", "strata") if options.get(name) is not None]:
-            raise InputError(f"{design_options[0]} applies to the bootstrap. Pass n_boot, or use fit.robust(cluster=...).")
+            raise InputError(
+                f"{design_options[0]} applies to the bootstrap. Pass n_boot, or use fit.robust(cluster=...)."
+            )
         errors = contrasts.standard_errors(means, fit.cov_factor @ standardizer.gradient(fit.coefficients, shares))
     else:
         plan = plan_bootstrap(design.source, design.rows, 0 if n_boot is None else n_boot, options)
-        replicates = run_bootstrap(partial(_replicate, fit.solution, standardizer), contrasts.quantities, estimates, *plan)
+        replicates = run_bootstrap(
+            partial(_replicate, fit.solution, standardizer), contrasts.quantities, estimates, *plan
+        )
         errors = replicates.good.std(axis=0, ddof=1)
     reference, *others = contrasts.levels
     title = f"Effect of {exposure} = {', '.join(others)} against {reference} on {design.response_name}"

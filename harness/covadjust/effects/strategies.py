@@ -52,7 +52,9 @@ class Mixtures:
     @classmethod
     def of(cls, posteriors: list[Posterior], mass: float) -> "Mixtures":
         """From the posteriors of model averaging and of BAC."""
-        x, y = ([getattr(posterior, side).leading(mass) for posterior in posteriors] for side in ("exposure", "outcome"))
+        x, y = (
+            [getattr(posterior, side).leading(mass) for posterior in posteriors] for side in ("exposure", "outcome")
+        )
         full = np.ones((1, x[0][0].shape[1]), dtype=bool), np.ones(1)
         return cls(_union([full, *x, *y]), _union([full, *y]))
 
@@ -89,8 +91,15 @@ class Strategies(Result):
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per strategy, with normal limits as in the paper. `bootstrap` has other kinds."""
         margin = critical_value(alpha) * self.errors
-        columns = {"estimate": self.estimates, "se": self.errors, "lower": self.estimates - margin, "upper": self.estimates + margin}
-        return pd.DataFrame(columns | {"p": two_sided_p(self.estimates / self.errors)}, pd.Index(NAMES, name="strategy"))
+        columns = {
+            "estimate": self.estimates,
+            "se": self.errors,
+            "lower": self.estimates - margin,
+            "upper": self.estimates + margin,
+        }
+        return pd.DataFrame(
+            columns | {"p": two_sided_p(self.estimates / self.errors)}, pd.Index(NAMES, name="strategy")
+        )
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """`tidy()` with a key to the names."""
@@ -126,7 +135,11 @@ def bac_strategies(
     check_keywords(options, StrategyOptions)
     if np.ndim(omega):
         raise InputError("omega must be one number here. For a grid, use bac.")
-    omegas, study, seed = [1.0, *check_omegas(omega)], bac_study(data, outcome, exposure, covariates, options), options.get("seed")
+    omegas, study, seed = (
+        [1.0, *check_omegas(omega)],
+        bac_study(data, outcome, exposure, covariates, options),
+        options.get("seed"),
+    )
     study.require_binary_exposure("bac_strategies")
     averager = Averager.of(study, options, seed if seed is None or isinstance(seed, int) else 0)
     wanted = n_boot != 0 or options.get("indices") is not None
@@ -148,6 +161,12 @@ def bac_strategies(
         replicates = run_bootstrap(partial(_replicate, averager, omegas, fixed), NAMES, estimates, *plan)
         first = 0 if redo_posterior else 4
         errors[first:] = replicates.good.std(axis=0, ddof=1)[first:]
-        how = "The posterior was redone in each." if redo_posterior else "Models and their weights were kept; om errors are model-based."
+        how = (
+            "The posterior was redone in each."
+            if redo_posterior
+            else "Models and their weights were kept; om errors are model-based."
+        )
         notes += [*replicates.notes(), how]
-    return Strategies(f"Effect of {study.comparison}", estimates, errors, replicates, (*notes, *averager.notes(spaces, posteriors)))
+    return Strategies(
+        f"Effect of {study.comparison}", estimates, errors, replicates, (*notes, *averager.notes(spaces, posteriors))
+    )

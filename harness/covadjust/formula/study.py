@@ -13,7 +13,7 @@ from covadjust.formula.evaluator import evaluate
 from covadjust.formula.syntax import Name, Node, names_in, number_text, parse, quote
 from covadjust.formula.table import Table
 from covadjust.formula.terms import expand
-from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, numbers, take
+from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, length, numbers, take
 
 Covariates = str | Iterable[str]
 
@@ -59,7 +59,10 @@ class Study:
             counts = ", ".join(f"{name} {count:,}" for name, count in self.missing.items())
             note += f"; {given - used:,} left out for missing values" + f" ({counts})" * bool(counts)
         if self.outcome and self.outcome.levels:
-            return [f"{note}.", f"The event is {self.outcome.name} = {self.outcome.levels[1]}, in {int(self.y.sum()):,} rows."]
+            return [
+                f"{note}.",
+                f"The event is {self.outcome.name} = {self.outcome.levels[1]}, in {int(self.y.sum()):,} rows.",
+            ]
         return [f"{note}."]
 
     def require_binary_exposure(self, method: str) -> None:
@@ -81,7 +84,9 @@ def as_expression(text: Any, table: Table, argument: str) -> str:
     try:
         parse(text)
     except FormulaError as error:
-        raise FormulaError(f"{argument} '{text}' is neither a column nor a term. {suggestion(text, table.names)} {error}") from None
+        raise FormulaError(
+            f"{argument} '{text}' is neither a column nor a term. {suggestion(text, table.names)} {error}"
+        ) from None
     return text
 
 
@@ -97,7 +102,9 @@ def covariate_formula(covariates: Covariates, table: Table, taken: set[str]) -> 
     labels = [":".join(members) for members in parsed.terms]
     for variable in dict.fromkeys(variable for members in parsed.terms for variable in members):
         if clash := taken.intersection(names_in(parsed.variables[variable])):
-            raise InputError(f"The covariate '{variable}' uses {listing(clash)}, the outcome or the exposure. Remove it.")
+            raise InputError(
+                f"The covariate '{variable}' uses {listing(clash)}, the outcome or the exposure. Remove it."
+            )
     return " + ".join(labels) or "1"
 
 
@@ -114,7 +121,9 @@ def _variable(name: str, value: Value, role: str) -> Variable:
     factor = as_factor(value)
     levels = factor.used_levels()
     if len(levels) == 1:
-        raise InputError(f"The {role} '{name}' is {listing(levels)} in every complete row, so there is no effect to estimate.")
+        raise InputError(
+            f"The {role} '{name}' is {listing(levels)} in every complete row, so there is no effect to estimate."
+        )
     if len(levels) > 2:
         raise InputError(
             f"The {role} '{name}' has {len(levels)} levels: {listing(levels)}. Keep the rows of two, or merge them, "
@@ -138,6 +147,15 @@ def _with_family(outcome: Variable, value: Value, family: str | None) -> tuple[V
     return outcome, family
 
 
+def outcome_family(table: Table, outcome: str) -> str:
+    """The default family of an outcome."""
+    value = evaluate(parse(as_expression(outcome, table, "outcome")), table, {})
+    value = take(value, np.flatnonzero(~is_missing(value)))
+    if not length(value):
+        raise InputError(f"The outcome '{outcome}' is missing in every row.")
+    return _with_family(_variable(outcome, value, "outcome"), value, None)[1]
+
+
 def build_study(
     data: Any,
     outcome: str | None,
@@ -158,7 +176,9 @@ def build_study(
     complete = ~np.any([is_missing(value) for value in (*values.values(), *also)], axis=0)
     if table.size and not complete.any():
         raise InputError(f"No row has a value in all of {listing(roles.values())}, and in any scores or weights.")
-    formulas = [f"~ {covariate_formula(terms, table, taken)}" for terms in (covariates, outcome_covariates) if terms is not None]
+    formulas = [
+        f"~ {covariate_formula(terms, table, taken)}" for terms in (covariates, outcome_covariates) if terms is not None
+    ]
     if covariates is None:
         raise InputError("covariates must be a list of columns or terms. For none, pass [].")
     designs = [build_design(formulas[0], table, within=np.flatnonzero(complete))]

@@ -137,7 +137,7 @@ class _Parser:
             raise FormulaError(f"The formula nests more than {MAX_DEPTH} deep. Compute a column first.")
         node = self.operand(depth)
         while (rank := _RANKS.get(self.peek(), 0)) >= lowest:
-            operands, operators = [node], []
+            operands, operators = [node], list[str]()
             while _RANKS.get(self.peek()) == rank:
                 if operators and rank in (1, 5):  # R does not chain comparisons either
                     raise self.unexpected()

@@ -142,9 +142,7 @@ def expand(formula: str, columns: tuple[str, ...]) -> Terms:
     if response in masks:
         raise FormulaError(f"'{labels[0]}' is on both sides of the formula. Remove it from the right.")
     offsets = [
-        label
-        for label, node in expander.variables.items()
-        if isinstance(node, Call) and node.function == "offset"
+        label for label, node in expander.variables.items() if isinstance(node, Call) and node.function == "offset"
     ]
     offset_mask = _union([expander.bits[label] for label in offsets])
     if any(mask & offset_mask and mask.bit_count() > 1 for mask in masks):

@@ -97,7 +97,7 @@ def is_missing(value: Value) -> Bools:
     """Which rows are missing."""
     if isinstance(value, Factor):
         return value.codes < 0
-    return np.isnan(value.values).any(axis=1) if isinstance(value, Matrix) else np.isnan(numbers(value))
+    return np.isnan(value.values).sum(axis=1) > 0 if isinstance(value, Matrix) else np.isnan(numbers(value))
 
 
 def take(value: Value, rows: Ints) -> Value:

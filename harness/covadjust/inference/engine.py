@@ -148,7 +148,9 @@ def run_bootstrap(
     values = workers.map(attempt, resampler.count, "bootstrap")
     failures = {task: value for task, value in enumerate(values) if isinstance(value, str)}
     draws = np.array([np.full(len(names), np.nan) if isinstance(value, str) else value for value in values])
-    result = Bootstrap(tuple(names), estimates, draws, failures, resampler, {"statistic": statistic, "workers": workers})
+    result = Bootstrap(
+        tuple(names), estimates, draws, failures, resampler, {"statistic": statistic, "workers": workers}
+    )
     if 2 * len(failures) >= resampler.count:
         raise ConvergenceError(f"Too few replicates are left for an interval. {result.notes()[-1]}")
     if failures:

@@ -90,7 +90,9 @@ def bootstrap(
     try:
         names, estimates = _named(outcome)
     except (TypeError, ValueError):
-        raise InputError(f"The statistic must return numbers, not a {type(outcome).__name__}; try its .params.") from None
+        raise InputError(
+            f"The statistic must return numbers, not a {type(outcome).__name__}; try its .params."
+        ) from None
     if not (estimates.ndim == 1 and estimates.size and np.isfinite(estimates).all()):
         raise InputError(f"The statistic must be finite numbers on the data themselves; it gave {outcome!r}.")
     return run_bootstrap(partial(_on_rows, statistic, data, names), names, estimates, resampler, workers)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Bools, Floats
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_int, internal, kernel
 from covadjust.kernels.linalg import (
     add_multiple,
     add_products,
@@ -83,13 +83,13 @@ def make_basis(z: Floats, n: int, w: Floats) -> tuple[Floats, Bools, bool]:
     """
     p, width = z.shape
     transform, root = square(p), square(p)
-    vectors = aligned_zeros(np.int64(4), p + 2)
+    vectors = aligned_zeros(as_int(4), p + 2)
     floor, cross, whitened, solved = vectors[0], vectors[1], vectors[2], vectors[3]
     kept = np.zeros(p, np.bool_)
     _standardise(z, n, w, transform, floor)
     products = gram(z, w)
-    row = aligned_zeros(np.int64(1), n)[0]
-    zero, ld = np.int64(0), cross.size
+    row = aligned_zeros(as_int(1), n)[0]
+    zero, ld = as_int(0), cross.size
     plain = True
     # `root` is the inverse Cholesky factor of the kept columns, with rows of zeros for the others.
     for j in range(p):

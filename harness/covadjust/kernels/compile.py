@@ -6,10 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Numba would compile a callee once more for each literal that it is given. These casts hide the literal.
+as_int: Callable[[int], int] = cast(Any, np.int64)
+as_bool: Callable[[bool], bool] = cast(Any, np.bool_)
 
 # Numba checks only a function's own file before it reuses cached code, so a caller would keep an
 # outdated callee. The name of a cache file comes from the function's, so the digest goes there.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from covadjust.kernels.compile import kernel
+from covadjust.kernels.compile import as_int, kernel
 from covadjust.kernels.linalg import CHUNK, add_gram, add_multiple, aligned_zeros, combine, dot, gram, mirror
 from covadjust.kernels.objective import BEND, ROOT, SPARE, TILT, VARIANCE, Problem, V, Work
 
@@ -17,8 +17,8 @@ def exact_bend(problem: Problem, work: Work) -> None:
     p, n = z.shape
     width = work.vectors.shape[1]
     slopes = np.zeros((p, p + 2, width))  # root I_j root'
-    white, scratch = aligned_zeros(p, min(n, CHUNK)), aligned_zeros(np.int64(3), min(n, CHUNK))
-    part, zero = aligned_zeros(p + 1, min(n, CHUNK)), np.int64(0)
+    white, scratch = aligned_zeros(p, min(n, CHUNK)), aligned_zeros(as_int(3), min(n, CHUNK))
+    part, zero = aligned_zeros(p + 1, min(n, CHUNK)), as_int(0)
     for low in range(0, n, CHUNK):
         size = min(CHUNK, n - low)
         for j in range(p):

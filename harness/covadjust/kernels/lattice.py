@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, internal, kernel
 from covadjust.kernels.newton import CONVERGED, FAILED
 from covadjust.kernels.subsets import (
     ALIASED,
@@ -97,7 +97,7 @@ def sum_over_pairs(values: Floats, down: float, up: float, logs: bool) -> None:
     """
     block = min(values.size, _BLOCK)
     for start in range(0, values.size, block):
-        _mix(values[start : start + block], np.int64(1), block, down, up, logs)
+        _mix(values[start : start + block], as_int(1), block, down, up, logs)
     _mix(values, block, values.size, down, up, logs)
 
 
@@ -121,7 +121,7 @@ def fit_unless_bounded(
         if loglik[index] > ignorable[index]:
             for m in range(count):
                 included[m] = index >> (count - 1 - m) & 1
-            fit_model(space, included, bench, np.bool_(True), found)
+            fit_model(space, included, bench, as_bool(True), found)
             loglik[index], fitted[index] = found[LOGLIK], True
             separated += found[STATUS] != CONVERGED
             failed += found[STATUS] == FAILED

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_int, internal, kernel
 from covadjust.kernels.simd import LANES, PAD, fma, load, splat, store, times, total
 
 CHUNK = 512  # observations handled at a time, so that they stay in the cache
@@ -85,7 +85,7 @@ def add_products(z: Floats, p: int, r: Floats, out: Floats, low: int, high: int)
 def multiply(a: Floats, p: int, x: Floats, out: Floats) -> None:
     """out = a x."""
     out[:] = 0.0
-    add_products(a, p, x, out, np.int64(0), (p + PAD - 1) // PAD * PAD)
+    add_products(a, p, x, out, as_int(0), (p + PAD - 1) // PAD * PAD)
 
 
 @internal
@@ -150,7 +150,7 @@ def square(p: int) -> Floats:
 def gram(z: Floats, v: Floats) -> Floats:
     """z diag(v) z', as a padded square."""
     p, n = z.shape
-    out, scratch = square(p), aligned_zeros(np.int64(3), min(n, CHUNK))
+    out, scratch = square(p), aligned_zeros(as_int(3), min(n, CHUNK))
     for low in range(0, n, CHUNK):
         add_gram(z, p, v, out, scratch, low, min(low + CHUNK, n))
     mirror(out, p)

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, internal, kernel
 from covadjust.kernels.linalg import (
     add_multiple,
     add_products,
@@ -71,7 +71,7 @@ def _release_together(problem: Problem, work: Work, constraints: Floats) -> bool
     """
     z, v, variance, spare = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
     p, width = z.shape
-    zero, leverage = np.int64(0), 0.0
+    zero, leverage = as_int(0), 0.0
     for i in range(width):
         leverage += v[i] * variance[i] if variance[i] > _HELD else 0.0
     if leverage < 0.5:
@@ -135,7 +135,7 @@ def _levels_off(problem: Problem, point: Floats, direction: Floats, scale: float
     together with the row's own, and the objective goes on falling by 1/2 for each unit of eta.
     """
     probe = make_work(problem.z.shape[0], problem.n)
-    if evaluate(problem, probe, point, np.bool_(False)) == -math.inf:
+    if evaluate(problem, probe, point, as_bool(False)) == -math.inf:
         return False
     return dot(probe.vectors[SCORE], direction) * scale > -0.38
 
@@ -145,11 +145,11 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
     """Points from which a climb may find another maximum than `theta`, where `work` was evaluated."""
     if not _may_be_held(work):
         return constraints[:0]
-    starts = aligned_zeros(np.int64(_ROW_STARTS + 6), theta.size - 1)
+    starts = aligned_zeros(as_int(_ROW_STARTS + 6), theta.size - 1)
     z, v, variance, loose = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
     p = z.shape[0]
     step, row = work.vectors[STEP], work.vectors[TRIAL]
-    count, no = 0, np.bool_(False)
+    count, no = 0, as_bool(False)
     if _release_together(problem, work, constraints):
         assign(starts[0], theta)
         add_multiple(starts[0], 1.0, step)
@@ -184,7 +184,7 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
                         add_multiple(starts[count], side * min(2.0 * q, 200.0) / free, step)
                         count += 1
     if count > 0 or (many > 0 and cheap):  # near separation the maxima also lie along the ray through theta
-        combine(work.squares[INFO], p, theta, row, np.int64(0), row.size)
+        combine(work.squares[INFO], p, theta, row, as_int(0), row.size)
         newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)
         for stretch in (-1.0, 2.0, 10.0):
             assign(starts[count], theta)
@@ -214,8 +214,7 @@ def maximise(
     Returns a status, the objective, and `maxima`. That has no rows if nothing called for a search;
     otherwise it holds each maximum found, with its objective in the last column.
     """
-    # A literal False would make numba compile its callees a second time.
-    p, none, no = problem.z.shape[0], constraints[:0], np.bool_(False)
+    p, none, no = problem.z.shape[0], constraints[:0], as_bool(False)
     status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)
     if not problem.firth or (status != CONVERGED and status != ABANDONED) or constraints.shape[0] == p:
         return status, value, none
@@ -223,7 +222,7 @@ def maximise(
     if starts.shape[0] == 0:
         return status, value, none
 
-    found = aligned_zeros(np.int64(MAX_MAXIMA), theta.size - 1)
+    found = aligned_zeros(as_int(MAX_MAXIMA), theta.size - 1)
     values = np.empty(MAX_MAXIMA)
     bend = aligned_zeros(p, theta.size - 1)
     assign_rows(bend, work.squares[BEND], p)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_bool, internal, kernel
 from covadjust.kernels.families import GAUSSIAN
 from covadjust.kernels.linalg import add_multiple, assign, assign_rows
 from covadjust.kernels.subsets import LOGLIK, RANK, Bench, Space, fit_model
@@ -97,7 +97,7 @@ def _look_up(walker: Walker) -> Floats:
         key ^= walker.codes[m] if walker.included[m] else 0
     slot = (key >> 1) & (walker.keys.size - 1)
     if walker.keys[slot] != key:
-        fit_model(walker.space, walker.included, walker.bench, np.bool_(True), walker.cache[slot])
+        fit_model(walker.space, walker.included, walker.bench, as_bool(True), walker.cache[slot])
         walker.keys[slot] = key
     return walker.cache[slot]
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_int, internal, kernel
 from covadjust.kernels.families import BINOMIAL, LOGIT, POISSON
 from covadjust.kernels.linalg import (
     add_multiple,
@@ -92,7 +92,7 @@ def newton_step(
             loss += moves[a] ** 2
     else:
         gain = dot(white, white)
-    combine(root, p, white, work.vectors[STEP], np.int64(0), white.size)
+    combine(root, p, white, work.vectors[STEP], as_int(0), white.size)
     return gain, loss
 
 
@@ -148,7 +148,7 @@ def learn_bend(p: int, work: Work, length: float) -> None:
 @internal
 def _change_in_eta(problem: Problem, work: Work) -> Floats:
     change = work.rows[SPARE]
-    combine(problem.z, problem.z.shape[0], work.vectors[STEP], change, np.int64(0), change.size)
+    combine(problem.z, problem.z.shape[0], work.vectors[STEP], change, as_int(0), change.size)
     return change
 
 

@@ -7,10 +7,8 @@ dispersion 1), plus 1/2 log det I for Firth's method.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import kernel
+from covadjust.kernels.compile import as_int, kernel
 from covadjust.kernels.families import BINOMIAL, LOGIT, POISSON, general_rows, logistic_rows
 from covadjust.kernels.linalg import (
     CHUNK,
@@ -62,10 +60,10 @@ def make_work(p: int, n: int) -> Work:
     """Room for problems of n observations and at most p columns."""
     squares = aligned_zeros(5 * (p + 3), p + 2)
     return Work(
-        aligned_zeros(np.int64(6), n),
-        aligned_zeros(np.int64(8), p + 2),
+        aligned_zeros(as_int(6), n),
+        aligned_zeros(as_int(8), p + 2),
         squares.reshape(5, p + 3, squares.shape[1]),
-        aligned_zeros(np.int64(3), min(n, CHUNK)),
+        aligned_zeros(as_int(3), min(n, CHUNK)),
     )
 
 

@@ -6,24 +6,31 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, internal, kernel
 from covadjust.kernels.families import LOGIT, logistic_rows
 from covadjust.kernels.linalg import add_multiple, add_products, assign, assign_rows, combine, dot, multiply
 from covadjust.kernels.maxima import maximise, other_starts
 from covadjust.kernels.newton import FAILED, FOR_VALUE, climb, curvature_root, learn_bend, newton_step
 from covadjust.kernels.objective import (
-    BEND, ETA, OFFSET, RESIDUAL, TILT, V, W, Y,
+    BEND,
+    ETA,
     LAST_PULL,
     NOTES,
+    OFFSET,
     PULL,
+    RESIDUAL,
     SCORE,
     STEP,
     TEMPORARY,
+    TILT,
     TRIAL,
     UNIT,
     WHITE,
     Problem,
+    V,
+    W,
     Work,
+    Y,
     evaluate,
 )
 
@@ -68,7 +75,7 @@ def _approximate(problem: Problem, work: Work, peak: Peak, theta: Floats) -> flo
 
     It costs one pass over the design, where `evaluate` costs p.
     """
-    z, rows, zero = problem.z, work.rows, np.int64(0)
+    z, rows, zero = problem.z, work.rows, as_int(0)
     p, n = z.shape
     score, move, bent = work.vectors[SCORE], work.vectors[TRIAL], work.vectors[WHITE]
     combine(z, p, theta, rows[ETA], zero, n)
@@ -105,7 +112,7 @@ def _improve_start(problem: Problem, work: Work, peak: Peak, theta: Floats, cons
 @internal
 def _follow(problem: Problem, work: Work, theta: Floats, constraints: Floats, targets: Floats) -> None:
     """Walk `theta` from the peak to the targets along the ridge, with shorter steps where it breaks."""
-    p, no = problem.z.shape[0], np.bool_(False)
+    p, no = problem.z.shape[0], as_bool(False)
     last, stops = theta.copy(), targets.copy()
     left, stride = 1.0, 0.25
     evaluate(problem, work, theta, no)
@@ -151,7 +158,7 @@ def restricted(
             move_onto(peak.root, p, work, theta, constraints, targets)
         if attempt == 0 and problem.link == LOGIT and p > _CHEAP_FROM:
             _improve_start(problem, work, peak, theta, constraints)
-        end, height, maxima = maximise(problem, work, theta, constraints, FOR_VALUE, floor, np.bool_(True))
+        end, height, maxima = maximise(problem, work, theta, constraints, FOR_VALUE, floor, as_bool(True))
         if end != FAILED and height > value:
             status, value = end, height
             assign(best, theta)
@@ -169,7 +176,7 @@ def profile_limit(
     This is the method of Venzon and Moolgavkar (1988): it moves the limit and the other parameters
     at once. Returns NaN if that does not settle, and whether another branch could lie higher.
     """
-    p, zero = problem.z.shape[0], np.int64(0)
+    p, zero = problem.z.shape[0], as_int(0)
     contrast = constraint[0]
     theta, root, value = peak.theta.copy(), peak.root, peak.value
     step, white, axis = work.vectors[STEP], work.vectors[WHITE], work.vectors[TEMPORARY]

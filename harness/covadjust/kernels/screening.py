@@ -12,18 +12,21 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, internal, kernel
 from covadjust.kernels.linalg import aligned_zeros, assign, gram, inverse_root, squared_norms
 from covadjust.kernels.maxima import maximise
 from covadjust.kernels.newton import ABANDONED, CONVERGED, FAILED, FOR_VALUE, curvature_root
 from covadjust.kernels.objective import (
     BEND,
-    CONDITION, CURVED_ROOT, SPARE, V,
+    CONDITION,
+    CURVED_ROOT,
     NOTES,
     PULL,
     ROOT,
+    SPARE,
     VARIANCE,
     Problem,
+    V,
     Work,
     make_work,
 )
@@ -54,7 +57,7 @@ def _bounds(problem: Problem, work: Work, peak: Peak, rows: Floats, spans: Ints,
     """A lower bound on each term's strength."""
     p, n = problem.z.shape
     if not problem.firth:
-        squared_norms(problem.z, p, work.squares[ROOT], work.rows[VARIANCE], np.int64(0), n)
+        squared_norms(problem.z, p, work.squares[ROOT], work.rows[VARIANCE], as_int(0), n)
     largest = 1e-4
     for variance in work.rows[VARIANCE]:
         largest = max(largest, variance)
@@ -148,6 +151,6 @@ def drop(problem: Problem, work: Work, theta: Floats, low: int, high: int) -> tu
             fresh.squares[BEND, j, k] = work.squares[BEND, source, k if k < low else k + gone]
     smaller = Problem(z[:p], problem.rows, problem.n, problem.family, problem.link, problem.firth)
     free = fresh.vectors[:0]
-    status, value, maxima = maximise(smaller, fresh, start, free, FOR_VALUE, -math.inf, np.bool_(True))
+    status, value, maxima = maximise(smaller, fresh, start, free, FOR_VALUE, -math.inf, as_bool(True))
     smooth = status == CONVERGED and maxima.shape[0] == 0 and fresh.vectors[NOTES, CONDITION] > 1e-5
     return smooth, value, start, fresh

@@ -36,10 +36,7 @@ class _VectorModel(models.PrimitiveModel):
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
-    if isinstance(index_type, types.BaseTuple):
-        index = cgutils.unpack_tuple(builder, args[1])
-    else:
-        index = [args[1]]
+    index = cgutils.unpack_tuple(builder, args[1]) if isinstance(index_type, types.BaseTuple) else [args[1]]
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
     return builder.bitcast(pointer, _REGISTER.as_pointer())
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.kernels.compile import internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, internal, kernel
 from covadjust.kernels.elementary import expit
 from covadjust.kernels.families import GAUSSIAN, LOGIT, inverse_link, logistic_rows
 from covadjust.kernels.linalg import add_multiple, add_products, aligned_zeros, assign, combine, dot, multiply
-from covadjust.kernels.newton import CONVERGED, FAILED, climb
+from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, climb
 from covadjust.kernels.objective import (
     ETA,
     RESIDUAL,
@@ -25,7 +25,6 @@ from covadjust.kernels.objective import (
     W,
     Work,
     Y,
-    evaluate,
     make_work,
 )
 
@@ -117,7 +116,7 @@ def _load(space: Space, bench: Bench, k: int) -> Problem:
 @internal
 def _iterate_cheaply(problem: Problem, bench: Bench) -> float:
     """Newton steps that keep the curvature in `factor`. Returns the maximum, or NaN if they are too slow."""
-    z, rows, step, factor, zero = problem.z, bench.work.rows, bench.work.vectors[SCORE], bench.factor, np.int64(0)
+    z, rows, step, factor, zero = problem.z, bench.work.rows, bench.work.vectors[SCORE], bench.factor, as_int(0)
     k, n = z.shape
     last_gain = math.inf
     for _ in range(12):
@@ -147,7 +146,7 @@ def _maximise(space: Space, problem: Problem, bench: Bench) -> tuple[int, float]
     if not math.isnan(value):
         return CONVERGED, value
     for _ in range(2):
-        status, value = climb(problem, bench.work, theta, free, _TOLERANCE, -math.inf, free, np.bool_(True))
+        status, value = climb(problem, bench.work, theta, free, _TOLERANCE, -math.inf, free, as_bool(True))
         if status != FAILED:
             break
         theta[:] = 0.0
@@ -159,7 +158,7 @@ def _maximise(space: Space, problem: Problem, bench: Bench) -> tuple[int, float]
 def _marginal_effect(space: Space, problem: Problem, bench: Bench) -> tuple[float, float]:
     """The mean difference between exposure 1 and 0, or the mean slope, with its delta-method variance."""
     work, k = bench.work, problem.z.shape[0]
-    evaluate(problem, work, bench.theta, np.bool_(False))
+    climb(problem, work, bench.theta, bench.z[:0], FOR_ESTIMATES, -math.inf, bench.z[:0], as_bool(True))
     exposure, beta, slopes = problem.z[k - 1], bench.theta[k - 1], work.rows[SPARE]
     effect = own = 0.0
     slopes[:] = 0.0
@@ -178,7 +177,7 @@ def _marginal_effect(space: Space, problem: Problem, bench: Bench) -> tuple[floa
             own += share * slope
     gradient, white = work.vectors[TEMPORARY], work.vectors[WHITE]
     gradient[:] = 0.0
-    add_products(problem.z, k, slopes, gradient, np.int64(0), slopes.size)
+    add_products(problem.z, k, slopes, gradient, as_int(0), slopes.size)
     gradient[k - 1] += own
     multiply(work.squares[ROOT], k, gradient, white)
     return effect, dot(white, white)
@@ -216,13 +215,13 @@ def average_predictions(space: Space, models: Bools, weights: Floats) -> tuple[F
     Returns (columns, settings, padded n), where the settings are exposure 0 and 1 for an outcome model; and the
     number of fits that failed.
     """
-    whole, bench, zero = space.problem, make_bench(space), np.int64(0)
+    whole, bench, zero = space.problem, make_bench(space), as_int(0)
     p, n = whole.z.shape
     settings = 2 if space.starts[-1] < p else 1
     averages, thetas = np.zeros((weights.shape[1], settings, n)), np.zeros((weights.shape[1], p))
     found, rows, failed = np.empty(5), bench.work.rows, 0
     for model in range(models.shape[0]):
-        k = fit_model(space, models[model], bench, np.bool_(False), found)
+        k = fit_model(space, models[model], bench, as_bool(False), found)
         failed += found[STATUS] == FAILED or (settings == 2 and bench.columns[k - 1] != p - 1)
         if whole.family == GAUSSIAN:  # linear predictions can be made once, from the averaged coefficients
             for a in range(k):

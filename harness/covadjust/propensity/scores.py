@@ -49,8 +49,11 @@ class LogisticScores:
         return f"Scores are from {'Firth' if self.firth else 'maximum-likelihood'} logistic regression."
 
     def fit(self, counts: Floats) -> Scores:
-        optimum = find_optimum(Likelihood(self.study.design.matrix, self.study.exposure.values, counts, None, LOGISTIC, self.firth))
-        return Scores(*LOGISTIC.means(optimum.eta())[:2], optimum)
+        optimum = find_optimum(
+            Likelihood(self.study.design.matrix, self.study.exposure.values, counts, None, LOGISTIC, self.firth)
+        )
+        exposed, unexposed, _, _ = LOGISTIC.means(optimum.eta())
+        return Scores(exposed, unexposed, optimum)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +93,11 @@ class AveragedScores:
         spaces = Spaces(averager.layout)
         (posterior,) = averager.posteriors(spaces, [math.inf], with_models=True)
         assert posterior.outcome is not None
-        note = f"Scores are averaged over the covariate sets of BAC's outcome models. {averager.notes(spaces, [posterior])[0]}"
-        return cls(averager.layout, posterior.outcome.leading(POINT_MASS), posterior.outcome.leading(REPLICATE_MASS), note)
+        how = averager.notes(spaces, [posterior])[0]
+        note = f"Scores are averaged over the covariate sets of BAC's outcome models. {how}"
+        return cls(
+            averager.layout, posterior.outcome.leading(POINT_MASS), posterior.outcome.leading(REPLICATE_MASS), note
+        )
 
     def fit(self, counts: Floats) -> Scores:
         spaces = Spaces(self.layout, np.repeat(np.arange(len(counts)), counts.astype(int)))

@@ -43,7 +43,7 @@ class RObject:
 
     def to_wire(self) -> tuple[str, Any, dict[str, Any]]:
         """As builtins, for the worker."""
-        values = [item.to_wire() for item in self.values] if self.type == "list" else self.values
+        values: Any = [item.to_wire() for item in self.values] if self.type == "list" else self.values
         attributes = {name: value.to_wire() for name, value in self.attributes.items()}
         return self.type, values.tobytes() if self.type in DTYPES else values, attributes
 
@@ -142,8 +142,8 @@ def decode(item: RObject) -> Any:
     if item.type == "list":
         if "data.frame" in item.attribute("class"):
             frame = pd.DataFrame({k: _elements(column) for k, column in enumerate(item.values)}).set_axis(names, axis=1)
-            labels = item.attributes.get("row.names")
-            return frame.set_axis(labels.values) if labels and labels.type == "character" else frame
+            rows = item.attributes.get("row.names")
+            return frame.set_axis(rows.values) if rows and rows.type == "character" else frame
         values = [decode(value) for value in item.values]
         return dict(zip(names, values, strict=True)) if names and len(set(names)) == len(names) else values
     values, shape = _elements(item), item.attribute("dim")
@@ -151,6 +151,6 @@ def decode(item: RObject) -> Any:
     if len(shape) > 1:
         array = np.asarray(values).reshape(shape, order="F")
         return pd.DataFrame(array, *labels) if len(labels) == 2 else array
-    if names := names or (labels and labels[0]):
+    if names := names or (labels[0] if labels else []):
         return pd.Series(values, pd.Index(names, dtype=object))
     return values.tolist()[0] if len(values) == 1 and "levels" not in item.attributes else values

@@ -42,7 +42,13 @@ def _array_inputs(design: Design) -> dict[str, Any]:
     columns = dict(zip(names, map(encode, design.matrix.T[int(design.intercept) :]), strict=True))
     formula = " + ".join([f"y ~ {int(design.intercept)}", *map(quote, names)])
     frame = data_frame({"y": encode_column(design.response)} | columns, len(design.rows))
-    return {"data": frame, "formula": formula, "weights": design.weights, "offset": design.offset, "names": design.names}
+    return {
+        "data": frame,
+        "formula": formula,
+        "weights": design.weights,
+        "offset": design.offset,
+        "names": design.names,
+    }
 
 
 def _why(fit: Fit, theirs: pd.Series) -> str:

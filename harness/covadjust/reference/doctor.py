@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from covadjust.data.shipped import R_REFERENCE
 from covadjust.errors import RError
-from covadjust.reference.cases import all_cases
-from covadjust.reference.codec import decode
 from covadjust.reference.session import RSession, worker_python
+from covadjust.reference.validation import installed_packages
 
 
 @dataclass(frozen=True)
@@ -20,13 +18,12 @@ class Finding:
 
 def examine() -> list[Finding]:
     """R with rpy2, then each package that a case uses."""
-    packages = sorted({package for case in all_cases() for package in case.packages})
     try:
         with RSession(timeout=60) as session:
-            reply = session.call([R_REFERENCE / "model.R"], "installed_versions", {"packages": packages})
+            installed, versions = installed_packages(session), session.call([], "invisible", {}).versions
     except RError as error:
         return [Finding("R and rpy2", False, str(error))]
-    findings = [Finding("R and rpy2", True, f"R {reply.versions['R']}, through {worker_python()[0]}")]
-    for package, version in decode(reply.value).items():
+    findings = [Finding("R and rpy2", True, f"R {versions['R']}, through {worker_python()[0]}")]
+    for package, version in installed.items():
         findings.append(Finding(package, bool(version), version or f"In R, run install.packages('{package}')"))
     return findings

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-
 from covadjust.regression.fit import Fit
 from covadjust.regression.generalized import GlmFit
 from covadjust.regression.penalized import FirthFit
@@ -20,5 +19,3 @@ def fit_quantities(fit: Fit, limits: bool, alpha: float = 0.05) -> dict[str, Any
     elif isinstance(fit, FirthFit) and fit.design.intercept and fit.df_model:
         found["null_loglik"] = fit.llnull
     return found
-
-

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatch
 
+from covadjust.data.shipped import R_REFERENCE
 from covadjust.errors import CovadjustError, InputError, RUnavailableError, suggestion
 from covadjust.reference.case import Case
 from covadjust.reference.cases import all_cases
+from covadjust.reference.codec import decode
 from covadjust.reference.comparison import Comparison
 from covadjust.reference.session import RSession
 
@@ -18,6 +20,7 @@ class Outcome:
     case: Case
     comparison: Comparison | None
     error: str = ""
+    lacking: tuple[str, ...] = ()  # R packages for want of which a live check was only replayed
 
     @property
     def verdict(self) -> str:
@@ -38,13 +41,21 @@ def select_cases(patterns: Iterable[str]) -> list[Case]:
     return list(chosen.values())
 
 
+def installed_packages(session: RSession) -> dict[str, str]:
+    """The version of each R package that a case uses; empty where it is not installed."""
+    packages = sorted({package for case in all_cases() for package in case.packages}, key=str.lower)
+    return decode(session.call([R_REFERENCE / "model.R"], "installed_versions", {"packages": packages}).value)
+
+
 def run_cases(cases: Iterable[Case], session: RSession | None = None, record: bool = False) -> Iterator[Outcome]:
     """Check each case, live if there is a session. With `record`, R first writes its golden file."""
+    installed = {} if session is None else installed_packages(session)
     for case in cases:
+        lacking = tuple(package for package in case.packages if session is not None and not installed.get(package))
         try:
             if record and session is not None:
                 case.record(session)
-            yield Outcome(case, case.check(None if record else session))
+            yield Outcome(case, case.check(None if record or lacking else session), lacking=lacking)
         except RUnavailableError:
             raise
         except CovadjustError as error:

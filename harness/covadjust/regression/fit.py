@@ -4,13 +4,13 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, check_choice, suggestion
+from covadjust.errors import InputError, check_choice, check_count, suggestion
 from covadjust.formula.design import Design
 from covadjust.inference.distributions import critical_value
 from covadjust.inference.result import Result, Summary, rows_note
@@ -150,7 +150,9 @@ class Fit(Result):
         columns: list[int] = []
         for term in [terms] if isinstance(terms, str) else terms:
             try:
-                columns += [names.index(term)] if term in names else self.design.term_columns[self.design.find_term(term)]
+                columns += (
+                    [names.index(term)] if term in names else self.design.term_columns[self.design.find_term(term)]
+                )
             except InputError:
                 known = [*names, *self.design.term_columns]
                 raise InputError(f"The model has no coefficient or term '{term}'. {suggestion(term, known)}") from None
@@ -195,15 +197,15 @@ class Fit(Result):
             raise InputError(f"'{term}' has no single profile. Name one estimated slope, as in fit.params.")
         if values is None:
             ends = self.conf_int(0.001, terms=term).to_numpy()[0]
-            values = np.linspace(*np.where(np.isfinite(ends), ends, self.coefficients[columns[0]]), points)
+            check_count("points", points, 2, 100_000)
+            low, high = np.where(np.isfinite(ends), ends, self.coefficients[columns[0]])
+            values = np.linspace(low, high, points)
         grid, profiler = np.array(list(values), dtype=float), Profiler(self.optimum)
         statistic = np.array([profiler.statistic(columns, term, value) for value in grid]) / self._dispersion
         z = np.sign(grid - self.coefficients[columns[0]]) * np.sqrt(statistic)
         return pd.DataFrame({"value": grid, "statistic": statistic, "z": z})
 
-    def predict(
-        self, data: Any = None, scale: str = "response", offset: Any = None, alpha: float | None = None
-    ) -> Any:
+    def predict(self, data: Any = None, scale: str = "response", offset: Any = None, alpha: float | None = None) -> Any:
         """Predictions for new `data`, or for the rows used, on the "response" or the "link" scale.
 
         With `alpha` the result is a table of `estimate`, `se`, `lower` and `upper`. The limits are Wald's

@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, SeparationWarning, check_choice, listing, warn
+from covadjust.errors import SeparationWarning, check_choice, listing, warn
 from covadjust.formula.design import Design
 from covadjust.formula.plain import make_design
-from covadjust.formula.table import Table
-from covadjust.formula.values import as_factor
 from covadjust.inference.distributions import two_sided_p
 from covadjust.inference.sandwich import sandwich_factor
 from covadjust.kernels.objective import ETA, RESIDUAL, ROOT, V
@@ -173,7 +171,11 @@ def fit_glm(design: Design, family: Family) -> GlmFit:
     notes = []
     if optimum.separation:
         terms = _separating_terms(design, optimum)
-        cause = f"{listing(terms)} predict{'s' * (len(terms) == 1)} the outcome" if terms else "The outcome is constant, so it is fitted"
+        cause = (
+            f"{listing(terms)} predict{'s' * (len(terms) == 1)} the outcome"
+            if terms
+            else "The outcome is constant, so it is fitted"
+        )
         advice = "covadjust.firth gives finite estimates" if family.is_binomial else "Merge rare levels"
         advice += "" if family.is_binomial else " (for a binary outcome, covadjust.firth gives finite estimates)"
         notes.append(

@@ -1,7 +1,6 @@
 """A likelihood on arrays, in the well-conditioned basis that the kernels work in."""
 
 from collections.abc import Iterator, Sequence
-
 from functools import cached_property
 
 import numpy as np
@@ -88,8 +87,8 @@ class Likelihood:
         """Rows c with c'theta equal to some coefficients, or to a matrix of contrasts times them all."""
         if isinstance(columns, range):
             return self._coefficient_rows[columns.start : columns.stop]
-        is_matrix = isinstance(columns, np.ndarray) and columns.ndim == 2
-        return columns @ self._coefficient_rows if is_matrix else self._coefficient_rows[columns]
+        rows = self._coefficient_rows
+        return columns @ rows if isinstance(columns, np.ndarray) else rows[columns]
 
     @cached_property
     def _coefficient_rows(self) -> Floats:

@@ -98,7 +98,13 @@ def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None =
     """
     check_fit(fit)
     design, test = fit.design, choose_test(fit, test)
-    terms = [t for t in design.term_columns if t not in design.within] if terms is None else [terms] if isinstance(terms, str) else terms
+    terms = (
+        [t for t in design.term_columns if t not in design.within]
+        if terms is None
+        else [terms]
+        if isinstance(terms, str)
+        else terms
+    )
     labels = [design.find_term(term) for term in terms]
     if isinstance(fit, GlmFit):
         smaller = _submodels(fit, (design.term_columns.keys() - {label} for label in labels))

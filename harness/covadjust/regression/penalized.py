@@ -39,7 +39,9 @@ class FirthFit(Fit):
     @cached_property
     def _statistics(self) -> Floats:
         profiler, names = Profiler(self.optimum, self.rank), self.design.names
-        return np.array([profiler.statistic(range(j, j + 1), name) if self._profiled(j) else np.nan for j, name in enumerate(names)])
+        return np.array(
+            [profiler.statistic(range(j, j + 1), name) if self._profiled(j) else np.nan for j, name in enumerate(names)]
+        )
 
     def _pvalues(self) -> Floats:
         return chi_square_p(self._statistics, 1)

@@ -30,7 +30,11 @@ def undetermined(likelihood: Likelihood, matrix: Floats) -> Bools:
 def _plain_table(design: Design, data: Any) -> tuple[Floats, Table]:
     table = Table(data) if is_table(data) else None
     by_name = table is not None and set(design.names) == set(table.names)
-    matrix = np.column_stack([numbers(table[name]) for name in design.names]) if table and by_name else as_matrix(data, "data")
+    matrix = (
+        np.column_stack([numbers(table[name]) for name in design.names])
+        if table and by_name
+        else as_matrix(data, "data")
+    )
     if matrix.shape[1] != len(design.names):
         raise InputError(f"data must have the {len(design.names)} columns of X; it has {matrix.shape[1]}.")
     return matrix, table or Table.without_columns(len(matrix))

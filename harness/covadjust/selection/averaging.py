@@ -1,14 +1,22 @@
 """`bac`: Bayesian Adjustment for Confounding."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 
-from covadjust.errors import CovadjustWarning, InputError, SeparationWarning, check_choice, check_count, check_keywords, warn
+from covadjust.errors import (
+    CovadjustWarning,
+    InputError,
+    SeparationWarning,
+    check_choice,
+    check_count,
+    check_keywords,
+    warn,
+)
 from covadjust.formula.study import Covariates, Study, build_study
 from covadjust.formula.syntax import quote
 from covadjust.inference.distributions import critical_value, two_sided_p
@@ -46,21 +54,31 @@ class Averager:
     def of(cls, study: Study, options: ModelOptions, seed: Any = None, workers: Workers | None = None) -> "Averager":
         """Check the options, and choose the method unless they do."""
         forced = list(dict.fromkeys(map(study.design.find_term, _listed(options.get("forced", ())))))
-        count, min_size, max_size = len(study.design.terms) - len(forced), options.get("min_size", 0), options.get("max_size")
+        count, min_size, max_size = (
+            len(study.design.terms) - len(forced),
+            options.get("min_size", 0),
+            options.get("max_size"),
+        )
         check_count("min_size", min_size, 0, count)
         check_count("max_size", count if max_size is None else max_size, min_size)
         if len(study.design.names) > MAX_COLUMNS:
-            raise InputError(f"BAC takes at most {MAX_COLUMNS:,} columns, and the covariates have {len(study.design.names):,}.")
+            raise InputError(
+                f"BAC takes at most {MAX_COLUMNS:,} columns, and the covariates have {len(study.design.names):,}."
+            )
         reach = MAX_EXACT_LINEAR if study.family == "gaussian" and not study.exposure.levels else MAX_EXACT
         method = options.get("method", "auto")
         check_choice("method", method, ["auto", "exact", "mcmc"])
         if method == "exact" and count > reach:
-            raise InputError(f"Exact BAC takes at most {reach} candidates here, not {count}. Force some, or use method='mcmc'.")
+            raise InputError(
+                f"Exact BAC takes at most {reach} candidates here, not {count}. Force some, or use method='mcmc'."
+            )
         chains = None
         if count and (method == "mcmc" or count > reach):
             seed = int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else seed
             check_count("seed", seed, 0, 2**128)
-            chains = Chains(options.get("chains", 4), options.get("draws", 1000), seed, workers or Workers(progress=False))
+            chains = Chains(
+                options.get("chains", 4), options.get("draws", 1000), seed, workers or Workers(progress=False)
+            )
             check_count("chains", chains.count, 2, 1000)
             check_count("draws", chains.draws, 20, 1_000_000)
         return cls(Layout.of(study, forced, min_size, max_size), chains)
@@ -82,7 +100,9 @@ class Averager:
         worst = {key: max(p.diagnostics[key] for p in posteriors) for key in posteriors[0].diagnostics}
         if self.chains is None:
             how = f"Exact over {2 ** len(self.layout.candidates):,} models a side"
-            how += f"; those not fitted hold at most {worst['omitted']:.1e} of the posterior." if worst["omitted"] else "."
+            how += (
+                f"; those not fitted hold at most {worst['omitted']:.1e} of the posterior." if worst["omitted"] else "."
+            )
         else:
             how = (
                 f"By MCMC: {worst['draws']:,.0f} draws in {self.chains.count} chains, seed {self.chains.seed}; "
@@ -171,7 +191,9 @@ class Bac(BacGrid):
     @property
     def inclusion(self) -> pd.DataFrame:
         """Each covariate's probability of being in the `outcome` and in the `exposure` model."""
-        table = pd.DataFrame({side: self._side(side).inclusion for side in ("outcome", "exposure")}, list(self.candidates))
+        table = pd.DataFrame(
+            {side: self._side(side).inclusion for side in ("outcome", "exposure")}, list(self.candidates)
+        )
         return table.reindex(pd.Index(self.covariates, name="covariate"), fill_value=1.0)
 
     def best_models(self, side: str = "outcome", count: int = 100) -> pd.DataFrame:
@@ -207,7 +229,7 @@ def bac(
     outcome: str,
     exposure: str,
     covariates: Covariates,
-    omega: float | Iterable[float] = math.inf,
+    omega: float | Sequence[float] = math.inf,
     *,
     seed: int | None = None,
     n_jobs: int = 1,
@@ -237,9 +259,17 @@ def bac(
     averager = Averager.of(study, options, seed, Workers(n_jobs, progress=progress))
     spaces, single = Spaces(averager.layout), np.ndim(omega) == 0
     posteriors = tuple(averager.posteriors(spaces, omegas, with_models=single))
-    shared = f"BAC: effect of {study.comparison}", posteriors, averager.method, tuple(averager.notes(spaces, posteriors))
+    shared = (
+        f"BAC: effect of {study.comparison}",
+        posteriors,
+        averager.method,
+        tuple(averager.notes(spaces, posteriors)),
+    )
     if not single:
         return BacGrid(*shared)
     plain = {quote(name): name for name in study.design.source.names}  # a column is listed as the user named it
-    names = (tuple(plain.get(term, term) for term in terms) for terms in (averager.layout.candidates, study.design.term_columns))
+    names = (
+        tuple(plain.get(term, term) for term in terms)
+        for terms in (averager.layout.candidates, study.design.term_columns)
+    )
     return Bac(*shared, *names)

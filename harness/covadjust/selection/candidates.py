@@ -8,8 +8,8 @@ import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import ConvergenceError
-from covadjust.kernels.objective import Problem, Work
 from covadjust.kernels.linalg import aligned_zeros
+from covadjust.kernels.objective import Problem, Work
 from covadjust.kernels.screening import TIE, drop, strength, weakest
 from covadjust.regression.estimation import Estimate, complete, estimate
 from covadjust.regression.likelihood import Likelihood
@@ -85,7 +85,9 @@ class Candidate:
         """Refitted without a term."""
         others = self._others(term)
         likelihood = self.solution.base.likelihood.with_columns(others)
-        return Candidate(estimate(self.solution.model, likelihood), _close_gap(self.spans, term), [self.columns[j] for j in others])
+        return Candidate(
+            estimate(self.solution.model, likelihood), _close_gap(self.spans, term), [self.columns[j] for j in others]
+        )
 
 
 def _close_gap(spans: dict[str, range], term: str) -> dict[str, range]:
@@ -113,7 +115,12 @@ class Eliminator:
         self._screened = self.rule.screen and (likelihood.family.name, likelihood.family.link) == ("binomial", "logit")
         self._screened &= likelihood.rank == len(likelihood.kept) and not optimum.separation
         self._in_place = self._screened and likelihood.plain and self.model != "flac" and not len(optimum.maxima)
-        self._problem, self._theta, self._value, self._maxima = likelihood.problem, optimum.theta, optimum.height, optimum.maxima
+        self._problem, self._theta, self._value, self._maxima = (
+            likelihood.problem,
+            optimum.theta,
+            optimum.height,
+            optimum.maxima,
+        )
         if self._screened:
             self._work = Work(*(array.copy() for array in state))
             self._rows: Floats = likelihood.constraints(range(0 if self._in_place else likelihood.rank))
@@ -150,10 +157,12 @@ class Eliminator:
         if self._in_place and len(self._positions) > len(span):
             z = self._problem.z
             if self._current:  # the fit's own design must stay as it is
-                z = aligned_zeros(*z.shape[:1], self._problem.n)
+                z = aligned_zeros(len(z), self._problem.n)
                 z[:] = self._problem.z
             problem = Problem(z, *self._problem[1:])
-            smooth, self._value, self._theta, self._work = drop(problem, self._work, self._restricted, span.start, span.stop)
+            smooth, self._value, self._theta, self._work = drop(
+                problem, self._work, self._restricted, span.start, span.stop
+            )
             self._problem = Problem(z[: len(z) - len(span)], *problem[1:])
         del self._positions[span.start : span.stop]
         self.spans, self._current = _close_gap(self.spans, term), False

@@ -8,10 +8,11 @@ superset cannot show them to be negligible, and those bounds give the bound on t
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.lattice import all_regressions, fit_unless_bounded, sum_over_pairs
 from covadjust.kernels.subsets import LOGLIK
@@ -76,7 +77,7 @@ class _Table:
             self.effects = np.zeros((2, len(slope)))
 
     @cached_property
-    def _excluded(self) -> Floats | None:
+    def _excluded(self) -> Bools | None:
         if self.sizes == (0, self.side.count):
             return None
         size = np.zeros(1, dtype=np.int8)
@@ -96,14 +97,16 @@ class _Table:
         """With the models that were not fitted "left out", at their "bounds" or at their "guesses"."""
         loglik = self.loglik
         if self.fitted is not None and unfitted != "bounds":
-            loglik = np.where(self.fitted, loglik, -np.inf if unfitted == "left out" else np.minimum(self.guess, loglik))
+            loglik = np.where(
+                self.fitted, loglik, -np.inf if unfitted == "left out" else np.minimum(self.guess, loglik)
+            )
         return _Scores(self.penalised(loglik), *self.kind)
 
     def fit(self, ignorable: Floats) -> None:
         """Fit the models whose bound is above `ignorable`."""
         ignorable[-1] = -np.inf  # the full model bounds all others
         for high in range(len(ignorable), 0, -_STRIDE):
-            arrays = self.loglik, self.fitted, ignorable, self.effects
+            arrays: tuple[Any, Any, Any, Any] = self.loglik, self.fitted, ignorable, self.effects
             if fit_unless_bounded(self.side.space, *arrays, high, max(high - _STRIDE, 0))[1]:
                 raise ConvergenceError(FAILED_FITS)
 
@@ -173,7 +176,7 @@ def exact_posteriors(spaces: Spaces, omegas: Sequence[float], with_models: bool)
             square = np.square(effect - centre)
         mean = float(probability @ effect)
         between = max(float(probability @ square) - (mean - centre) ** 2, 0.0)
-        estimate, variances = outcome.unscale(np.array(mean), np.array([probability @ variance, between]))
+        estimate, (within, between) = outcome.unscale(np.array(mean), np.array([probability @ variance, between]))
         models: list[Models] = []
         if with_models:
             own = _models(probability, count, (effect, variance))
@@ -181,5 +184,5 @@ def exact_posteriors(spaces: Spaces, omegas: Sequence[float], with_models: bool)
             own.effects[:] = outcome.unscale(*own.effects)
             del probability
             models = [own, _models(x_scores.marginal(y_scores, omega)[0], count)]
-        posteriors.append(Posterior(omega, float(estimate), *variances.tolist(), {"omitted": bound}, *models))
+        posteriors.append(Posterior(omega, float(estimate), float(within), float(between), {"omitted": bound}, *models))
     return posteriors

@@ -92,10 +92,17 @@ def choose_omega(
     averager, n = Averager.of(study, options, 0 if isinstance(seed, RRandom) else seed), len(study.y)
     spaces, workers = Spaces(averager.layout), Workers(n_jobs, backend, progress)
     *posteriors, reference = averager.posteriors(spaces, [*omegas, math.inf], False)
-    grid = BacGrid(f"BAC: effect of {study.comparison}", tuple(posteriors), averager.method, tuple(averager.notes(spaces, posteriors)))
+    grid = BacGrid(
+        f"BAC: effect of {study.comparison}",
+        tuple(posteriors),
+        averager.method,
+        tuple(averager.notes(spaces, posteriors)),
+    )
     names, estimates = [f"omega {value:g}" for value in omegas], np.array([p.estimate for p in posteriors])
     if by == "bootstrap":
-        runs = run_bootstrap(partial(_estimates, averager, omegas), names, estimates, Resampler(n, repeats, seed), workers)
+        runs = run_bootstrap(
+            partial(_estimates, averager, omegas), names, estimates, Resampler(n, repeats, seed), workers
+        )
         errors, notes = runs.good - reference.estimate, runs.notes()
     else:
         if isinstance(seed, RRandom):
@@ -105,7 +112,9 @@ def choose_omega(
             generator = np.random.default_rng(seed)
             halves = [generator.permutation(n)[: n // 2] for _ in range(repeats)]
         plan = Resampler(n, repeats, indices=halves)
-        runs = run_bootstrap(partial(_split, averager, omegas), [*names, "rest"], np.append(estimates, reference.estimate), plan, workers)
+        runs = run_bootstrap(
+            partial(_split, averager, omegas), [*names, "rest"], np.append(estimates, reference.estimate), plan, workers
+        )
         references = runs.good[:, -1:]
         errors = runs.good[:, :-1] - (references.mean() if by == "cvm" else references)
         notes = [f"Criterion {by}, from {repeats:,} splits in half.", *runs.notes()[1:]]

@@ -26,7 +26,9 @@ class Procedure:
     def removable(self, present: dict[str, range]) -> list[str]:
         """Terms that are not kept, and that no present interaction contains."""
         keep, within = self.keep, self.within
-        return [term for term in present if term not in keep and (term not in within or within[term].isdisjoint(present))]
+        return [
+            term for term in present if term not in keep and (term not in within or within[term].isdisjoint(present))
+        ]
 
     def run(self, full: Candidate) -> tuple[list[Test], list[int]]:
         """Select among the terms of `full`."""
@@ -39,7 +41,9 @@ def full_candidate(design: Design, solution: Estimate) -> Candidate:
     if solution.model == "glm" or likelihood.rank == len(likelihood.kept):
         return Candidate(solution, design.term_columns, list(range(len(design.names))))
     columns = np.flatnonzero(likelihood.kept)
-    spans = {term: range(*np.searchsorted(columns, [span.start, span.stop])) for term, span in design.term_columns.items()}
+    spans = {
+        term: range(*np.searchsorted(columns, [span.start, span.stop])) for term, span in design.term_columns.items()
+    }
     smaller = estimate(solution.model, likelihood.with_columns(columns), solution.base.beta[columns])
     return Candidate(smaller, {term: span for term, span in spans.items() if span}, columns.tolist())
 
@@ -99,15 +103,24 @@ def _forward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[in
         columns = positions(present | {term})
         first = columns.index(full.spans[term].start)
         span = range(first, first + len(full.spans[term]))
-        return Candidate(estimate(method, likelihood.with_columns(columns)), {term: span}, columns).test([term], rule)[0]
+        return Candidate(estimate(method, likelihood.with_columns(columns)), {term: span}, columns).test([term], rule)[
+            0
+        ]
 
     steps: list[Test] = []
     while True:
-        waiting = {term for smaller, larger in procedure.within.items() if smaller in full.spans and smaller not in present for term in larger}
+        waiting = {
+            term
+            for smaller, larger in procedure.within.items()
+            if smaller in full.spans and smaller not in present
+            for term in larger
+        }
         terms = [term for term in full.spans if term not in present and term not in waiting]
         if method == "glm":
             current = estimate(method, likelihood.with_columns(positions(present)))
-            tests = glm_tests(terms, current, [likelihood.with_columns(positions(present | {term})) for term in terms], rule)
+            tests = glm_tests(
+                terms, current, [likelihood.with_columns(positions(present | {term})) for term in terms], rule
+            )
         else:
             tests = [test_in_larger(term) for term in terms]
         best = least_strong([test._replace(strength=-test.strength) for test in tests]) if tests else None

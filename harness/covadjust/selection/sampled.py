@@ -89,12 +89,14 @@ def sampled_posterior(spaces: Spaces, omega: float, chains: Chains) -> Posterior
         effect, variance = outcome.unscale(fits[:, :, 1, EFFECT], fits[:, :, 1, EFFECT_VARIANCE])
         # An indicator that almost never changes has an erratic R-hat, and no bearing on the answer.
         varying = np.abs(states.mean(axis=(0, 1)) - 0.5) < 0.49
-        worst = max(float(r_hat(effect)), r_hat(states[:, :, varying].astype(float)).max(initial=1.0))
+        worst = float(r_hat(states[:, :, varying].astype(float)).max(initial=float(r_hat(effect))))
         if worst <= MAX_R_HAT:
             diagnostics = {"r_hat": worst, "mc_error": monte_carlo_error(effect), "draws": effect.size}
             states, effects = states.reshape(effect.size, 2, -1), np.array([effect.ravel(), variance.ravel()])
             models = _visited(states[:, 1], effects), _visited(states[:, 0])
-            return Posterior(omega, float(effect.mean()), float(variance.mean()), float(effect.var()), diagnostics, *models)
+            return Posterior(
+                omega, float(effect.mean()), float(variance.mean()), float(effect.var()), diagnostics, *models
+            )
     raise ConvergenceError(
         f"BAC's chains disagree (R-hat {worst:.2f}) after {draws:,} sweeps. Raise draws, or force or remove "
         "covariates that stand in for each other."

@@ -30,7 +30,9 @@ FAILED_FITS = "Some of BAC's models did not converge. Look for extreme covariate
 class Side:
     """Every model for one response. Effects and predictions are on its own scale, once `unscale`d."""
 
-    def __init__(self, x: Floats, starts: Ints, y: Floats, w: Floats, family: str, exposure: Floats | None = None) -> None:
+    def __init__(
+        self, x: Floats, starts: Ints, y: Floats, w: Floats, family: str, exposure: Floats | None = None
+    ) -> None:
         """`x` is (columns, n) with the intercept first; `exposure` makes it an outcome side."""
         self.family, n, size = get_family(family), len(y), float(w.sum())
         self.linear, self.count = family == "gaussian", len(starts) - 1
@@ -81,7 +83,9 @@ class Side:
     def fits_exactly(self) -> bool:
         """Whether the full linear model leaves nothing over."""
         total = self.space.size * (1 if self._spread else 0)
-        return self.linear and not self.full[LOGLIK] < -0.5 * self.space.size * np.log(max(1e-3 * ALIASED * total, 1e-300))
+        return self.linear and not self.full[LOGLIK] < -0.5 * self.space.size * np.log(
+            max(1e-3 * ALIASED * total, 1e-300)
+        )
 
     def fit(self, included: Bools) -> Floats:
         """LOGLIK ... STATUS of one model, with its effect unscaled."""
@@ -140,7 +144,15 @@ class Layout:
         columns = base + [j for term in candidates for j in spans[term]]
         starts = np.cumsum([len(base), *(len(spans[term]) for term in candidates)], dtype=np.int64)
         sizes = (min_size, len(candidates) if max_size is None else min(max_size, len(candidates)))
-        return cls(study, study.design.matrix.T[columns], [study.design.names[j] for j in columns], starts, candidates, forced, sizes)
+        return cls(
+            study,
+            study.design.matrix.T[columns],
+            [study.design.names[j] for j in columns],
+            starts,
+            candidates,
+            forced,
+            sizes,
+        )
 
 
 class Spaces:
@@ -167,9 +179,14 @@ class Spaces:
         study = self.layout.study
         side = Side(self._x, self.layout.starts, self.y, self.w, study.family, self.a)
         if side.full[RANK] >= len(self.w):
-            raise InputError(f"BAC needs more rows than columns: there are {len(self.w):,} and {len(self._x) + 1:,}. Use fewer covariates.")
+            raise InputError(
+                f"BAC needs more rows than columns: there are {len(self.w):,} and {len(self._x) + 1:,}. "
+                "Use fewer covariates."
+            )
         if side.columns[-1] != len(self._x):
-            raise InputError(f"The covariates determine the exposure '{study.exposure.name}' exactly. Remove those that do.")
+            raise InputError(
+                f"The covariates determine the exposure '{study.exposure.name}' exactly. Remove those that do."
+            )
         if side.fits_exactly:
             raise InputError("The exposure and the covariates determine the outcome exactly. Remove those that do.")
         return side

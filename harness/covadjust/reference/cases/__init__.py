@@ -3,10 +3,24 @@
 from functools import cache
 
 from covadjust.reference.case import Case
-from covadjust.reference.cases import faults, formulas, glms, penalized, resampling, selection, standardized
+from covadjust.reference.cases import (
+    bac,
+    faults,
+    formulas,
+    glms,
+    penalized,
+    resampling,
+    selection,
+    standardized,
+    weighting,
+)
 
 
 @cache
 def all_cases() -> tuple[Case, ...]:
     """The cases, in the order of the parity table."""
-    return tuple(case for module in (formulas, glms, penalized, selection, resampling, standardized, faults) for case in module.cases())
+    return tuple(
+        case
+        for module in (formulas, glms, penalized, selection, resampling, standardized, bac, weighting, faults)
+        for case in module.cases()
+    )

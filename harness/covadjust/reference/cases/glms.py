@@ -97,7 +97,9 @@ def cases() -> Iterator[Case]:
         for test in ["LRT"] if family in ("binomial", "poisson") else ["LRT", "F"]:
             tables = {"drop1": None, "anova": None, "add1": ["grade", "x:g"], "nested": f"{outcome} ~ x + z"}
             for table, terms in tables.items():
-                yield _case(f"{family}-{table}-{test}", "glm_tests", _tests, table=table, test=test, terms=terms, **model)
+                yield _case(
+                    f"{family}-{table}-{test}", "glm_tests", _tests, table=table, test=test, terms=terms, **model
+                )
     for name, model in _SPECIAL.items():
         yield _case(name, "glm_summary", glm_summary, limits=True, **model)
     for name, model in _NHEFS.items():

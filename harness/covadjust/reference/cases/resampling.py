@@ -15,9 +15,19 @@ from covadjust.reference.tolerances import DIRECT, EXACT
 _STREAMS: dict[str, list[list[Any]]] = {
     "runif": [["runif", 5], ["runif", 2000], ["runif", 9, -2.0, 5.0]],
     "rnorm": [["rnorm", 3], ["rnorm", 5000], ["rnorm", 12, [1.0, 2.0], [3.0, 0.0, 0.5]]],
-    "rbinom-small": [["rbinom", 3000, 1, 0.3], ["rbinom", 3000, 40, 0.9], ["rbinom", 900, [0, 5, 12], [0.0, 0.2, 0.7, 1.0]]],
+    "rbinom-small": [
+        ["rbinom", 3000, 1, 0.3],
+        ["rbinom", 3000, 40, 0.9],
+        ["rbinom", 900, [0, 5, 12], [0.0, 0.2, 0.7, 1.0]],
+    ],
     "rbinom-large": [["rbinom", 50000, 100, 0.35], ["rbinom", 50000, 1000, 0.8], ["rbinom", 50000, 10**7, 0.01]],
-    "sample": [["sample", 10, 10], ["sample", 1, 1], ["sample", 5000, 4000], ["sample", 70000, 900], ["sample", 2 * 10**7, 9000]],
+    "sample": [
+        ["sample", 10, 10],
+        ["sample", 1, 1],
+        ["sample", 5000, 4000],
+        ["sample", 70000, 900],
+        ["sample", 2 * 10**7, 9000],
+    ],
     "sample-replace": [["sample", n, 3000, True] for n in (1, 2, 60, 2206, 32768, 32769, 65536, 2**31 - 1)],
 }
 _SCHEMES: dict[str, dict[str, Any]] = {
@@ -63,7 +73,9 @@ def cases() -> Iterator[Case]:
             yield Case(f"random/{name}-seed{seed}", scripts, "random_stream", _stream, None, arguments, (), tolerances)
     for name, scheme in _SCHEMES.items():
         yield Case(f"bootstrap/{name}", scripts, "boot_summary", _boot, "data/mixed", {"seed": 7} | scheme, ("boot",))
-    yield Case("bootstrap/default-bca", scripts, "boot_default_bca", _bca, "data/mixed", {"seed": 3, "n_boot": 600}, ("boot",))
+    yield Case(
+        "bootstrap/default-bca", scripts, "boot_default_bca", _bca, "data/mixed", {"seed": 3, "n_boot": 600}, ("boot",)
+    )
     yield Case(
         "difference/boot-stratified-bca",
         scripts,

@@ -14,11 +14,17 @@ _RICH = "a + x * h + g + ns(z, 2) + grade + gappy + flag"
 _FAULTS: dict[str, tuple[str, dict[str, Any]]] = {
     "last-term": ("backward() keeps the last variable however weak", {"formula": "event ~ pos + o"}),
     "scope": ("The documented form of scope is an error", {"formula": _NUMERIC, "keep": "a", "scope": "a"}),
-    "all-protected": ("Running out of unprotected terms is an error", {"formula": "event ~ a + x + pos", "keep": ["a", "x"]}),
+    "all-protected": (
+        "Running out of unprotected terms is an error",
+        {"formula": "event ~ a + x + pos", "keep": ["a", "x"]},
+    ),
     "factor": ("backward() refuses factors", {"formula": "event ~ x + site + pos"}),
     "interaction": ("backward() fails on interactions", {"formula": "event ~ x * pos + z"}),
     "rows": ("With missing values, the rows change between steps", {"formula": "event ~ x + z + gappy"}),
-    "wald": ("With one variable left, backward() switches to Wald inference", {"formula": "event ~ x + pos", "quantity": "p"}),
+    "wald": (
+        "With one variable left, backward() switches to Wald inference",
+        {"formula": "event ~ x + pos", "quantity": "p"},
+    ),
 }
 
 
@@ -63,11 +69,31 @@ def cases() -> Iterator[Case]:
         yield _case(f"{name}-weighted", "loop_backward", _loop(backward), alpha=0.01, weights="w", **model)
         yield _case(f"{name}-forward", "loop_forward", _loop(forward), keep="a", alpha=0.3, **model)
         yield _case(f"{name}-augmented", "loop_backward", _loop(backward), keep="a", alpha=0.2, tau=0.03, **model)
-    yield _case("selection/exposure-passive", "loop_backward", _loop(backward), keep="a", alpha=0.05, tau=0.02, passive="a", **models[0])
+    yield _case(
+        "selection/exposure-passive",
+        "loop_backward",
+        _loop(backward),
+        keep="a",
+        alpha=0.05,
+        tau=0.02,
+        passive="a",
+        **models[0],
+    )
+    cabg: dict[str, Any] = {"formula": "Postoperative.stroke ~ .", "model": "flic", "keep": "CT", "alpha": 0.157}
+    yield _case("selection/cabg", "loop_backward", _loop(backward), "cabg", **cabg)
     for family, outcome in {"binomial": "event", "gaussian": "y", "poisson": "count", "Gamma": "cost"}.items():
         formula = f"{outcome} ~ {_RICH.replace(' + gappy', '')}"
         for criterion, direction in (("aic", "backward"), ("bic", "backward"), ("aic", "forward")):
             rule: dict[str, Any] = {"keep": "a", "criterion": criterion, "direction": direction}
-            yield _case(f"selection/step-{family}-{criterion}-{direction}", "glm_step", _step, formula=formula, family=family, **rule)
+            yield _case(
+                f"selection/step-{family}-{criterion}-{direction}",
+                "glm_step",
+                _step,
+                formula=formula,
+                family=family,
+                **rule,
+            )
     for name, (what, arguments) in _FAULTS.items():
-        yield _case(f"difference/backward-{name}", "backward_fault", _package, difference=what, alpha=0.157, **arguments)
+        yield _case(
+            f"difference/backward-{name}", "backward_fault", _package, difference=what, alpha=0.157, **arguments
+        )

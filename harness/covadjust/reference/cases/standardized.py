@@ -40,7 +40,10 @@ def _replicates(data: Any, formula: str, model: str, exposure: str, seed: int, n
     fit = glm(formula, data, "binomial") if model == "glm" else flic(formula, data)
     effect = standardize(fit, exposure, n_boot=n_boot, seed=RRandom(seed))
     assert effect.bootstrap is not None
-    return {"replicates": np.exp(effect.bootstrap.replicates["log RR"]), "limits": effect.tidy().loc["RR", ["lower", "upper"]]}
+    return {
+        "replicates": np.exp(effect.bootstrap.replicates["log RR"]),
+        "limits": effect.tidy().loc["RR", ["lower", "upper"]],
+    }
 
 
 def cases() -> Iterator[Case]:
@@ -51,4 +54,12 @@ def cases() -> Iterator[Case]:
         yield Case(f"standardize/{name}", _SCRIPTS, "marginal_effects", _effects, data, model, ("marginaleffects",))
     for method in ("glm", "flic"):
         arguments = {"formula": "event ~ a * x + g", "model": method, "exposure": "a", "seed": 11, "n_boot": 40}
-        yield Case(f"standardize/boot-{method}", _SCRIPTS, "boot_standardized", _replicates, "data/mixed", arguments, ("boot", "logistf"))
+        yield Case(
+            f"standardize/boot-{method}",
+            _SCRIPTS,
+            "boot_standardized",
+            _replicates,
+            "data/mixed",
+            arguments,
+            ("boot", "logistf"),
+        )

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+R_ENV ?= .r-env
+BIN := $(VENV)/bin
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+
+.PHONY: demo test test-r test-statistical lint
+
+demo: $(VENV)/.package
+	$(BIN)/covadjust demo
+
+test: $(VENV)/.test
+	$(BIN)/pytest
+
+test-r: $(VENV)/.test $(R_ENV)/.built
+	COVADJUST_R_ENV=$(R_ENV) $(BIN)/pytest tests/live
+
+test-statistical: $(VENV)/.test
+	$(BIN)/pytest tests/statistical -s
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(VENV)/.package: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.package
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+$(R_ENV)/.built: environment.yml
+	@test -n "$(CONDA)" || { echo "make test-r needs micromamba, mamba or conda on the PATH."; exit 2; }
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix $(abspath $(R_ENV)) --file environment.yml
+	touch $@
