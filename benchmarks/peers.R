@@ -29,6 +29,7 @@ glm_step <- function(data, formula, family) {
 # Replicate 1 of the CABG analysis as the paper does it. backward() refuses factors, so they go as text.
 cabg_replicate <- function(data) timed(function() {
   data[] <- lapply(data, function(x) if (is.factor(x)) paste(as.integer(x), x) else x)
+  data$Year.CABG <- data$Year.CABG - 2010  # or logistf's default steps never reach the intercept
   set.seed(1)
   rows <- c(sample(which(data[[1]] == 1), replace = TRUE), sample(which(data[[1]] == 0), replace = TRUE))
   data <- Filter(function(x) length(unique(x)) > 1, data[rows, ])

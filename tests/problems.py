@@ -48,3 +48,26 @@ def both_paths(seed):
     screened = make_procedure(fit, None, alpha, criterion)
     exhaustive = replace(screened, rule=replace(screened.rule, screen=False))
     return [procedure.run(full_candidate(fit.design, fit.solution))[0] for procedure in (screened, exhaustive)]
+
+
+def assert_same_paths(seeds):
+    """Returns the number of data sets compared."""
+    compared = 0
+    for seed in seeds:
+        if paths := both_paths(seed):
+            assert [step.term for step in paths[0]] == [step.term for step in paths[1]], seed
+            np.testing.assert_allclose(*([step.statistic for step in path] for path in paths), atol=1e-6, err_msg=seed)
+            compared += 1
+    return compared
+
+
+def confounded(seed, n=400, count=6, binary_exposure=True, family="gaussian", strength=0.5):
+    """x0 and x1 confound, x2 predicts only the exposure and x3 only the outcome. The linear effect of a is 0.5."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, count))
+    signal = strength * (x[:, 0] - x[:, 1] + x[:, 2])
+    a = (rng.random(n) < expit(signal)) * 1.0 if binary_exposure else signal + rng.normal(size=n)
+    eta = 0.5 * a + 0.5 * x[:, 0] - 0.3 * x[:, 1] + 0.4 * x[:, 3]
+    outcomes = {"gaussian": lambda: eta + rng.normal(size=n), "poisson": lambda: rng.poisson(np.exp(eta))}
+    y = outcomes.get(family, lambda: (rng.random(n) < expit(eta - 1)) * 1.0)()
+    return pd.DataFrame(x).add_prefix("x").assign(a=a, y=y)

@@ -14,7 +14,7 @@ from covadjust.cli.effect import effect
 from covadjust.cli.fit import fit
 from covadjust.cli.harness import doctor, validate
 from covadjust.cli.options import COULD_NOT_RUN
-from covadjust.errors import CovadjustError
+from covadjust.errors import CovadjustError, CovadjustWarning
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (demo, fit, effect, validate, doctor):
@@ -46,6 +46,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", CovadjustWarning)
             warnings.showwarning = _show_warning
             app(arguments, prog_name="covadjust")
     except CovadjustError as error:

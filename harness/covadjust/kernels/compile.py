@@ -44,6 +44,11 @@ def internal(function: F) -> F:
     return cast(F, njit(fastmath={"contract", "reassoc", "nsz"}, **options)(function))
 
 
+def inlined(function: F) -> F:
+    """A part of one kernel. Compiled apart, it would have to optimise all of its own callees once more."""
+    return cast(F, njit(inline="always")(function))
+
+
 def scalar(function: F) -> F:
     """A function of numbers that keeps its order of operations and is inlined into its caller."""
     return _compile(function, fastmath={"contract"}, forceinline=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.kernels.compile import as_int, internal, kernel
-from covadjust.kernels.simd import LANES, PAD, fma, load, splat, store, times, total
+from covadjust.kernels.simd import LANES, PAD, fma, load, out_of_line, splat, store, times, total
 
 CHUNK = 512  # observations handled at a time, so that they stay in the cache
 
@@ -18,6 +18,7 @@ CHUNK = 512  # observations handled at a time, so that they stay in the cache
 @kernel
 def aligned_zeros(rows: int, length: int) -> Floats:
     """Zeros with padded rows that start on cache lines."""
+    out_of_line()
     width = (max(length, 1) + PAD - 1) // PAD * PAD
     if width % 256 == 0:  # rows a multiple of 2 KiB apart would evict each other
         width += PAD
@@ -29,6 +30,7 @@ def aligned_zeros(rows: int, length: int) -> Floats:
 @internal
 def assign(out: Floats, source: Floats) -> None:
     """out[:] = source, which numba would compile with a costly check of shapes."""
+    out_of_line()
     for i in range(out.size):
         out[i] = source[i]
 
@@ -36,6 +38,7 @@ def assign(out: Floats, source: Floats) -> None:
 @internal
 def assign_rows(out: Floats, source: Floats, p: int) -> None:
     """out[:p] = source[:p]."""
+    out_of_line()
     for j in range(p):
         for i in range(0, out.shape[1], LANES):
             store(out, (j, i), load(source, (j, i)))
@@ -60,6 +63,7 @@ def add_multiple(out: Floats, factor: float, a: Floats) -> None:
 @internal
 def combine(z: Floats, p: int, coefficients: Floats, out: Floats, low: int, high: int) -> None:
     """out[low:high] = coefficients' z[:, low:high]."""
+    out_of_line()
     for i in range(low, high, 2 * LANES):
         s0 = s1 = splat(0.0)
         for j in range(p):
@@ -84,6 +88,7 @@ def add_products(z: Floats, p: int, r: Floats, out: Floats, low: int, high: int)
 @internal
 def multiply(a: Floats, p: int, x: Floats, out: Floats) -> None:
     """out = a x."""
+    out_of_line()
     out[:] = 0.0
     add_products(a, p, x, out, as_int(0), (p + PAD - 1) // PAD * PAD)
 
@@ -126,6 +131,7 @@ def add_gram(z: Floats, p: int, v: Floats, out: Floats, scratch: Floats, low: in
 @internal
 def clear(a: Floats, rows: int) -> None:
     """a[:rows] = 0."""
+    out_of_line()
     for j in range(rows):
         for i in range(0, a.shape[1], LANES):
             store(a, (j, i), splat(0.0))
@@ -134,6 +140,7 @@ def clear(a: Floats, rows: int) -> None:
 @internal
 def mirror(a: Floats, p: int) -> None:
     """Make the result of `add_gram` symmetric, with zeros for padding."""
+    out_of_line()
     for j in range(p):
         a[j, p] = a[j, p + 1] = 0.0
         for k in range(j):

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_bool, as_int, internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, inlined, internal, kernel
 from covadjust.kernels.linalg import (
     add_multiple,
     add_products,
@@ -63,7 +63,7 @@ def _may_be_held(work: Work) -> bool:
     return count > 0
 
 
-@internal
+@inlined
 def _release_together(problem: Problem, work: Work, constraints: Floats) -> bool:
     """Set STEP to where the other rows would take the fit without those that may be held.
 
@@ -115,6 +115,10 @@ def _other_peak(eta: float, y: float, w: float, q: float, side: float) -> float:
         height -= 0.5 * (x - centre) ** 2 / q
         if k == 0:
             top = height
+            if side * (centre - eta) > 30.0:  # so far out that the row counts for nothing there, or against
+                there = w * (y * centre - max(centre, 0.0))
+                if there > top - 4.0:
+                    return centre
         elif height < top - 4.0 and side * x > 0.0:
             break
         elif slope > last:
@@ -127,7 +131,7 @@ def _other_peak(eta: float, y: float, w: float, q: float, side: float) -> float:
     return math.nan
 
 
-@internal
+@inlined
 def _levels_off(problem: Problem, point: Floats, direction: Floats, scale: float) -> bool:
     """Whether the objective itself has nearly stopped falling at `point`, along direction * scale.
 
@@ -149,7 +153,7 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
     z, v, variance, loose = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
     p = z.shape[0]
     step, row = work.vectors[STEP], work.vectors[TRIAL]
-    count, no = 0, as_bool(False)
+    count = 0
     if _release_together(problem, work, constraints):
         assign(starts[0], theta)
         add_multiple(starts[0], 1.0, step)
@@ -190,11 +194,8 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
             assign(starts[count], theta)
             add_multiple(starts[count], stretch, step)
             count += 1
-        # ... and along the way to the maximum-likelihood estimate, which no penalty holds back.
-        unpenalised = Problem(z, problem.rows, problem.n, problem.family, problem.link, no)
-        for tolerance in (0.5, 0.01):
+        for _ in range(2):  # `maximise` takes these two toward the maximum-likelihood estimate
             assign(starts[count], theta)
-            climb(unpenalised, work, starts[count], constraints, tolerance, -math.inf, starts[:0], no)
             count += 1
     return starts[:count]
 
@@ -229,12 +230,15 @@ def maximise(
     assign(found[0], theta)
     values[0] = value
     total, best, source = 1, 0, 0
+    unpenalised = Problem(problem.z, problem.rows, problem.n, problem.family, problem.link, no)
     while True:
         for k in range(starts.shape[0]):
             if total == MAX_MAXIMA:
                 break
             assign_rows(work.squares[BEND], bend, p)
-            start = starts[k]
+            start, left = starts[k], starts.shape[0] - k
+            if left <= 2:  # part of the way to where no penalty holds any row back
+                climb(unpenalised, work, start, constraints, 0.5 if left == 2 else 0.01, -math.inf, none, no)
             end, height = climb(problem, work, start, constraints, tolerance, floor, found[:total], no)
             if end == CONVERGED and not is_known(p, work, start, found[:total], 1e-2):
                 assign(found[total], start)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.kernels.compile import as_bool, internal, kernel
+from covadjust.kernels.compile import as_bool, inlined, internal, kernel
 from covadjust.kernels.families import GAUSSIAN
 from covadjust.kernels.linalg import add_multiple, assign, assign_rows
 from covadjust.kernels.subsets import LOGLIK, RANK, Bench, Space, fit_model
@@ -118,7 +118,7 @@ def _change(walker: Walker, first: int, second: int) -> float:
     return change
 
 
-@internal
+@inlined
 def _update(x: Walker, y: Walker, m: int, log_omega: float, u: Floats, chances: Floats) -> None:
     """Redraw covariate m's place in both models. Bit 0 of a move flips it in x, and bit 1 in y."""
     in_x, in_y, gain_x, gain_y = x.included[m], y.included[m], _guess(x, m, m), _guess(y, m, m)
@@ -147,7 +147,7 @@ def _update(x: Walker, y: Walker, m: int, log_omega: float, u: Floats, chances: 
             _flip(y, m)
 
 
-@internal
+@inlined
 def _swap(x: Walker, y: Walker, first: int, second: int, u: Floats) -> None:
     """Exchange two covariates' places, which leaves the prior as it is. Delayed acceptance."""
     in_x, in_y = x.included[first] != x.included[second], y.included[first] != y.included[second]

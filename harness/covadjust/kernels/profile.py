@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_bool, as_int, internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, inlined, internal, kernel
 from covadjust.kernels.families import LOGIT, logistic_rows
 from covadjust.kernels.linalg import add_multiple, add_products, assign, assign_rows, combine, dot, multiply
 from covadjust.kernels.maxima import maximise, other_starts
@@ -90,7 +90,7 @@ def _approximate(problem: Problem, work: Work, peak: Peak, theta: Floats) -> flo
     return value + peak.penalty + dot(peak.pull, move) - 0.5 * dot(move, bent)
 
 
-@internal
+@inlined
 def _improve_start(problem: Problem, work: Work, peak: Peak, theta: Floats, constraints: Floats) -> None:
     """Take cheap steps with the peak's curvature, for as long as they clearly converge."""
     step, last_step = work.vectors[STEP], work.vectors[LAST_PULL]
@@ -109,7 +109,7 @@ def _improve_start(problem: Problem, work: Work, peak: Peak, theta: Floats, cons
         last_gain = gain
 
 
-@internal
+@inlined
 def _follow(problem: Problem, work: Work, theta: Floats, constraints: Floats, targets: Floats) -> None:
     """Walk `theta` from the peak to the targets along the ridge, with shorter steps where it breaks."""
     p, no = problem.z.shape[0], as_bool(False)

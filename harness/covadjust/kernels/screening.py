@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.kernels.compile import as_bool, as_int, internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, inlined, kernel
 from covadjust.kernels.linalg import aligned_zeros, assign, gram, inverse_root, squared_norms
 from covadjust.kernels.maxima import maximise
 from covadjust.kernels.newton import ABANDONED, CONVERGED, FAILED, FOR_VALUE, curvature_root
@@ -52,7 +52,7 @@ def strength(statistic: float, df: int, charge: float) -> float:
     return -math.log(tail)
 
 
-@internal
+@inlined
 def _bounds(problem: Problem, work: Work, peak: Peak, rows: Floats, spans: Ints, charge: float) -> Floats:
     """A lower bound on each term's strength."""
     p, n = problem.z.shape

@@ -123,3 +123,13 @@ def as_bits(typing: Any, value: Any) -> Any:
         return builder.bitcast(args[0], ir.IntType(64))
 
     return types.int64(types.float64), generate
+
+
+@intrinsic
+def out_of_line(typing: Any) -> Any:
+    """Keep the calling function from being inlined: a copy of its loops at each use is slow to compile."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return types.none(), generate

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.kernels.compile import as_bool, as_int, internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, inlined, internal, kernel
 from covadjust.kernels.elementary import expit
 from covadjust.kernels.families import GAUSSIAN, LOGIT, inverse_link, logistic_rows
 from covadjust.kernels.linalg import add_multiple, add_products, aligned_zeros, assign, combine, dot, multiply
@@ -139,7 +139,7 @@ def _iterate_cheaply(problem: Problem, bench: Bench) -> float:
     return math.nan
 
 
-@internal
+@inlined
 def _maximise(space: Space, problem: Problem, bench: Bench) -> tuple[int, float]:
     theta, free = bench.theta, bench.z[:0]
     value = _iterate_cheaply(problem, bench) if problem.link == LOGIT else math.nan
@@ -154,7 +154,7 @@ def _maximise(space: Space, problem: Problem, bench: Bench) -> tuple[int, float]
     return status, value
 
 
-@internal
+@inlined
 def _marginal_effect(space: Space, problem: Problem, bench: Bench) -> tuple[float, float]:
     """The mean difference between exposure 1 and 0, or the mean slope, with its delta-method variance."""
     work, k = bench.work, problem.z.shape[0]

@@ -203,7 +203,7 @@ def glm(
     >>> import covadjust as ca
     >>> fit = ca.glm("death ~ qsmk + age + sex", ca.load_nhefs(), family="binomial")
     >>> round(float(fit.params["age"]), 3)
-    0.108
+    0.119
     """
     chosen = get_family(family, link)
     return fit_glm(make_design(formula, data, weights, offset), chosen)

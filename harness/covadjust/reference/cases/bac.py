@@ -86,7 +86,7 @@ def cases() -> Iterator[Case]:
     for by in ("cvm", "cv", "bootstrap"):
         arguments = {"omega": _GRID, "by": by, "repeats": 20, "seed": 1}
         yield Case(
-            f"bac/bacprior-{by}",
+            f"bac/bacprior-by-{by}",
             _SCRIPTS,
             "bacprior_choice",
             lambda **a: _choice(**a).criterion,

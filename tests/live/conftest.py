@@ -1,0 +1,11 @@
+"""These tests need R. Without it they fail; they never skip."""
+
+import pytest
+
+from covadjust.reference.session import RSession
+
+
+@pytest.fixture(scope="session")
+def r():
+    with RSession() as session:
+        yield session

@@ -1,0 +1,63 @@
+import doctest
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import covadjust as ca
+from covadjust.reference.cases import all_cases
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python(code, **options):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, **options)
+
+
+def test_import_loads_nothing_heavy():
+    python("import sys, covadjust; assert not {'numpy', 'pandas', 'numba'} & set(sys.modules)")
+
+
+def test_it_compiles_and_says_so_when_no_cache_can_be_written():
+    code = (
+        "import tempfile\n"
+        "def refuse(*args, **kwargs): raise PermissionError\n"
+        "tempfile.TemporaryFile = refuse  # how numba tests a cache folder\n"
+        "import covadjust as ca; print(ca.RRandom(1).sample(10, 1))"
+    )
+    result = python(code, env=os.environ)
+    assert (result.stdout.strip(), "compiling kernels" in result.stderr) == ("[9]", True)
+
+
+@pytest.mark.parametrize("name", [name for names in ca._MODULES.values() for name in names])
+def test_each_public_name_has_an_example_that_runs(name):
+    assert name in ca.__all__
+    (example, *_) = doctest.DocTestFinder(recurse=False).find(getattr(ca, name), globs={})
+    outcome = doctest.DocTestRunner().run(example)
+    assert outcome.attempted > 0 == outcome.failed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_in_the_docs_run(page, cli, monkeypatch):
+    """Blocks that need R are marked `# needs R`, and run in tests/live."""
+    monkeypatch.chdir(ROOT)
+    text, scope = page.read_text("utf-8"), {}
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python" and "# needs R" not in block:
+            exec(block, scope)  # noqa: S102
+        for line in block.replace("\\\n", "").splitlines() if language == "sh" else []:
+            if re.match("covadjust (fit|effect) ", line) and "# needs R" not in line:
+                assert cli(*shlex.split(line, comments=True)[1:])[0] == 0, line
+    for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_parity_page_lists_every_named_difference():
+    page = (ROOT / "docs/parity.md").read_text("utf-8")
+    rows = {f"| `{case.name.partition('/')[2]}` | {case.difference} |" for case in all_cases() if case.difference}
+    assert rows == set(re.findall(r"^\| `[\w-]+` \| .* \|$", page.partition("## Named differences")[2], re.MULTILINE))
