@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from covadjust.effects.strategies import bac_strategies
     from covadjust.inference.resample import bootstrap
     from covadjust.inference.rrandom import RRandom
+    from covadjust.ports.from_python import register
+    from covadjust.ports.pairing import compare
+    from covadjust.ports.r_side import run_r
     from covadjust.reference.crosscheck import cross_validate
     from covadjust.regression.generalized import glm
     from covadjust.regression.nested import add1, anova, drop1
@@ -50,6 +53,9 @@ _MODULES = {
     "effects.strategies": ["bac_strategies"],
     "selection.averaging": ["bac"],
     "selection.omega": ["choose_omega"],
+    "ports.from_python": ["register"],
+    "ports.pairing": ["compare"],
+    "ports.r_side": ["run_r"],
     "reference.crosscheck": ["cross_validate"],
     "regression.generalized": ["glm"],
     "regression.nested": ["add1", "anova", "drop1"],
@@ -80,6 +86,7 @@ __all__ = [
     "bootstrap",
     "bootstrap_selection",
     "choose_omega",
+    "compare",
     "cross_validate",
     "drop1",
     "firth",
@@ -91,6 +98,8 @@ __all__ = [
     "load_cabg",
     "load_nhefs",
     "read",
+    "register",
+    "run_r",
     "standardize",
     "tmle",
 ]

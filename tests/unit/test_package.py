@@ -2,6 +2,7 @@ import doctest
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -43,15 +44,17 @@ def test_each_public_name_has_an_example_that_runs(name):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_in_the_docs_run(page, cli, monkeypatch):
+def test_the_examples_in_the_docs_run(page, cli, monkeypatch, tmp_path):
     """Blocks that need R are marked `# needs R`, and run in tests/live."""
-    monkeypatch.chdir(ROOT)
+    for name in ("fixtures/data", "examples"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
     text, scope = page.read_text("utf-8"), {}
     for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
         if language == "python" and "# needs R" not in block:
             exec(block, scope)  # noqa: S102
         for line in block.replace("\\\n", "").splitlines() if language == "sh" else []:
-            if re.match("covadjust (fit|effect) ", line) and "# needs R" not in line:
+            if re.match("covadjust (fit|effect|compare) ", line) and "# needs R" not in line:
                 assert cli(*shlex.split(line, comments=True)[1:])[0] == 0, line
     for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text):
         assert (page.parent / target).exists(), target

@@ -14,10 +14,11 @@ from covadjust.cli.effect import effect
 from covadjust.cli.fit import fit
 from covadjust.cli.harness import doctor, validate
 from covadjust.cli.options import COULD_NOT_RUN
+from covadjust.cli.ports import compare, record
 from covadjust.errors import CovadjustError, CovadjustWarning
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo, fit, effect, validate, doctor):
+for command in (demo, fit, effect, compare, record, validate, doctor):
     app.command()(command)
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.kernels.compile import as_int, internal, kernel
-from covadjust.kernels.simd import LANES, PAD, fma, load, out_of_line, splat, store, times, total
+from covadjust.kernels.simd import LANES, PAD, fma, load, out_of_line, prefetch, splat, store, times, total
 
+_CACHED = 1 << 21  # cells of a design that the last-level cache can be expected to hold
 CHUNK = 512  # observations handled at a time, so that they stay in the cache
 
 
@@ -99,9 +100,13 @@ def add_gram(z: Floats, p: int, v: Floats, out: Floats, scratch: Floats, low: in
 
     It works in blocks of 3 x 3, so `out` needs p + 2 rows and columns; `mirror` tidies up.
     """
+    large = z.size > _CACHED
     for j in range(0, p, 3):
         j1, j2 = min(j + 1, p - 1), min(j + 2, p - 1)
         for i in range(low, high, LANES):
+            if large:  # the next chunk arrives while this one is multiplied
+                for row in (j, j1, j2):
+                    prefetch(z, (row, i + CHUNK))
             weight = load(v, i)
             store(scratch, (0, i - low), times(weight, load(z, (j, i))))
             store(scratch, (1, i - low), times(weight, load(z, (j1, i))))
@@ -183,6 +188,10 @@ def squared_norms(z: Floats, p: int, root: Floats, out: Floats, low: int, high: 
                 d0, d1 = fma(m, x0, d0), fma(m, x1, d1)
             s0 = fma(a0, a0, fma(b0, b0, fma(c0, c0, fma(d0, d0, s0))))
             s1 = fma(a1, a1, fma(b1, b1, fma(c1, c1, fma(d1, d1, s1))))
+            if z.size > _CACHED:
+                for k in range(j, min(j + 4, p)):
+                    prefetch(z, (k, i + CHUNK))
+                    prefetch(z, (k, i + CHUNK + LANES))
         store(out, i, s0)
         store(out, i + LANES, s1)
 

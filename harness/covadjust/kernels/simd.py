@@ -62,6 +62,19 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line that `load` would read. Past the array's end it does nothing."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _LANE, _LANE, _LANE])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _LANE(0), _LANE(2), _LANE(1)])  # to read, into the second level, data
+
+    return types.none(array, index), generate
+
+
+@intrinsic
 def splat(typing: Any, value: Any) -> Any:
     """One number in every lane."""
 

@@ -110,7 +110,7 @@ def read_golden(path: Path, hashes: dict[str, str] | None, remedy: str) -> Reply
         if content["format"] != FORMAT:
             raise ValueError("it is in another format")
         if content["version"] > VERSION:
-            raise GoldenError(f"{path} is in version {content['version']} of the format. Upgrade covadjust.")
+            raise GoldenError(f"{path} is in version {content['version']} of the format. Upgrade covadjust to read it.")
         if content["checksum"] != _checksum(content["value"]):
             raise ValueError("its values are not those that R wrote")
         reply = Reply(from_json(content["value"]), tuple(content["warnings"]), dict(content["versions"]))

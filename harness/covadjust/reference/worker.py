@@ -77,8 +77,8 @@ def main() -> None:
     os.dup2(2, 1)
     from rpy2 import rinterface as r
 
-    r.initr()
-    runner = r.evalr(_RUNNER)
+    r.initr(interactive=False)
+    runner = r.evalr(f"local({_RUNNER}, new.env(parent = .BaseNamespaceEnv))")  # a script cannot mask what it calls
     reply: Any = "ready"
     while True:
         sys.stdout.flush()

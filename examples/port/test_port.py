@@ -1,0 +1,17 @@
+"""A port's regression tests: pytest replays R, pytest --r=live asks it, and pytest --r=record rewrites the file."""
+
+from pathlib import Path
+
+import covadjust as ca
+
+DATA = Path(__file__).with_name("cohort.csv")
+
+
+def test_the_rate_of_falls(r_script):
+    fit = ca.glm("falls ~ treated + offset(log(years))", ca.read(DATA), "poisson")
+    ca.compare(r_script("analysis.R")["fit.falls"], fit).assert_ok()
+
+
+def test_several_variables_at_once(r_script):
+    fit = ca.glm("cost ~ treated + bmi", ca.read(DATA))
+    ca.compare(r_script("analysis.R"), {"fit_robust": fit, "se_robust": fit.robust().bse}).assert_ok()

@@ -1,0 +1,61 @@
+"""Refit a model's rows under some hypothesis, with our own engine."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from covadjust.arrays import Floats
+from covadjust.errors import CovadjustError, CovadjustWarning
+from covadjust.ports.objects import Model, Rows
+
+REPRODUCES = 1e-4
+
+
+def refit(like: Model, rows: Rows, method: str = "") -> Any:
+    """A fit of `rows` by the method, family and link of `like`; None if there is none."""
+    from covadjust.formula.plain import design_from_arrays
+    from covadjust.regression.family import get_family
+    from covadjust.regression.generalized import fit_glm
+    from covadjust.regression.penalized import fit_penalized
+
+    method = method or like.method
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CovadjustWarning)
+        try:
+            design = design_from_arrays(rows.y, rows.x, rows.w, rows.offset)
+            return (
+                fit_glm(design, get_family(like.family, like.link))
+                if method == "glm"
+                else fit_penalized(design, method)
+            )
+        except CovadjustError:
+            return None
+
+
+def relative_errors(reference: Floats, other: Floats, floor: Any = 0.0) -> Floats:
+    """Relative to the reference, or to `floor` where that is larger. Zero where both are missing."""
+    with np.errstate(all="ignore"):
+        errors = np.abs(other - reference) / np.fmax(np.abs(reference), floor)
+    same = (reference == other) | (np.isnan(reference) & np.isnan(other))
+    return np.where(same, 0.0, np.where(np.isnan(errors), np.inf, errors))
+
+
+def close(reference: Floats, other: Floats, tolerance: float = REPRODUCES) -> bool:
+    """Whether two vectors agree, on the scale of the larger values in the first."""
+    floor = 0.01 * np.abs(reference[np.isfinite(reference)]).max(initial=0)
+    return bool(np.all(relative_errors(reference, other, floor) <= tolerance))
+
+
+def reproduces(fit: Any, coef: Floats) -> bool:
+    """Whether a refit has these coefficients."""
+    return fit is not None and bool(
+        np.all(relative_errors(fit.params.to_numpy(), coef, fit.bse.to_numpy()) <= REPRODUCES)
+    )
+
+
+def in_span(columns: Floats, basis: Floats) -> bool:
+    """Whether `basis` can make each of `columns`."""
+    basis = basis / np.maximum(np.linalg.norm(basis, axis=0), 1e-300)
+    left = columns - basis @ np.linalg.lstsq(basis, columns, rcond=1e-11)[0]
+    return bool(np.all(np.linalg.norm(left, axis=0) <= 1e-7 * np.linalg.norm(columns, axis=0)))

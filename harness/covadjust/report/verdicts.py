@@ -1,0 +1,77 @@
+"""A port's verdict as self-contained HTML, JSON or JUnit XML."""
+
+import json
+import re
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from covadjust.ports.verdict import Verdict
+
+_STYLE = """
+body { font: 16px/1.45 system-ui, sans-serif; margin: 2rem auto; max-width: 70rem; padding: 0 1rem }
+h1 { font-size: 1.4rem } h2 { font-size: 1.1rem } table { border-collapse: collapse; width: 100% }
+th, td { border-bottom: 1px solid #ccc; padding: .35rem .6rem; text-align: left; vertical-align: top }
+td { overflow-wrap: break-word } tr.open { background: #fde9e7 }
+"""
+
+
+def _legal(text: str) -> str:
+    """XML cannot hold control characters, even escaped."""
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "?", text)
+
+
+def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Element:
+    element = SubElement(parent, tag, {name: _legal(value) for name, value in attributes.items()})
+    element.text = _legal(text)
+    return element
+
+
+def to_html(verdict: Verdict) -> str:
+    """One page that needs no other file."""
+    page = Element("html", lang="en")
+    head, body = _add(page, "head"), _add(page, "body")
+    _add(head, "meta", charset="utf-8")
+    _add(head, "title", "covadjust compare")
+    _add(head, "style", _STYLE)
+    for position, line in enumerate(verdict.headline):
+        _add(body, "p" if position else "h1", line)
+    table, frame = _add(body, "table"), verdict.tidy().reset_index()
+    for tag, cells, is_open in [("th", frame.columns, False)] + [
+        ("td", row, not f.ok) for row, f in zip(frame.to_numpy(), verdict.findings, strict=True)
+    ]:
+        row = _add(table, "tr", **({"class": "open"} if is_open else {}))
+        for cell in cells:
+            _add(row, tag, cell)
+    if verdict.left_out:
+        _add(body, "h2", "Not compared")
+        items = _add(body, "ul")
+        for name, why in verdict.left_out:
+            _add(items, "li", f"{name}: {why}")
+    return "<!doctype html>\n" + tostring(page, "unicode", method="html")
+
+
+def to_json(verdict: Verdict) -> str:
+    """The status, the findings with the first divergence first, and what was left out."""
+    left_out = [{"variable": name, "reason": why} for name, why in verdict.left_out]
+    findings = verdict.tidy().reset_index().to_dict("records")
+    return json.dumps(
+        {"status": verdict.status, "stopped": verdict.stopped, "findings": findings, "left_out": left_out}, indent=1
+    )
+
+
+def to_junit(verdict: Verdict) -> str:
+    """A test case for each variable, and an error if the comparison could not be completed."""
+    suite = Element("testsuite", name="covadjust compare")
+    for finding in verdict.findings:
+        case = _add(suite, "testcase", name=finding.variable, classname="covadjust")
+        if not finding.ok:
+            _add(case, "failure", f"{finding.detail} {finding.remedy}", message=f"{finding.verdict}: {finding.cause}")
+    for name, why in verdict.left_out:
+        _add(_add(suite, "testcase", name=name, classname="covadjust"), "skipped", message=why)
+    if verdict.status == 2:
+        _add(_add(suite, "testcase", name="scripts", classname="covadjust"), "error", message=verdict.headline[0])
+    counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
+    return tostring(suite, "unicode")
+
+
+BY_SUFFIX = {".html": to_html, ".json": to_json, ".xml": to_junit}
