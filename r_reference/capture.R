@@ -128,7 +128,11 @@ run_script <- function(script, given = list(), converters = NULL) {
     paths[!vapply(paths, function(path) any(startsWith(path, paste0(installed, "/"))), TRUE)]
   }
 
-  order <- random <- stopped <- character()
+  order <- random <- counters <- stopped <- character()
+  loop_counters <- function(code) {
+    if (!is.call(code) || identical(code[[1]], quote(`function`))) return(NULL)
+    c(if (identical(code[[1]], quote(`for`))) as.character(code[[2]]), unlist(lapply(as.list(code), loop_counters)))
+  }
   line <- NULL
   tryCatch({
     code <- parse(script, keep.source = TRUE, encoding = "UTF-8")
@@ -136,6 +140,7 @@ run_script <- function(script, given = list(), converters = NULL) {
       line <- attr(code, "srcref")[[k]][1]
       seed <- globalenv()$.Random.seed
       known <- length(paths)
+      counters <- c(counters, attempt(loop_counters(code[[k]])))
       eval(code[[k]], globalenv())
       fresh <- setdiff(ls(globalenv()), order)
       order <- c(order, fresh)
@@ -154,6 +159,8 @@ run_script <- function(script, given = list(), converters = NULL) {
   convert <- function(x) tryCatch(suppressWarnings(covadjust_value(x)), error = function(e) {
     kind("skipped", reason = paste0("converting the class '", class(x)[1], "' failed"))
   })
-  list(variables = lapply(variables, convert), random = as.list(random), stopped = as.list(stopped), tables = unname(lapply(tables, convert)),
+  converted <- lapply(variables, convert)
+  converted[intersect(counters, names(converted))] <- list(kind("skipped", reason = "it is a loop's counter"))
+  list(variables = converted, random = as.list(random), stopped = as.list(stopped), tables = unname(lapply(tables, convert)),
        files = as.list(unique(own(paths))))
 }

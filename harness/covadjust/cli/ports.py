@@ -44,12 +44,14 @@ def compare(
         except RError as error:
             r = Variables()
             r.stopped = f"an unknown line: {error}"
-    with started(python_script, settings.python_converters, timeout) as wait:
+    with started(python_script, settings.python_converters, timeout) as (running, wait):
         from covadjust.ports import r_side
         from covadjust.ports.pairing import compare_variables
         from covadjust.report.verdicts import BY_SUFFIX
 
         r = r_side.replay(r_script, golden or r_side.golden_path(r_script)) if r is None else r
+        if running():  # a diagnosis may need the engine, which can load while the script runs
+            import covadjust.regression.penalized  # noqa: F401
         python = wait()
     sides = ((r_script, r), (python_script, python))
     stopped = tuple(f"{script.name} stopped: {side.stopped}" for script, side in sides if side.stopped)

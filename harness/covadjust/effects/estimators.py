@@ -125,6 +125,8 @@ def _notes(equations: Equations, solution: Solution) -> list[str]:
     if equations.truncate:
         moved = np.isin(solution.scores.exposed[kept], equations.truncate).sum()
         notes.append(f"{moved:,} scores were moved to {equations.truncate[0]:g} or {equations.truncate[1]:g}.")
+    if fitted is not None and fitted.separation and fitted.separation.rows.all():
+        raise InputError("The covariates tell the arms apart completely, so no rows compare. Remove those that do.")
     for role, optimum in (("exposure", fitted), ("outcome", solution.outcome_fit)):
         if optimum is not None and optimum.separation:
             advice = " Merge rare levels, or use propensity='firth'." * (role == "exposure")
@@ -181,7 +183,9 @@ def _estimate(
         equations.solve(np.ones(len(study.y)), variance),
     )
     notes, replicates = _notes(equations, solution), None
-    if not np.isfinite(contrasts.values(solution.means)).all():
+    arms = [study.y[(equations.a == arm) & (solution.weights > 0)] for arm in (0, 1)]
+    on_a_bound = kind != "continuous" and any(y.max() == 0 or (kind == "binary" and y.min() == 1) for y in arms)
+    if on_a_bound or not np.isfinite(contrasts.values(solution.means)).all():
         contrasts = Contrasts(contrasts.levels, MEASURES["continuous"])
         notes.append("A mean is at or beyond a bound of the outcome, so ratios are undefined and left out.")
         warn(notes[-1])

@@ -10,9 +10,9 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import FormulaError, InputError, listing, suggestion, warn
+from covadjust.formula.arguments import State
 from covadjust.formula.coding import INTERCEPT, Term, code_terms, model_matrix
 from covadjust.formula.evaluator import evaluate
-from covadjust.formula.functions import State
 from covadjust.formula.syntax import Call, Chain, Name, Node, names_in, quote
 from covadjust.formula.table import Table
 from covadjust.formula.terms import Terms, expand

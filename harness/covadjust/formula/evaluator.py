@@ -7,7 +7,8 @@ from inspect import Parameter, Signature, signature
 import numpy as np
 
 from covadjust.errors import FormulaError, listing, suggestion
-from covadjust.formula.functions import FUNCTIONS, State, cbind
+from covadjust.formula.arguments import State
+from covadjust.formula.functions import FUNCTIONS, cbind
 from covadjust.formula.operators import binary, unary
 from covadjust.formula.syntax import Call, Chain, Literal, Name, Node, deparse
 from covadjust.formula.table import Table

@@ -132,7 +132,7 @@ def convert(column: Any, name: str) -> Value:
     if dtype.kind == "b":
         return Logical(_floats(column))
     try:
-        codes, uniques = pd.factorize(column.array)
+        codes, uniques = pd.factorize(column)
     except TypeError:
         raise InputError(f"Column '{name}' holds lists or other containers. Give it one value a row.") from None
     distinct = list(uniques)

@@ -27,7 +27,10 @@ CAUSES = {
     "coding": ("design", "Code the term as R does, or accept this coding."),
     "no-intercept": ("design", "Add one, as with sm.add_constant(X)."),
     "aliased": ("design", "Leave the redundant column out, as R does."),
-    "weights-ignored": ("weights", "statsmodels' GLM takes R's weights as var_weights=; it ignores weights=."),
+    "weights-ignored": (
+        "weights",
+        "statsmodels ignores weights= in glm and ols: use glm(var_weights=) or wls(weights=).",
+    ),
     "freq-weights": ("weights", "Pass var_weights=, not freq_weights=."),
     "dispersion": ("weights", "R's quasi families are fit(scale='X2') in statsmodels."),
     "ridge": ("estimates", "Turn the penalty off: C=np.inf, or alpha=0."),

@@ -2,13 +2,14 @@
 
 import types
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from covadjust.ports.objects import Aggregates, Draws, Model, Parts, Rows, Skipped, Variables
+from covadjust.ports.objects import Aggregates, Draws, Model, Parts, Rows, Skipped, Variables, WithFaults
 
 _REGISTERED: dict[type, Callable[[Any], Any]] = {}
 _LINKS = {"inversepower": "inverse", "inverse_power": "inverse", "cauchy": "cauchit"}
@@ -20,6 +21,7 @@ _SKLEARN = {
 }
 TRAINING_DATA = "_covadjust_training_data"  # where the script runner leaves what a scikit-learn model was fitted to
 _MAX_DEPTH = 20
+_BACPRIOR_CUTOFF = 1e-4
 
 
 def register(kind: type, converter: Callable[[Any], Any]) -> None:
@@ -31,6 +33,25 @@ def register(kind: type, converter: Callable[[Any], Any]) -> None:
     True
     """
     _REGISTERED[kind] = converter
+
+
+def _from_bac(result: Any) -> WithFaults:
+    """With what BACprior.lm would give, if the models are linear and few enough for it to keep them all."""
+    from covadjust.selection.exact import exact_posteriors
+    from covadjust.selection.spaces import Spaces
+
+    table, layout = result.tidy().rename(index="omega {:g}".format), result.layout
+    if layout.study.family != "gaussian" or layout.study.exposure.levels or not 1 < len(layout.candidates) <= 16:
+        return WithFaults(table, {})
+    spaces = Spaces(replace(layout, sizes=(1, len(layout.candidates))))
+    rows = []
+    for posterior in exact_posteriors(spaces, [posterior.omega for posterior in result.posteriors], with_models=True):
+        models: Any = posterior.outcome
+        (effect, variance), weights = models.effects, models.probability * (models.probability > _BACPRIOR_CUTOFF)
+        mean = weights @ effect
+        rows.append([posterior.estimate, posterior.se, mean, np.sqrt(weights @ (variance + effect**2) - mean**2)])
+    faults = zip(("bacprior-null-models", "bacprior-cutoff"), np.hsplit(np.array(rows), 2), strict=True)
+    return WithFaults(table, {name: pd.DataFrame(values, table.index, ["estimate", "se"]) for name, values in faults})
 
 
 def _from_ours(result: Any) -> Any:
@@ -56,13 +77,13 @@ def _from_ours(result: Any) -> Any:
         return Draws(result.estimates, result.draws)
     if name == "OmegaChoice":
         return Parts(best=result.best, criterion=result.criterion)
-    return result.tidy().rename(index="omega {:g}".format) if name in ("Bac", "BacGrid") else result.tidy()
+    return _from_bac(result) if name in ("Bac", "BacGrid") else result.tidy()
 
 
 def _from_statsmodels(result: Any) -> Model:
     model = result.model
     family, link = _DISCRETE.get(type(model).__name__, ("gaussian", "identity"))
-    weights = getattr(model, "weights", None)
+    weights = model.weights if type(model).__name__ == "WLS" else None  # others keep weights=, but ignore it
     if hasattr(model, "family") and hasattr(model, "var_weights"):
         family, link = (type(part).__name__.lower() for part in (model.family, model.family.link))
         family, link = family.replace("gamma", "Gamma"), _LINKS.get(link, link)
@@ -144,6 +165,7 @@ def _convert(value: Any, depth: int) -> Any:
         shapes = {np.shape(item) if isinstance(item, np.ndarray | pd.Series) else None for item in items}
         return np.array(items) if len(shapes) == 1 and None not in shapes else items
     if hasattr(value, "__array__") and (array := np.asarray(value)).dtype.kind in "iufbUOM":
+        array = np.atleast_1d(array)
         return array if array.dtype.kind != "O" else pd.Series(array.ravel()).map(str, na_action="ignore")
     return Skipped(f"no converter for the class '{type(value).__name__}'")
 

@@ -121,6 +121,14 @@ class Aggregates:
     signatures: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class WithFaults:
+    """A value of ours, and what it would be under each of some named faults of R."""
+
+    value: Any
+    faulty: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Skipped:
     """A variable that cannot be compared."""

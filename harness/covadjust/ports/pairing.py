@@ -1,6 +1,6 @@
 """Pair two sides' variables by name, and compare each pair by its kind."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +10,12 @@ import pandas as pd
 from covadjust.errors import InputError
 from covadjust.ports.columns import as_table, labels_of
 from covadjust.ports.design_causes import line_up
+from covadjust.ports.estimate_causes import r_fault
 from covadjust.ports.findings import ACCEPTED, AGREES, DEFAULT_TOLERANCE, UNEXPLAINED, Finding, unexplained
 from covadjust.ports.from_python import from_python, namespace
 from covadjust.ports.models import ModelPair
 from covadjust.ports.names import column_key, variable_key
-from covadjust.ports.objects import Aggregates, Draws, Model, Parts, Skipped, Variables
+from covadjust.ports.objects import Aggregates, Draws, Model, Parts, Skipped, Variables, WithFaults
 from covadjust.ports.recipes import Cookbook
 from covadjust.ports.settings import Settings
 from covadjust.ports.tables import TableComparer
@@ -80,6 +81,17 @@ class _Pairs:
             if isinstance(value, Skipped):
                 self.left_out.append((name, f"in {side} {value.reason}"))
                 return
+        if isinstance(python, WithFaults):
+            found = list(self.compare(name, r, python.value, tolerance, random))
+            for fault, value in python.faulty.items() if not all(own.ok for own in found) else ():
+                if all(other.ok for other in self.compare(name, r, value, tolerance, random)):
+                    found = [replace(r_fault(fault), variable=name)]
+                    break
+            yield from found
+            return
+        if all(isinstance(value, Sized) and not isinstance(value, str) and not len(value) for value in (r, python)):
+            self.left_out.append((name, "empty on both sides"))
+            return
         if isinstance(r, Parts):
             python = _as_parts(python, r)
         r, python = (self._flat(value, other) for value, other in ((r, python), (python, r)))

@@ -32,8 +32,10 @@ def _load(saved: bytes) -> Any:
 
 
 @contextmanager
-def started(script: Path, converters: Path | None, timeout: float) -> Iterator[Callable[[], Any]]:
-    """Gives a function that waits for the script and returns its `Variables`."""
+def started(
+    script: Path, converters: Path | None, timeout: float
+) -> Iterator[tuple[Callable[[], bool], Callable[[], Any]]]:
+    """Gives two functions: whether the script is still running; and one that waits for its `Variables`."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+b") as log:
         output = Path(folder, "variables")
         command = [sys.executable, "-P", "-c", _START, str(script), str(output), str(converters or "")]
@@ -60,7 +62,7 @@ def started(script: Path, converters: Path | None, timeout: float) -> Iterator[C
             return variables
 
         try:
-            yield wait
+            yield lambda: process.poll() is None, wait
         finally:
             process.kill()
             process.wait()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.errors import listing
+from covadjust.formula.table import level_text
 from covadjust.ports.columns import aggregate, as_matrix, as_numbers, as_table, labels_of
 from covadjust.ports.findings import AGREES, Finding, explained, unexplained
 from covadjust.ports.names import column_key, label_key
@@ -16,6 +17,7 @@ from covadjust.ports.privacy import MIN_ROWS
 from covadjust.ports.recipes import Cookbook
 from covadjust.ports.recomputing import relative_errors
 
+_MAX_GROUPS = 100
 _ROUNDING = 1e-12  # a difference under this is taken for rounding, except between p-values
 
 
@@ -89,6 +91,10 @@ class TableComparer:
         theirs, mine = labels_of(r.index), labels_of(table.index)
         if len(r) != len(table):
             return f"R has {len(r):,} rows and Python {len(table):,}."
+        if not (theirs or mine) and len(r) <= _MAX_GROUPS and not isinstance(r.index, pd.RangeIndex):
+            groups = [[level_text(label) for label in frame.index] for frame in (r, table)]
+            if sorted(groups[0]) == sorted(set(groups[1])):  # numbers that name groups, as in table(x)
+                return [groups[1].index(label) for label in groups[0]]
         if not (theirs and mine) or len(r) == 1:
             return self.orders.get(tuple(theirs), list(range(len(r))))
         pairs = self._match(theirs, mine, label_key)

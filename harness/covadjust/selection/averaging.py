@@ -153,6 +153,7 @@ class BacGrid(Result):
     posteriors: tuple[Posterior, ...]
     method: str  # "exact" or "mcmc"
     notes: tuple[str, ...]
+    layout: Layout
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per omega, with normal limits and the within- and between-model parts of `se`."""
@@ -264,6 +265,7 @@ def bac(
         posteriors,
         averager.method,
         tuple(averager.notes(spaces, posteriors)),
+        averager.layout,
     )
     if not single:
         return BacGrid(*shared)

@@ -97,6 +97,7 @@ def choose_omega(
         tuple(posteriors),
         averager.method,
         tuple(averager.notes(spaces, posteriors)),
+        averager.layout,
     )
     names, estimates = [f"omega {value:g}" for value in omegas], np.array([p.estimate for p in posteriors])
     if by == "bootstrap":

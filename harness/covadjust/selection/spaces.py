@@ -44,7 +44,7 @@ class Side:
             z[p - 1, :n] = exposure
         centres, scales = _standardise(z[:, :n], w, [0, *[p - 1] * binary, *[p] * (not self.linear)])
         self._centre, self._spread, self._drift = centres[p], scales[p], 0.0
-        self._effect_scale = scales[p] / scales[p - 1]
+        self._effect_scale = 1.0 if exposure is None else scales[p] / scales[p - 1]
         rows = aligned_zeros(3, n)
         rows[0, :n], rows[1, :n] = y, w
         problem = Problem(z[:p], rows, n, self.family.code, self.family.link_code, False)

@@ -119,3 +119,16 @@ def test_overlap_weights_balance_means_exactly():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ca.InputError, match=message):
         ca.aipw(confounded(10), **dict(zip(["outcome", "exposure", "covariates"], ROLES, strict=True)) | arguments)
+
+
+@each_estimator
+def test_an_arm_without_events_has_no_ratios(estimator):
+    data = confounded(11, family="binomial")
+    with pytest.warns(ca.CovadjustWarning):
+        assert list(estimator(data.assign(y=data.y * data.a), *ROLES).tidy().index) == ["RD"]
+
+
+def test_no_overlap_at_all_is_an_error():
+    data = confounded(12)
+    with pytest.raises(ca.InputError, match="tell the arms apart completely"):
+        ca.ipw(data.assign(a=data.x0 > 0), *ROLES)

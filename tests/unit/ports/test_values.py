@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import statsmodels.formula.api as smf
 
 import covadjust as ca
+from covadjust.data.examples import load_fixture
 from covadjust.ports.names import label_key
 from covadjust.ports.objects import Aggregates, Model, Skipped
 from covadjust.ports.privacy import Redactor
 from covadjust.ports.storage import revive
 from covadjust.reference.codec import decode
 from covadjust.reference.golden import read_golden
+from covadjust.reference.validation import select_cases
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,14 @@ def test_pieces_of_the_data_are_not_stored_but_results_are():
         "by_id": data.set_index("id").age[:6],
         "listed": data.bmi.tolist(),
     }
-    results = {"n": 12, "limits": np.array([0.123, 4.56]), "means": data[["age", "bmi"]].mean(), "label": "done"}
+    pieces |= {"few": np.array([41, 44]), "record": {"age": 40, "bmi": 20.1}}
+    results = {
+        "by_group": pd.DataFrame({"age": [40, 41], "bmi": [21.23, 22.34]}),
+        "n": 12,
+        "limits": np.array([0.123, 4.56]),
+        "means": data[["age", "bmi"]].mean(),
+        "label": "done",
+    }
     stored = Redactor(pieces | results, [data]).redact(pieces | results)
     assert all(isinstance(stored[name], Aggregates | Skipped) for name in pieces)
     assert all(stored[name] is value for name, value in results.items())
@@ -97,3 +107,22 @@ def test_a_record_of_format_1_opens_whole():
     assert (len(stored), stored["d"].rows, stored["boot.cost"].draws.shape) == (16, 400, (199, 1))
     assert isinstance(stored["fit.ps"], Model)
     assert stored["fit.ps"].signatures.shape == (5, 13)
+
+
+@pytest.mark.parametrize(("name", "data"), [("bacprior-cutoff", "bac_big"), ("bacprior-null-models", "bac_nullish")])
+def test_bacpriors_faults_are_named(name, data):
+    (case,) = select_cases([f"difference/{name}"])
+    shown = pd.DataFrame(decode(case.stored().value)["shown"], ["omega 1"])
+    (finding,) = ca.compare(shown, ca.bac(load_fixture(f"bac/{data}"), "Y", "X", ".", omega=1)).findings
+    assert (finding.cause, name in finding.detail) == ("r-fault", True)
+
+
+def test_numbers_that_name_groups_are_names():
+    r = pd.Series({"0": 7, "1": 3})
+    assert ca.compare(r, pd.Series({1: 3, 0: 7})).ok
+    assert not ca.compare(r, pd.Series({1: 7, 0: 3})).ok
+
+
+def test_ols_keeps_weights_but_ignores_them(mixed):
+    verdict = ca.compare(ca.glm("y ~ x", mixed, weights="w"), smf.ols("y ~ x", mixed, weights=mixed.w).fit())
+    assert verdict.findings[0].cause == "weights-ignored"
