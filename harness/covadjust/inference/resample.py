@@ -66,7 +66,7 @@ def bootstrap(
     - `strata`, `cluster`: a column's name or one value per row. Whole clusters are drawn, within strata.
     - `seed`: an integer; an `RRandom`, to draw as `boot()` does; or "per-replicate", for R's `set.seed(i)`
       and `sample()` in replicate i. Or `indices`: a row of row numbers per replicate, counted from 0.
-    - `n_jobs` (-1 for all cores) and `backend` ("threads" or "processes"). They never change the numbers.
+    - `n_jobs` (-1 for all cores) and `backend` ("threads" or "processes"). They change nothing but rounding.
     - `progress`: whether to show a bar; by default only on a terminal.
 
     A replicate whose statistic raises ValueError or ArithmeticError, or is not finite, is counted as failed.

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_int, internal, kernel
+from covadjust.kernels.compile import as_int, inlined, internal, kernel
 from covadjust.kernels.families import BINOMIAL, LOGIT, POISSON
 from covadjust.kernels.linalg import (
     add_multiple,
@@ -145,6 +145,15 @@ def learn_bend(p: int, work: Work, length: float) -> None:
             add_multiple(bend[j], (miss[j] - along * white[j] / span) / span, white)
 
 
+@inlined
+def _bend_is_stale(p: int, work: Work) -> bool:
+    """Whether BEND dwarfs the information, as after a far-out row has lost its weight. Steps would then stall."""
+    stale = 0
+    for j in range(p):
+        stale += abs(work.squares[BEND, j, j]) > 30.0 * work.squares[INFO, j, j]
+    return stale > 0
+
+
 @internal
 def _change_in_eta(problem: Problem, work: Work) -> Floats:
     change = work.rows[SPARE]
@@ -214,8 +223,10 @@ def climb(
         return FAILED, value
     last_gain = math.inf
     for _ in range(_MAX_STEPS):
-        root = curvature_root(problem, work)
-        gain = newton_step(root, p, work.vectors[SCORE], constraints, step[:0], work)[0]
+        gain = newton_step(curvature_root(problem, work), p, work.vectors[SCORE], constraints, step[:0], work)[0]
+        if problem.firth and _bend_is_stale(p, work):
+            restart_bend(problem, work)
+            gain = newton_step(curvature_root(problem, work), p, work.vectors[SCORE], constraints, step[:0], work)[0]
         unit = notes[UNIT]
         slow = gain > 0.1 * last_gain
         if watch_separation and slow and gain < 1e-9 * (abs(value) + unit) and _separates(problem, work):

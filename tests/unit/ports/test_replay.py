@@ -51,8 +51,9 @@ def test_every_cause_is_documented():
 def test_a_default_golden_file_holds_none_of_the_inputs_rows():
     text, data = (EXAMPLE / "analysis.golden.json").read_text(), pd.read_csv(EXAMPLE / "cohort.csv")
     stored = np.array(re.findall(r"-?\d+\.\d+(?:e-?\d+)?", text.partition('"value"')[2]), dtype=float)
-    measured = data[["bmi", "sbp", "years", "cost"]].to_numpy().ravel()
-    assert not np.isin(measured[measured % 0.25 != 0], stored).any()
+    found = data[["bmi", "sbp", "years", "cost"]].isin(stored)
+    assert found.sum(axis=1).max() < 2  # no row is there
+    assert found.to_numpy().sum() < 5  # of 1,600 values, a few equal some mean by chance
     assert not any(name in text for name in data["id"])
     assert max(line.count(",") for line in text.splitlines()) < len(data) / 2
 

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -107,7 +108,7 @@ def test_a_level_without_counts_is_separation(mixed):
         ca.glm("I(count * (g != 'Drug')) ~ x + g", mixed, "poisson")
 
 
-@pytest.mark.parametrize("far", [1e3, 1e6, 1e9])
+@pytest.mark.parametrize("far", [1e3, 3e4, 3e5, 1e6, 3e6, 1e9])
 def test_a_far_out_row_is_neither_separation_nor_a_trap(far):
     rng = np.random.default_rng(3)
     x = rng.normal(size=2000)
@@ -116,8 +117,7 @@ def test_a_far_out_row_is_neither_separation_nor_a_trap(far):
     np.testing.assert_allclose(
         ca.glm("y ~ x", extended, "binomial").tidy(), ca.glm("y ~ x", data, "binomial").tidy(), rtol=1e-7
     )
-    with np.testing.suppress_warnings() as quiet:
-        quiet.filter(ca.MultipleMaximaWarning)
+    with warnings.catch_warnings(action="ignore", category=ca.MultipleMaximaWarning):
         np.testing.assert_allclose(ca.firth("y ~ x", extended).params, ca.firth("y ~ x", data).params, rtol=1e-8)
 
 

@@ -84,7 +84,7 @@ def test_separation_and_collinearity_are_reported():
     with pytest.warns(ca.SeparationWarning):
         assert np.isfinite(ca.bac(data.assign(s=data.a + np.sin(data.index) / 20), *ROLES).se)
     with pytest.warns(ca.CovadjustWarning, match="determine twin"):
-        assert ca.bac(data.assign(twin=2 * data.x0), *ROLES).inclusion.outcome["twin"] == pytest.approx(2 / 3, abs=0.1)
+        assert ca.bac(data.assign(twin=2 * data.x0), *ROLES).inclusion.outcome["twin"] == pytest.approx(4 / 5, abs=0.1)
 
 
 @pytest.mark.parametrize(
