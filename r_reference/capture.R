@@ -76,6 +76,8 @@ covadjust_value.logistf <- covadjust_value.flic <- covadjust_value.flac <- funct
   result <- model(coef(x), sqrt(diag(x$var)), method = method, family = "binomial", link = "logit",
                   lower = if (profiled) unname(x$ci.lower), upper = if (profiled) unname(x$ci.upper))
   c(result, attempt({
+    # flac() stores a formula's offset a second time.
+    if (method == "flac" && length(attr(attr(x$model, "terms"), "offset"))) x$model[["(offset)"]] <- NULL
     y <- model.response(x$model)
     if (!is.numeric(y)) y <- as.integer(as.factor(y)) > 1
     design <- model.matrix(attr(x$model, "terms"), x$model)

@@ -37,10 +37,13 @@ def _r_fault(r: Model, rows: Rows, right: Any) -> str:
             if alone is not None and close(np.append(alone.coefficients, right.coefficients[1:]), r.coef):
                 return name
     if r.method == "flac":
-        h, n = right.solution.base.leverage, len(rows.y)
-        x = np.column_stack([np.tile(rows.x, (2, 1)), np.repeat([0, 1], n)])
-        stacked = refit(r, Rows(x, np.append(rows.y, np.full(n, 0.5)), np.append(rows.w, h), np.zeros(2 * n)), "glm")
-        return "flac-offset" if stacked is not None and close(stacked.coefficients[:-1], r.coef) else ""
+        n = len(rows.y)
+        x, y = np.column_stack([np.tile(rows.x, (2, 1)), np.repeat([0, 1], n)]), np.append(rows.y, np.full(n, 0.5))
+        for times in (1, 2):  # given a fit with offset() in its formula, flac() counts it twice in the leverages
+            first = refit(r, replace(rows, offset=times * rows.offset), "firth")
+            stacked = first and refit(r, Rows(x, y, np.append(rows.w, first.optimum.leverage), 0 * y), "glm")
+            if stacked is not None and close(stacked.coefficients[:-1], r.coef):
+                return "flac-offset"
     if r.method != "firth":
         return ""
     if reproduces(refit(r, replace(rows, y=np.floor(rows.y))), r.coef):
@@ -65,12 +68,7 @@ def r_fault(name: str, stage: str = "estimates") -> Finding:
 
 def explain_estimates(r: Model, rows: Rows, python: Model) -> Finding | None:
     """`rows` are R's, and Python's differ from them at most in the offset."""
-    own = python.rows or rows
-    if r.method == "flac" and not rows.offset.any() and own.offset.any():  # flac() keeps no trace of its offset
-        shifted = refit(r, own)
-        if reproduces(shifted, python.coef) and (name := _r_fault(r, own, shifted)):
-            return r_fault(name)
-    right = refit(r, rows)
+    own, right = python.rows or rows, refit(r, rows)
     aliased = np.isnan(r.coef)
     if aliased.any() and close(rows.x @ np.nan_to_num(r.coef), rows.x @ np.nan_to_num(python.coef), 1e-3):
         names = listing(np.array(r.names)[aliased])
