@@ -65,7 +65,7 @@ class Mixtures:
         crude = weighted_mean(counts * a, y) - weighted_mean(counts * (1 - a), y)
         ipw, robust = [], []
         for e, outcome in zip(scores, _SCORES.values(), strict=True):
-            weights = counts * arm_weights("ATE", a, Scores(e, np.maximum(1 - e, 1e-16)))[0]
+            weights = counts * arm_weights("ATE", a, Scores.from_probabilities(e))[0]
             w0, w1, (m0, m1) = weights * (1 - a), weights * a, predictions[outcome]
             ipw.append(weighted_mean(w1, y) - weighted_mean(w0, y))
             robust.append(augmented_mean(counts, w1, y, m1) - augmented_mean(counts, w0, y, m0))
@@ -151,7 +151,7 @@ def bac_strategies(
     crude = Side(np.ones((1, len(study.y))), np.ones(1, dtype=np.int64), spaces.y, spaces.w, study.family, spaces.a)
     variances = [side.fit(np.ones(side.count, dtype=bool))[EFFECT_VARIANCE] for side in (crude, spaces.outcome)]
     errors = np.array([*np.sqrt(variances), *(posterior.se for posterior in posteriors), *[np.nan] * 10])
-    table = weight_table(spaces.a, arm_weights("ATE", spaces.a, Scores(scores[0], np.maximum(1 - scores[0], 1e-16)))[0])
+    table = weight_table(spaces.a, arm_weights("ATE", spaces.a, Scores.from_probabilities(scores[0]))[0])
     notes, replicates = [f"Under the full exposure model: {weight_note(table).lower()}"], None
     if problem := overlap_problem(table, scores[0], "ATE"):
         notes = [problem]

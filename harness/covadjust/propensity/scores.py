@@ -25,6 +25,11 @@ class Scores:
     unexposed: Floats
     optimum: Optimum | None = None
 
+    @classmethod
+    def from_probabilities(cls, exposed: Floats) -> "Scores":
+        """For scores with no linear predictor behind them; the complement is kept above zero."""
+        return cls(exposed, np.maximum(1 - exposed, 1e-16))
+
 
 class ScoreModel(Protocol):
     """Anything that gives scores."""
@@ -104,4 +109,4 @@ class AveragedScores:
         included, weights = self.models if counts.max() == 1 else self.leading
         scores = np.full(len(counts), 0.5)
         scores[spaces.used] = spaces.exposure.predict(included, weights[:, None].copy())[0, 0]
-        return Scores(scores, np.maximum(1 - scores, 1e-16))
+        return Scores.from_probabilities(scores)

@@ -71,7 +71,7 @@ def test_workers_give_the_same_table(mixed, backend):
     serial, parallel = (
         ca.bootstrap_selection(fit, "a", n_boot=20, seed=3, n_jobs=jobs, backend=backend) for jobs in (1, 2)
     )
-    pd.testing.assert_frame_equal(serial.tidy(), parallel.tidy(), rtol=1e-13, atol=0)  # BLAS rounds by alignment
+    pd.testing.assert_frame_equal(serial.tidy(), parallel.tidy(), check_exact=True)
 
 
 @pytest.mark.parametrize(
