@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,15 +17,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 as_int: Callable[[int], int] = cast(Any, np.int64)
 as_bool: Callable[[bool], bool] = cast(Any, np.bool_)
 
-# Numba checks only a function's own file before it reuses cached code, so a caller would keep an
-# outdated callee. The name of a cache file comes from the function's, so the digest goes there.
-_DIGEST = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()[:8]
+
+@cache
+def _digest(folder: Path) -> str:
+    """Of the kernels in a folder, and of those in this one, which they may call."""
+    paths = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
 
 
 def _compile(function: F, **options: Any) -> F:
-    function.__qualname__ += f"_{_DIGEST}"
+    # Numba checks only a function's own file before it reuses cached code, so a caller would keep an
+    # outdated callee. The name of a cache file comes from the function's, so the digest goes there.
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, njit(cache=True, **options)(function))
