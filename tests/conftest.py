@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +10,14 @@ from covadjust.data.examples import load_fixture
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.fixture(autouse=True)
+def _no_open_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture

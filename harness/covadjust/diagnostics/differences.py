@@ -12,6 +12,8 @@ from covadjust.formula.evaluator import evaluate
 from covadjust.formula.study import Study
 from covadjust.formula.values import as_factor
 from covadjust.inference.result import Result, Summary
+from covadjust.plots.canvas import MOST_ROWS, Axes
+from covadjust.plots.dots import love
 
 _SCALES = {"ATT": ((0, 1), "the exposed"), "ATC": ((1, 0), "the unexposed")}
 
@@ -31,6 +33,11 @@ class Balance(Result):
     def summary(self) -> Summary:
         """`tidy()` with its conventions."""
         return Summary(self.title, self.table, self.notes)
+
+    def plot(self, threshold: float = 0.1, top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
+        """A love plot of the `top` largest differences, before or after weighting; None shows all."""
+        table = self.table[["smd_before", "smd_after"]].set_axis(["unweighted", "weighted"], axis=1)
+        return love(table, self.title, threshold, top, ax)
 
 
 def _columns(design: Design) -> dict[str, Floats]:

@@ -16,6 +16,8 @@ from covadjust.inference.engine import Bootstrap, run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.resampling import PER_REPLICATE
 from covadjust.inference.result import Result, Summary, rows_note
+from covadjust.plots import distributions, dots, intervals
+from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.regression.estimation import Estimate, estimate
 from covadjust.regression.fit import Fit
 from covadjust.regression.nested import check_fit
@@ -151,6 +153,28 @@ class SelectionBootstrap(Result):
         ]
         table = self.tidy(alpha, method, invalid).drop(columns="valid")
         return Summary(self.title, table, tuple(filter(None, (*notes, full.response.note, *full.notes))))
+
+    def plot(
+        self, alpha: float = 0.05, method: str = "percentile", invalid: bool = False, ax: Axes | None = None
+    ) -> Axes:
+        """A forest plot of `tidy()`."""
+        table, ratios = self.tidy(alpha, method, invalid), all(self.estimands.values())
+        return intervals.forest(table, self.title, intervals.with_level("Estimate", alpha), ratios, ax=ax)
+
+    def plot_inclusion(self, top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
+        """How often the replicates select each term, for the `top` most frequent; None shows all."""
+        frequency, selected = self.inclusion["frequency"], self.inclusion["selected"]
+        table = pd.DataFrame({"selected on the data": frequency.where(selected), "left out": frequency.mask(selected)})
+        return dots.shares(table, "Selection frequencies", "Share of replicates that select the term", top, ax)
+
+    def plot_bootstrap(self, estimand: str | None = None, ax: Axes | None = None) -> Axes:
+        """An estimand's replicates under the full model and with selection repeated; by default the marginal one's."""
+        estimand = list(self.estimands)[-1] if estimand is None else estimand
+        check_choice("estimand", estimand, self.estimands)
+        full, runs = self.bootstrap.names.index(f"{estimand} full"), self.bootstrap
+        draws = {"full model": runs.good[:, full], "selection repeated": runs.good[:, full + 1]}
+        marks = {"full estimate": runs.estimates[full], "selected estimate": runs.estimates[full + 1]}
+        return distributions.histograms(draws, self.title, estimand, marks, self.estimands[estimand], ax=ax)
 
 
 def _conditional_contrast(standardizer: Standardizer, width: int) -> Floats | None:

@@ -1,5 +1,6 @@
 """From mean potential outcomes to RD, RR and OR, and the result that reports them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from covadjust.errors import InputError
 from covadjust.inference.distributions import critical_value, two_sided_p
 from covadjust.inference.engine import Bootstrap
 from covadjust.inference.result import Result, Summary
+from covadjust.plots.canvas import Axes
+from covadjust.plots.intervals import estimators
 
 MEASURES = {"binary": ("RD", "RR", "OR"), "positive": ("RD", "RR"), "continuous": ("RD",)}
 
@@ -65,6 +68,7 @@ class Effect(Result):
     bootstrap: Bootstrap | None = None
     notes: tuple[str, ...] = ()
     variance: str = field(default="the delta method", kw_only=True)
+    estimator: str = field(default="Standardisation", kw_only=True)
 
     def _table(self, positions: range, names: list[str], alpha: float, method: str | None) -> pd.DataFrame:
         values, errors = self.values[positions], self.errors[positions]
@@ -101,3 +105,15 @@ class Effect(Result):
         notes = [f"Mean outcome: {means}.", f"Limits are {100 * (1 - alpha):g}%, by {source}."]
         notes += self.bootstrap.notes() if self.bootstrap else []
         return Summary(self.title, self.tidy(alpha, method), (*notes, *filter(None, self.notes)))
+
+    def plot(
+        self,
+        measure: str | None = None,
+        others: Mapping[str, Result] | None = None,
+        alpha: float = 0.05,
+        method: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest plot of "RD" (the default), "RR" or "OR", above that of any `others`, which are results by name."""
+        title = self.title.replace(f"{self.estimator}: effect", "Effect", 1)
+        return estimators({self.estimator: self.tidy(alpha, method)}, others, measure, title, alpha, ax)

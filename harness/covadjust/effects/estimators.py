@@ -19,6 +19,8 @@ from covadjust.formula.table import Table
 from covadjust.inference.engine import run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.sandwich import cluster_sums
+from covadjust.plots import distributions
+from covadjust.plots.canvas import Axes
 from covadjust.propensity.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
 from covadjust.regression.family import get_family
 
@@ -78,6 +80,16 @@ class WeightedEffect(Effect):
     def balance(self) -> Balance:
         """The covariates' balance under these weights."""
         return balance_table(self.study, self._weights, self.estimand)
+
+    def plot_overlap(self, ax: Axes | None = None) -> Axes:
+        """Mirrored histograms of each arm's scores, before and after weighting."""
+        a = self.study.exposure
+        return distributions.overlap(self._scores, a.values, self._weights, a.labels, "Overlap of the arms", ax)
+
+    def plot_weights(self, ax: Axes | None = None) -> Axes:
+        """Histograms of each arm's weights."""
+        a = self.study.exposure
+        return distributions.weight_histograms(self._weights, a.values, a.labels, weight_note(self.overlap), ax)
 
 
 def _estimand(given: str, choices: tuple[str, ...]) -> str:
@@ -214,6 +226,7 @@ def _estimate(
         replicates,
         (*notes, *study.notes()),
         variance=how + ", by cluster" * (options.get("cluster") is not None),
+        estimator=f"{_TITLES[method]} ({estimand})",
         study=study,
         estimand=estimand,
         _scores=solution.scores.exposed,

@@ -18,6 +18,8 @@ from covadjust.inference.engine import Bootstrap, run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.result import Result, Summary
 from covadjust.kernels.subsets import EFFECT_VARIANCE
+from covadjust.plots.canvas import Axes
+from covadjust.plots.intervals import forest, with_level
 from covadjust.propensity.scores import Scores
 from covadjust.selection.averaging import Averager, ModelOptions, bac_study, check_omegas
 from covadjust.selection.posterior import POINT_MASS, REPLICATE_MASS, Posterior
@@ -108,6 +110,10 @@ class Strategies(Result):
             "_x and _y: scores use the covariate sets of the exposure or of the outcome models."
         )
         return Summary(self.title, self.tidy(alpha), (key, *self.notes))
+
+    def plot(self, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+        """A forest plot of the fourteen."""
+        return forest(self.tidy(alpha), self.title, with_level("Difference", alpha), ax=ax)
 
 
 def bac_strategies(

@@ -26,6 +26,11 @@ class Variable:
     values: Floats
     levels: tuple[str, ...]
 
+    @property
+    def labels(self) -> list[str]:
+        """Each level with the variable's name."""
+        return [f"{self.name} = {level}" for level in self.levels]
+
 
 @dataclass(frozen=True, eq=False)
 class Study:

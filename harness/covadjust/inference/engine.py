@@ -15,6 +15,8 @@ from covadjust.inference.intervals import METHODS, interval
 from covadjust.inference.parallel import Workers
 from covadjust.inference.resampling import Resampler
 from covadjust.inference.result import Result, Summary
+from covadjust.plots.canvas import Axes
+from covadjust.plots.distributions import histograms
 
 Statistic = Callable[[Ints], Floats]
 _MAX_REGRESSION, _MAX_JACKKNIFE = 3_000, 2_000  # units
@@ -134,6 +136,14 @@ class Bootstrap(Result):
         """`tidy()` with the scheme and the failures."""
         level = f"Limits are {100 * (1 - alpha):g}% {method} limits."
         return Summary("Bootstrap", self.tidy(alpha, method), (level, *self.notes()))
+
+    def plot(self, quantity: str | None = None, ax: Axes | None = None) -> Axes:
+        """A histogram of the replicates of one of `names`, by default the first."""
+        quantity = self.names[0] if quantity is None else quantity
+        check_choice("quantity", quantity, self.names)
+        j = self.names.index(quantity)
+        marks = {"estimate": float(self.estimates[j])}
+        return histograms({"replicates": self.good[:, j]}, "Bootstrap distribution", quantity, marks, ax=ax)
 
 
 def _replicate_rows(resampler: Resampler, task: int) -> Ints:

@@ -14,6 +14,8 @@ from covadjust.errors import InputError, check_choice, check_count, suggestion
 from covadjust.formula.design import Design
 from covadjust.inference.distributions import critical_value
 from covadjust.inference.result import Result, Summary, rows_note
+from covadjust.plots import curves, intervals
+from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.regression.estimation import Estimate
 from covadjust.regression.family import Family
 from covadjust.regression.optimum import Optimum
@@ -250,6 +252,27 @@ class Fit(Result):
         remark = f"Limits are {100 * (1 - alpha):g}% {kind} limits."
         remark += " Estimates and limits are exponentiated; se is on the log scale." * exponentiate
         return self._summary(self.tidy(alpha, method, exponentiate), remark)
+
+    def plot(
+        self,
+        alpha: float = 0.05,
+        method: str | None = None,
+        exponentiate: bool = False,
+        top: int | None = MOST_ROWS,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest plot of `tidy()`, without the intercept. Of many coefficients it shows the `top` strongest."""
+        table = self.tidy(alpha, method, exponentiate).iloc[int(self.design.intercept and self.rank > 1) :]
+        label = intervals.with_level("Exponentiated coefficient" if exponentiate else "Coefficient", alpha)
+        return intervals.forest(
+            table, f"{self._description()[0]} of {self.design.response_name}", label, exponentiate, top, ax
+        )
+
+    def plot_profile(self, term: str, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+        """The `profile` of one coefficient with its limits, beside the parabola that Wald's limits assume."""
+        curve, (column,) = self.profile(term), self._columns(term)
+        limits, cutoff = self._interval([column], alpha, "profile")[0], critical_value(alpha) ** 2
+        return curves.profile(curve, self.coefficients[column], self._se[column], limits, cutoff, term, ax)
 
     def _display(self) -> Summary:
         if self.nobs * self.rank**3 < _QUICK:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -14,6 +15,7 @@ from covadjust.errors import (
     SeparationWarning,
     check_choice,
     check_count,
+    check_fraction,
     check_keywords,
     warn,
 )
@@ -22,8 +24,11 @@ from covadjust.formula.syntax import quote
 from covadjust.inference.distributions import critical_value, two_sided_p
 from covadjust.inference.parallel import Workers
 from covadjust.inference.result import Result, Summary
+from covadjust.kernels.subsets import EFFECT
+from covadjust.plots import curves, distributions, dots, intervals
+from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.selection.exact import exact_posteriors
-from covadjust.selection.posterior import Models, Posterior
+from covadjust.selection.posterior import REPLICATE_MASS, Models, Posterior
 from covadjust.selection.sampled import Chains, sampled_posterior
 from covadjust.selection.spaces import Layout, Spaces
 
@@ -163,6 +168,11 @@ class BacGrid(Result):
         """`tidy()` with the method and the rows used."""
         return Summary(self.title, self.tidy(alpha).rename(index="omega {:g}".format), self.notes)
 
+    def plot(self, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+        """The omega curve: the estimate and its limits at each omega."""
+        table = self.tidy(alpha)
+        return curves.omega_curve(table["estimate"], self.title, intervals.with_level("Estimate", alpha), table, ax=ax)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bac(BacGrid):
@@ -170,6 +180,7 @@ class Bac(BacGrid):
 
     candidates: tuple[str, ...]
     covariates: tuple[str, ...]
+    chains: Chains | None
 
     @property
     def estimate(self) -> float:
@@ -224,6 +235,54 @@ class Bac(BacGrid):
         ]
         return Summary(self.title, super().summary(alpha).table, (*notes, *self.notes))
 
+    @cached_property
+    def _compared(self) -> dict[str, "Bac"]:
+        """Ordinary model averaging, which the figures of Lefebvre et al. (2014) set beside BAC, and this result."""
+        omega, averaging = self.posteriors[0].omega, "model averaging (ω = 1)"
+        if omega == 1:
+            return {averaging: replace(self)}
+        posteriors = Averager(self.layout, self.chains).posteriors(Spaces(self.layout), [1.0], with_models=True)
+        name = f"BAC (ω = {omega:g})".replace("inf", "∞")
+        return {averaging: replace(self, posteriors=tuple(posteriors)), name: replace(self)}
+
+    def _full_estimate(self) -> float:
+        return float(Spaces(self.layout).outcome.fit(np.ones(len(self.candidates), dtype=bool))[EFFECT])
+
+    def plot(self, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+        """A forest plot of the estimate beside that of model averaging."""
+        table = pd.DataFrame({name: result.tidy(alpha).iloc[0] for name, result in self._compared.items()}).T
+        return intervals.forest(table, self.title, intervals.with_level("Estimate", alpha), ax=ax)
+
+    def plot_inclusion(self, side: str = "outcome", top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
+        """Lefebvre's Figure 1: the `top` inclusion probabilities under model averaging and BAC; None shows all."""
+        check_choice("side", side, ["outcome", "exposure"])
+        table = pd.DataFrame({name: result.inclusion[side] for name, result in self._compared.items()})
+        return dots.shares(table, f"Covariates of the {side} model", "Posterior probability of inclusion", top, ax)
+
+    def plot_estimates(self, ax: Axes | None = None) -> Axes:
+        """Lefebvre's Figure 2: the estimates of the outcome models that hold 99.9% of the posterior, each once."""
+        samples = {
+            name: result.best_models(count=len(result._side("outcome").leading(REPLICATE_MASS)[1]))[
+                "estimate"
+            ].to_numpy()
+            for name, result in self._compared.items()
+        }
+        marks = {"all covariates": self._full_estimate()}
+        return distributions.densities(samples, self.title, "Estimate in each outcome model", marks, ax)
+
+    def plot_models(self, least: float = 0.01, ax: Axes | None = None) -> Axes:
+        """Lefebvre's Figure 3: the estimates of the best outcome model and of any more probable than `least`."""
+        check_fraction("least", least)
+        best = {name: result.models for name, result in self._compared.items()}
+        likely = {name: table.head(max((table["probability"] > least).sum(), 1)) for name, table in best.items()}
+        return curves.best_models(likely, self._full_estimate(), self.title, ax)
+
+    def plot_trace(self, ax: Any = None) -> Any:
+        """Each chain's estimate and model sizes, draw by draw, on three axes."""
+        if self.chains is None:
+            raise InputError("This posterior is exact, so it has no chains. To sample it, pass method='mcmc'.")
+        return curves.traces(self.posteriors[0].traces, self.title, ax)
+
 
 def bac(
     data: Any,
@@ -270,8 +329,8 @@ def bac(
     if not single:
         return BacGrid(*shared)
     plain = {quote(name): name for name in study.design.source.names}  # a column is listed as the user named it
-    names = (
+    candidates, everything = (
         tuple(plain.get(term, term) for term in terms)
         for terms in (averager.layout.candidates, study.design.term_columns)
     )
-    return Bac(*shared, *names)
+    return Bac(*shared, candidates, everything, averager.chains)

@@ -17,6 +17,8 @@ from covadjust.inference.parallel import Workers
 from covadjust.inference.resampling import Resampler
 from covadjust.inference.result import Result, Summary
 from covadjust.inference.rrandom import RRandom
+from covadjust.plots.canvas import Axes
+from covadjust.plots.curves import omega_curve
 from covadjust.selection.averaging import Averager, BacGrid, ModelOptions, bac_study, check_omegas
 from covadjust.selection.spaces import Spaces
 
@@ -46,6 +48,12 @@ class OmegaChoice(Result):
         table = self.tidy(alpha).rename(index="omega {:g}".format)
         choice = f"The least criterion is at omega = {self.best:g}. The limits ignore that choice."
         return Summary(self.grid.title, table, (choice, *self.notes, *self.grid.notes))
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The criterion at each omega. `grid.plot()` shows the estimates."""
+        return omega_curve(
+            self.tidy()["criterion"], self.grid.title, "Estimated mean squared error", best=self.best, ax=ax
+        )
 
 
 def _estimates(averager: Averager, omegas: list[float], rows: Ints) -> Floats:

@@ -36,6 +36,7 @@ class Posterior:
     diagnostics: dict[str, float] = field(default_factory=dict)
     outcome: Models | None = None
     exposure: Models | None = None
+    traces: dict[str, Floats] = field(default_factory=dict, kw_only=True)  # if sampled: (chains, draws)
 
     @property
     def se(self) -> float:

@@ -92,10 +92,18 @@ def sampled_posterior(spaces: Spaces, omega: float, chains: Chains) -> Posterior
         worst = float(r_hat(states[:, :, varying].astype(float)).max(initial=float(r_hat(effect))))
         if worst <= MAX_R_HAT:
             diagnostics = {"r_hat": worst, "mc_error": monte_carlo_error(effect), "draws": effect.size}
+            sizes = states.sum(axis=3)
+            traces = {"estimate": effect, "outcome model's size": sizes[..., 1], "exposure model's size": sizes[..., 0]}
             states, effects = states.reshape(effect.size, 2, -1), np.array([effect.ravel(), variance.ravel()])
             models = _visited(states[:, 1], effects), _visited(states[:, 0])
             return Posterior(
-                omega, float(effect.mean()), float(variance.mean()), float(effect.var()), diagnostics, *models
+                omega,
+                float(effect.mean()),
+                float(variance.mean()),
+                float(effect.var()),
+                diagnostics,
+                *models,
+                traces=traces,
             )
     raise ConvergenceError(
         f"BAC's chains disagree (R-hat {worst:.2f}) after {draws:,} sweeps. Raise draws, or force or remove "

@@ -1,0 +1,123 @@
+"""Forest plots: estimates with their intervals, a row each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.errors import InputError
+from covadjust.plots.canvas import COLOURS, GUIDE, MOST_ROWS, Axes, describe, largest, log_axis, plain, with_rows
+
+
+def _scaled(table: pd.DataFrame, ratio: bool) -> Floats:
+    """Estimates, lower and upper limits, on the scale on which the axis is even."""
+    values = table[["estimate", "lower", "upper"]].to_numpy(dtype=float).T
+    with np.errstate(all="ignore"):
+        return np.log(values) if ratio else values
+
+
+def _span(values: Floats) -> tuple[float, float]:
+    """A range that holds no effect and the rows, but for those so wide that they would flatten the others."""
+    with np.errstate(invalid="ignore"):
+        widths = values[2] - values[1]
+    finite = widths[np.isfinite(widths)]
+    usual = ~(widths > 50 * np.median(finite)) if finite.size and np.median(finite) > 0 else np.isnan(widths)
+    shown = values[:, usual] if usual.any() else values
+    shown = np.append(shown[np.isfinite(shown)], 0.0)
+    margin = 0.06 * np.ptp(shown) or 1.0
+    return shown.min() - margin, shown.max() + margin
+
+
+def _draw(ax: Axes, values: Floats, span: tuple[float, float], ratio: bool) -> None:
+    """An interval that runs past the axis ends in an arrow."""
+    span = (max(span[0], -200), min(span[1], 200)) if ratio else span
+    back, rows = np.exp if ratio else np.asarray, np.arange(values.shape[1])
+    estimate, lower, upper = back(np.clip(values, *span))
+    ax.axvline(back(0.0), **GUIDE)
+    ax.hlines(rows, lower, upper, color=COLOURS[0])
+    ax.plot(np.where((span[0] <= values[0]) & (values[0] <= span[1]), estimate, np.nan), rows, "o", color=COLOURS[0])
+    for beyond, end, arrow in ((values[1] < span[0], span[0], "<"), (values[2] > span[1], span[1], ">")):
+        if beyond.any():
+            ax.plot(np.full(beyond.sum(), back(end)), rows[beyond], arrow, color=COLOURS[0], clip_on=False)
+    ax.set_xlim(*back(span))
+    if ratio:
+        log_axis(ax)
+
+
+def _numbers(estimate: float, lower: float, upper: float) -> str:
+    if np.isnan(estimate):
+        return "not estimated"
+    value, low, high = (f"{x:.0f}" if 99.95 <= abs(x) < 1e6 else f"{x:#.3g}" for x in (estimate, lower, upper))
+    return value if np.isnan(lower) and np.isnan(upper) else f"{value} ({low}, {high})"
+
+
+def _strongest(values: Floats, top: int | None) -> tuple[Any, str]:
+    """The rows furthest from no effect, in widths of their interval, in their own order."""
+    with np.errstate(all="ignore"):
+        strength = np.nan_to_num(np.abs(values[..., 0, :]) / (values[..., 2, :] - values[..., 1, :]))
+    order, cut = largest(np.atleast_2d(strength).max(axis=0), top)
+    return np.sort(order), cut.replace("largest", "strongest")
+
+
+def forest(
+    table: pd.DataFrame, title: str, label: str, ratio: bool = False, top: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """The rows of a table with `estimate`, `lower` and `upper`, with those numbers at the right."""
+    rows, cut = _strongest(_scaled(table, ratio), top)
+    table = table.iloc[rows]
+    values, (ax,) = _scaled(table, ratio), with_rows(ax, table.index)
+    _draw(ax, values, _span(values), ratio)
+    for row, numbers in enumerate(table[["estimate", "lower", "upper"]].to_numpy(dtype=float)):
+        place = {"xycoords": ax.get_yaxis_transform(), "xytext": (8, 0), "textcoords": "offset points"}
+        ax.annotate(_numbers(*numbers), (1, row), va="center", fontsize="small", annotation_clip=False, **place)
+    return describe(ax, title + cut, label)
+
+
+def forest_panels(
+    tables: Mapping[str, pd.DataFrame], title: str, label: str, top: int | None = MOST_ROWS, ax: Any = None
+) -> Any:
+    """Tables with the same rows, side by side on one scale. It returns an array of axes."""
+    values = np.array([_scaled(table, False) for table in tables.values()])
+    rows, cut = _strongest(values, top)
+    axes = with_rows(ax, next(iter(tables.values())).index[rows], len(tables))
+    span = _span(np.hstack(list(values[..., rows])))
+    for panel, name, own in zip(axes, tables, values[..., rows], strict=True):
+        _draw(panel, own, span, False)
+        describe(panel, name, label)
+    if ax is None:
+        axes[0].figure.suptitle(plain(title + cut, 100), fontsize="medium")
+    return axes
+
+
+def estimators(
+    tables: dict[str, pd.DataFrame],
+    others: Mapping[str, Any] | None,
+    measure: str | None,
+    title: str,
+    alpha: float,
+    ax: Axes | None = None,
+) -> Axes:
+    """One measure (RD, RR or OR; by default the first) from tidy tables, and from `others` that have a `tidy`."""
+    if others is not None:
+        if not (isinstance(others, Mapping) and all(hasattr(other, "tidy") for other in others.values())):
+            raise InputError("others must be results by name, as in others={'TMLE': result}.")
+        for name in tables.keys() & others.keys():
+            raise InputError(f"others cannot hold '{name}', which is this result's own row. Give it another name.")
+        tables = tables | {str(name): other.tidy(alpha) for name, other in others.items()}
+    first, found = next(iter(tables.values())), {}
+    measure = str(first.index[0]).partition(" ")[0] if measure is None else measure
+    for name, table in tables.items():
+        kinds = [str(row).partition(" ")[0] for row in table.index]
+        if measure not in kinds:
+            raise InputError(f"'{name}' has no measure {measure!r}. Choose from {', '.join(dict.fromkeys(kinds))}.")
+        for row in table.index[[kind == measure for kind in kinds]]:
+            found[name + row.removeprefix(measure)] = table.loc[row, ["estimate", "lower", "upper"]]
+    words = {"RD": "Difference", "RR": "Ratio of risks or means", "OR": "Odds ratio"}.get(measure, measure)
+    return forest(pd.DataFrame(found).T, title, with_level(words, alpha), measure in ("RR", "OR"), ax=ax)
+
+
+def with_level(quantity: str, alpha: float) -> str:
+    """An axis label that gives the intervals' level."""
+    return f"{quantity}, with {100 * (1 - alpha):g}% limits"
