@@ -15,10 +15,11 @@ from covadjust.cli.fit import fit
 from covadjust.cli.harness import doctor, validate
 from covadjust.cli.options import COULD_NOT_RUN
 from covadjust.cli.ports import compare, record
+from covadjust.cli.simulate import simulate
 from covadjust.errors import CovadjustError, CovadjustWarning
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo, fit, effect, compare, record, validate, doctor):
+for command in (demo, fit, effect, simulate, compare, record, validate, doctor):
     app.command()(command)
 
 
@@ -51,7 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
             warnings.showwarning = _show_warning
             app(arguments, prog_name="covadjust")
     except CovadjustError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {error}", *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(COULD_NOT_RUN)
     except Exception:  # Python's own status for this, 1, would read as "differs"
         traceback.print_exc()
