@@ -1,7 +1,7 @@
 """`Simulation`: the performance table of a store."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -154,7 +154,7 @@ def _scenario_columns(manifest: Manifest, positions: Any) -> pd.DataFrame:
     return pd.DataFrame(manifest.scenarios).iloc[positions].reset_index(drop=True)
 
 
-def summarise(store: Store, only: Container[Chunk] | None = None) -> Simulation:
+def summarise(store: Store, only: Callable[[Chunk], bool] | None = None) -> Simulation:
     """From the finished chunks, or `only` some. They are read one at a time and in one order."""
     manifest, tables = store.manifest, []
     failures: Counter[str] = Counter()
@@ -163,12 +163,11 @@ def summarise(store: Store, only: Container[Chunk] | None = None) -> Simulation:
     reference = [cell - cell % width + manifest.estimators.index(manifest.reference) for cell in range(cells)]
     for position, truth in enumerate(manifest.truths):
         performance = Performance(np.repeat(truth, width), reference)
-        for chunk in store.finished(position):
-            if only is None or chunk in only:
-                values, failed, warned = store.read(chunk)
-                performance.add(values.reshape(len(values), cells, -1), warned.astype(bool).sum(axis=0).ravel())
-                _tally(failures, failed)
-                _tally(warnings, warned)
+        for chunk in filter(only, store.finished(position)):
+            values, failed, warned = store.read(chunk)
+            performance.add(values.reshape(len(values), cells, -1), warned.astype(bool).sum(axis=0).ravel())
+            _tally(failures, failed)
+            _tally(warnings, warned)
         tables.append(performance.table())
     scenario, estimand, estimator = np.indices((len(tables), len(manifest.estimands), width)).reshape(3, -1)
     labels = _scenario_columns(manifest, scenario).assign(

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -11,10 +12,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, parallel_config
 
 from covadjust.errors import InputError, check_count, warn
 from covadjust.inference.parallel import Workers
+from covadjust.simulation.execution import locally, on_cluster
 from covadjust.simulation.replicates import Chunk, Replicator
 from covadjust.simulation.result import Simulation, summarise
 from covadjust.simulation.scenarios import key
@@ -38,19 +39,21 @@ def _manifest(study: Study, reps: int, seed: int) -> Manifest:
     )
 
 
-def _share(manifest: Manifest, shard: tuple[int, int]) -> Iterator[Chunk]:
-    """A shard's chunks. Scenarios are shuffled, so that the pace so far is a fair guide to the time left."""
+def _chunks(manifest: Manifest) -> Iterator[Chunk]:
+    """All of them. Scenarios are shuffled, so that the pace so far is a fair guide to the time left."""
     order = sorted(range(len(manifest.scenarios)), key=lambda position: key(manifest.scenarios[position]))
-    count = -(-manifest.reps // manifest.chunk)
-    for k, chunk in enumerate(manifest.chunks(0), 1):
-        for rank, position in enumerate(order):
-            if (rank * count + k - shard[0]) % shard[1] == 0:  # each scenario is spread over the shards
-                yield chunk._replace(scenario=position)
+    return (chunk._replace(scenario=position) for chunk in manifest.chunks(0) for position in order)
+
+
+def _in_shard(manifest: Manifest, shard: tuple[int, int], chunk: Chunk) -> bool:
+    """Chunks are dealt out in turn, so each scenario is spread over the shards."""
+    number = chunk.scenario * -(-manifest.reps // manifest.chunk) + chunk.start // manifest.chunk + 1
+    return (number - shard[0]) % shard[1] == 0
 
 
 def _verify(store: Store, replicator: Replicator) -> None:
     """Settings cannot show that the code has changed, so redo one stored replicate."""
-    saved = (chunk for chunk in _share(store.manifest, (1, 1)) if chunk in store)
+    saved = (chunk for chunk in _chunks(store.manifest) if chunk in store)
     for chunk in islice(saved, 1):
         again = replicator(store.manifest.scenarios[chunk.scenario], chunk._replace(stop=chunk.start + 1))[1]
         stored = store.read(chunk).values
@@ -60,23 +63,6 @@ def _verify(store: Store, replicator: Replicator) -> None:
                 f"A replicate in '{store.folder}' now gives other numbers: the study's code has changed, or it draws "
                 "from a generator other than rng. Use another folder, or verify=False (--no-verify) to resume anyway."
             )
-
-
-@contextmanager
-def _cluster(scheduler: Any) -> Iterator[None]:
-    """Send joblib's work to a Dask scheduler, given by its address or a client."""
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("scheduler needs Dask. Run: pip install 'covadjust[dask]'") from None
-    with ExitStack() as stack:
-        try:
-            client = scheduler if isinstance(scheduler, Client) else stack.enter_context(Client(scheduler))
-        except (OSError, ValueError, TypeError) as error:
-            raise InputError(f"No Dask scheduler answers at scheduler={scheduler!r}: {error}") from None
-        client.wait_for_workers(1)
-        stack.enter_context(parallel_config(backend="dask", client=client))
-        yield
 
 
 @contextmanager
@@ -99,21 +85,18 @@ def _bar(label: str, total: int, done: int, shown: bool | None) -> Iterator[Call
         yield lambda count: bar.advance(task, count)
 
 
-def _run(store: Store, replicator: Replicator, shard: tuple[int, int], workers: Workers, scheduler: Any) -> None:
-    manifest, total, left = store.manifest, 0, 0
-    for chunk in _share(manifest, shard):
+def _run(store: Store, replicator: Replicator, mine: Callable[[Chunk], bool], workers: Workers, scheduler: Any) -> None:
+    manifest, total, done = store.manifest, 0, 0
+    for chunk in filter(mine, _chunks(manifest)):
         total += chunk.stop - chunk.start
-        left += (chunk.stop - chunk.start) * (chunk not in store)
-    if not left:
+        done += (chunk.stop - chunk.start) * (chunk in store)
+    if done == total:
         return
-    pending = (chunk for chunk in _share(manifest, shard) if chunk not in store)
-    with ExitStack() as stack:
-        if scheduler is not None:
-            stack.enter_context(_cluster(scheduler))
-        advance = stack.enter_context(_bar(manifest.study, total, total - left, workers.progress))
-        n_jobs = workers.n_jobs if scheduler is None else -1
-        parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        for chunk, outcomes in parallel(delayed(replicator)(manifest.scenarios[c.scenario], c) for c in pending):
+    pending = (chunk for chunk in _chunks(manifest) if mine(chunk) and chunk not in store)
+    tasks = (partial(replicator, manifest.scenarios[chunk.scenario], chunk) for chunk in pending)
+    results = locally(tasks, workers.n_jobs) if scheduler is None else on_cluster(tasks, scheduler)
+    with _bar(manifest.study, total, done, workers.progress) as advance, closing(results):
+        for chunk, outcomes in results:
             store.write(chunk, outcomes)
             advance(chunk.stop - chunk.start)
 
@@ -162,10 +145,11 @@ def simulate(
         store = Store.prepare(Path(stack.enter_context(TemporaryDirectory()) if out is None else out), manifest)
         if verify:
             _verify(store, replicator)
-        _run(store, replicator, shard or (1, 1), workers, scheduler)
+        mine = partial(_in_shard, manifest, shard or (1, 1))
+        _run(store, replicator, mine, workers, scheduler)
         # Only the shard that ends last reads the others' work.
-        whole = shard is None or all(chunk in store for chunk in _share(manifest, (1, 1)))
-        result = summarise(store, None if whole or shard is None else set(_share(manifest, shard)))
+        whole = shard is None or all(chunk in store for chunk in _chunks(manifest))
+        result = summarise(store, None if whole else mine)
     if result.failures:
         warn(result.failure_note)
     return replace(result, folder=None) if out is None else result

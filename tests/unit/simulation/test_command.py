@@ -2,11 +2,12 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
-from covadjust.simulation import builtin, load, simulate
+from covadjust.simulation import Study, builtin, load, simulate
 
 
 @pytest.fixture
@@ -50,6 +51,10 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_serial_numbers(cli, study_
             client.wait_for_workers(2, timeout=120)
             status = cli("simulate", study_file, "--out", tmp_path / "dask", "--scheduler", address)[0]
             assert (status, workers[0].wait(60), workers[1].poll()) == (0, -signal.SIGKILL, None)
+            where = Study("where", [{}], lambda scenario, rng: 0, {"pid": lambda data, rng: os.getpid()}, 0)
+            assert simulate(where, 2, scheduler=client).tidy()["bias"][0] == workers[1].pid  # a lone worker is used
+            with pytest.raises(KeyError):
+                simulate(replace(where, generate=lambda scenario, rng: scenario["n"]), scheduler=client)
         finally:
             for worker in workers:
                 worker.kill()
