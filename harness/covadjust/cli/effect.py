@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import covadjust as ca
-from covadjust.cli import options
+from covadjust.cli import options, reading
 from covadjust.cli.options import Format, Model
 from covadjust.errors import InputError, check_fraction
 
@@ -108,7 +108,7 @@ def _option(panel: str, text: str) -> Any:
 
 
 def effect(
-    data: options.Data,
+    data: reading.Data,
     outcome: Annotated[str, Option(help="The outcome's column.", show_default=False)],
     exposure: Annotated[str, Option(help="The exposure's column.", show_default=False)],
     covariates: Annotated[list[str], Option(help="Columns or terms, apart or joined by commas; '.' for all others.")],
@@ -142,10 +142,17 @@ def effect(
     n_jobs: Annotated[int | None, _option("Intervals", "Threads to use; -1 for all cores.")] = None,
     alpha: Annotated[float, _option("Intervals", "Limits have level 1 - alpha: 0.05.")] = 0.05,
     form: options.Output = Format.table,
-    sep: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = "utf-8-sig",
-    text: options.Text = None,
+    levels: reading.Levels = None,
+    reference: reading.Reference = None,
+    event: reading.Event = None,
+    exposed: reading.Exposed = None,
+    sep: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    sheet: reading.Sheet = None,
+    text: reading.Text = None,
+    codes: reading.Codes = None,
+    missing: reading.Missing = None,
 ) -> None:
     """Estimate an exposure's effect on an outcome, adjusted for covariates."""
     given = {
@@ -162,7 +169,10 @@ def effect(
     given |= {name: split_list(items) for name, items in (("keep", keep), ("values", [values])) if name in given}  # type: ignore[arg-type]
     terms = split_list([*covariates, *(more or []), *(keep or [])])
     used = [outcome, exposure, *terms, strata, cluster, propensity]
-    frame = options.read_for(data, used, text, sep=sep, decimal=decimal, encoding=encoding)
+    if values and exposed:
+        raise InputError("--values and --exposed both say which level is exposed. Keep one.")
+    roles = {"event": outcome} | ({} if values else {"exposed": exposure})
+    frame = reading.read_for(data, used, roles, locals())
     if method == Method.balance and "." in terms:
         frame = frame.drop(columns=outcome, errors="ignore")
     shown = (

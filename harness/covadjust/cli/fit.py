@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import covadjust as ca
-from covadjust.cli import options
+from covadjust.cli import options, reading
 from covadjust.cli.options import Format, Model
 from covadjust.errors import InputError, check_fraction
 
 
 def fit(
-    data: options.Data,
+    data: reading.Data,
     formula: Annotated[str, Argument(help="An R formula in quotes, such as 'y ~ x + ns(age, 3)'.")],
     model: Annotated[Model, Option(case_sensitive=False, help="The method.")] = Model.glm,
     family: Annotated[
@@ -28,16 +28,23 @@ def fit(
     exponentiate: Annotated[bool, Option("--exponentiate", help="Show ratios, such as odds ratios.")] = False,
     cross_validate: Annotated[bool, Option("--cross-validate", help="Refit in R; exit with 1 if it differs.")] = False,
     form: options.Output = Format.table,
-    sep: options.Separator = None,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = "utf-8-sig",
-    text: options.Text = None,
+    levels: reading.Levels = None,
+    reference: reading.Reference = None,
+    event: reading.Event = None,
+    sep: reading.Separator = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    sheet: reading.Sheet = None,
+    text: reading.Text = None,
+    codes: reading.Codes = None,
+    missing: reading.Missing = None,
 ) -> None:
     """Fit a regression to a data file."""
     check_fraction("--alpha", alpha)
     if model != Model.glm and (family not in (None, "binomial") or link not in (None, "logit") or robust or cluster):
         raise InputError(f"--family, --link, --robust and --cluster are for --model glm; {model} is always logistic.")
-    frame = options.read_for(data, [formula, weights, offset], text, sep=sep, decimal=decimal, encoding=encoding)
+    roles = {"event": formula.partition("~")[0].strip().strip("`")}
+    frame = reading.read_for(data, [formula, weights, offset], roles, locals())
     extra = {"family": family or "gaussian", "link": link} if model == Model.glm else {}
     result = getattr(ca, model)(formula, frame, weights=weights, offset=offset, **extra)
     if robust or cluster:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from covadjust.errors import InputError, listing
 MISSING = ["", "NA"]
 # Other programs' marks for a missing number. In a column of words they are levels like any other.
 _MISSING_NUMBER = {"na", "n/a", "#n/a", "nan", "null", ".", "-"}
-_LOGICAL = {"true": True, "false": False}
+_LOGICAL = {"true": True, "false": False, "t": True, "f": False}
 _MINUS = str.maketrans({"\u2212": "-"})
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}\{mark}\d{{3}}") for mark in ",."}
 _PATTERNS = {
@@ -21,6 +23,27 @@ _PATTERNS = {
     )
     for mark, other in (".,", ",.")
 }
+
+
+def stripped(column: pd.Series) -> pd.Series:
+    """Text without stray spaces, in one Unicode form, and with NaN for what is missing."""
+    codes, cells = pd.factorize(column)
+    tidy = (unicodedata.normalize("NFC", str(cell).strip()) for cell in cells)
+    values = np.array([*(np.nan if cell in MISSING else cell for cell in tidy), np.nan], dtype=object)
+    return pd.Series(values[codes], column.index)
+
+
+def without(column: pd.Series, marks: list[Any], labels: Mapping[Any, str]) -> pd.Series:
+    """A column in which some values, or the codes that have those labels, are missing."""
+    texts = {str(mark).strip().casefold() for mark in marks}
+    numbers = {_number(text, ".") for text in texts} - {None}
+
+    def is_marked(cell: Any) -> bool:
+        value = (_number(cell, ".") or _number(cell, ",")) if isinstance(cell, str) else cell
+        return value in numbers or str(cell).casefold() in texts or labels.get(cell, "").strip().casefold() in texts
+
+    column = column.mask(column.isin([cell for cell in column.dropna().unique() if is_marked(cell)]))
+    return column.cat.remove_unused_categories() if column.dtype == "category" else column
 
 
 def _number(cell: str, decimal: str) -> float | None:
@@ -51,7 +74,8 @@ def _check_words(name: str, cells: list[str], counts: list[int], numbers: list[f
     numeric = len(cells) - len(words)
     if numeric > 10 or (numeric > 1 and (in_words < 0.05 * sum(counts) or in_words == 1)):
         raise InputError(
-            f"Column '{name}' holds numbers, but also {listing(words, 4)}. Mend those cells or empty them. {keep}"
+            f"Column '{name}' holds numbers, but also {listing(words, 4)}. Mend those cells, or call them missing "
+            f"(--missing '{name}={words[0]}'). {keep}"
         )
     if len(words) > 10 and all(re.fullmatch(r"\W{0,2}[\d.,]+ ?[%$€£]?\)?", word) for word in words):
         raise InputError(f"Column '{name}' holds numbers with signs, such as '{words[0]}'. Remove the signs. {keep}")
@@ -80,9 +104,9 @@ def interpret(name: str, column: pd.Series, decimal: str | None) -> pd.Series:
     ]
     if None not in numbers:
         return pd.Series(np.array([*numbers, np.nan])[codes], column.index)
-    if set(folded) <= _LOGICAL.keys():
+    if set(folded) <= _LOGICAL.keys() and set(folded) not in ({"f"}, {"t"}):  # F alone may be a sex
         return column.str.lower().map(_LOGICAL).astype("boolean")
-    if set(folded) <= {"yes", "no"}:
+    if set(folded) <= {"yes", "no"} or set(folded) == {"y", "n"}:
         return column if len(set(folded)) == len(folded) else column.str.lower()
     _check_words(
         name, cells, counts, [None if low in _MISSING_NUMBER else x for x, low in zip(numbers, folded, strict=True)]

@@ -1,11 +1,7 @@
-"""Read a data file as people save it."""
+"""`read`: a data file of any format as a DataFrame."""
 
-import csv
-import unicodedata
-import warnings
-from collections import Counter
-from collections.abc import Iterable
-from itertools import islice
+import codecs
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,86 +9,83 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.data.columns import MISSING, could_be_grouped, decimal_marks, interpret
-from covadjust.data.layout import SAMPLE_LINES, Layout, find_layout
-from covadjust.errors import InputError, check_choice, suggestion
+from covadjust.data.columns import interpret, stripped, without
+from covadjust.data.delimited import read_delimited
+from covadjust.data.labelled import READERS, read_labelled, with_labels
+from covadjust.data.parquet import read_parquet
+from covadjust.data.r_files import read_r
+from covadjust.data.request import Cells, Request
+from covadjust.data.workbook import read_workbook
+from covadjust.errors import CovadjustError, InputError, check_choice
+
+# By suffix: the reader, and which of sep, decimal, encoding and sheet it takes.
+_Format = tuple[Callable[[Path, Request], Cells], tuple[str, ...]]
+_TEXT: _Format = (read_delimited, ("sep", "decimal", "encoding"))
+_FORMATS: dict[str, _Format] = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], (read_workbook, ("decimal", "sheet"))),
+    **dict.fromkeys([".parquet", ".pq"], (read_parquet, ())),
+    **dict.fromkeys([".rds", ".rdata", ".rda"], (read_r, ("encoding", "sheet"))),
+    **dict.fromkeys(READERS, (read_labelled, ("encoding",))),
+}
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
-def _parse(path: Path, layout: Layout, encoding: str, **options: Any) -> pd.DataFrame:
-    with path.open(encoding=encoding) as file, warnings.catch_warnings():
-        warnings.simplefilter("error", pd.errors.ParserWarning)  # it would cut off rows that are too long
-        for _ in range(layout.skip):
-            file.readline()
-        return pd.read_csv(
-            file,
-            sep=layout.separator,
-            names=range(len(layout.names)),
-            index_col=False,
-            keep_default_na=False,
-            na_values=MISSING,
-            skipinitialspace=True,
-            low_memory=False,
-            **options,
-        )
+def _cells(reader: Callable[[Path, Request], Cells], path: Path, request: Request) -> Cells:
+    try:
+        return reader(path, request)
+    except (CovadjustError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file, and documents few
+        raise InputError(
+            f"It cannot be read as a {path.suffix} file ({str(error) or type(error).__name__}). "
+            "Check that it is whole and has its format's suffix, or save it again as CSV."
+        ) from error
 
 
-def _stripped(column: pd.Series) -> pd.Series:
-    codes, cells = pd.factorize(column)
-    tidy = (unicodedata.normalize("NFC", str(cell).strip()) for cell in cells)
-    values = np.array([*(np.nan if cell in MISSING else cell for cell in tidy), np.nan], dtype=object)
-    return pd.Series(values[codes], column.index)
+def _is_footnote(row: pd.Series) -> bool:
+    return len(row) > 2 and row.count() == 1 and isinstance(row.iloc[0], str)
 
 
-def _spelt_as(names: list[str], wanted: set[str]) -> list[str]:
-    """The header, with each name that differs from a wanted one only in letter case spelt like that."""
-    folded = Counter(name.casefold() for name in names)
-    spelling = {name.casefold(): name for name in sorted(wanted) if folded[name.casefold()] == 1}
-    return [name if name in wanted else spelling.get(name.casefold(), name) for name in names]
-
-
-def _decimal(lines: list[str], separator: str, words: dict[int, pd.Series]) -> str | None:
-    cells = [cell.strip() for row in csv.reader(lines, delimiter=separator) for cell in row]
-    marks = decimal_marks(cells + [cell for column in words.values() for cell in column.dropna().unique()[:1000]])
-    if len(marks) == 1:
-        return marks.pop()
-    if not marks and separator == ";" and (doubtful := [cell for cell in cells if could_be_grouped(cell, ".")]):
-        raise InputError(f"'{doubtful[0]}' may be a decimal or thousands. Give the decimal mark (--decimal . or ,).")
-    return None
-
-
-def _read_delimited(
-    path: Path, wanted: set[str] | None, text: set[str], sep: str | None, decimal: str | None, encoding: str
-) -> pd.DataFrame:
-    with path.open(encoding=encoding) as file:
-        lines = list(islice(file, SAMPLE_LINES))
-    if any("\0" in line for line in lines):
-        raise UnicodeError
-    layout = find_layout(lines, sep)
-    names = _spelt_as(layout.names, wanted or set())
-    for name in text.difference(names):
-        raise InputError(f"text names '{name}', which is not a column. {suggestion(name, filter(None, names))}")
-    verbatim = {j: str for j, name in enumerate(names) if name in text}
-    frame = _parse(path, layout, encoding, dtype=verbatim, decimal=decimal or ".")
-    words = {j: _stripped(frame[j]) for j in frame if frame[j].dtype.kind not in "iufb"}
-    if decimal is None and (decimal := _decimal(lines[layout.skip :], layout.separator, words)) == ",":
-        return _read_delimited(path, wanted, text, layout.separator, decimal, encoding)
-    for j, column in words.items():
-        frame[j] = column
-    frame = frame.dropna(how="all")
+def _observations(cells: Cells) -> pd.DataFrame:
+    """The rows, without the empty ones and the footnotes of a sheet or a text file."""
+    frame = cells.frame if cells.typed else cells.frame.dropna(how="all")
+    while not cells.typed and len(frame) > 1 and _is_footnote(frame.iloc[-1]):
+        frame = frame.iloc[:-1]
     if frame.empty:
         raise InputError("The file has a header but no rows of data.")
-    if any(
-        str(cell).casefold().rstrip(":") in ("total", "totals", "grand total", "sum") for cell in frame.iloc[-1, :2]
-    ):
-        column = frame.iloc[:, :2].astype(str)
-        if (column == column.iloc[-1]).sum().min() == 1:
-            raise InputError("The last row holds totals, not an observation. Delete it.")
-    for j in words.keys() - verbatim.keys():
-        if names[j] and (wanted is None or "." in wanted or names[j] in wanted):
-            frame[j] = interpret(names[j], frame[j], decimal)
+    for j, cell in () if cells.typed else frame.iloc[-1, :2].items():
+        if str(cell).casefold().rstrip(":") in _TOTALS and (frame[j] == cell).sum() == 1:
+            raise InputError(f"The last row, '{cell}', holds totals and not an observation. Delete it.")
+    return frame.reset_index(drop=True)
+
+
+def _column(column: pd.Series, name: str, labels: Mapping[Any, str], cells: Cells, request: Request) -> pd.Series:
+    as_text, checked = name in request.text, request.checks(name)
+    is_text = column.dtype.kind == "O" and pd.api.types.infer_dtype(column) == "string"
+    if is_text and cells.typed:
+        column = stripped(column)
+    if marks := request.missing.get(name):
+        column = without(column, marks, labels)
+    if name not in request.codes and (labels or (as_text and column.dtype.kind in "iuf")):
+        return with_labels(name, column, labels, as_text, checked)
+    if as_text or not checked or not (is_text or (column.dtype.kind == "O" and not cells.typed)):
+        return column
+    found = interpret(name, column, cells.decimal)
+    # Digits that a format declares as text, such as postcodes, stay text.
+    return column if cells.typed and found.dtype.kind == "f" and name not in request.codes else found
+
+
+def _table(cells: Cells, request: Request) -> pd.DataFrame:
+    frame = _observations(cells)
+    filled = [j for j, name in enumerate(cells.names) if name or frame[j].notna().any()]
     # A first column without a name holds row names. Any other keeps its place under a made-up name.
-    kept = [j for j, name in enumerate(names) if name or (j > 0 and frame[j].notna().any())]
-    return frame[kept].set_axis([names[j] or f"X{j + 1}" for j in kept], axis=1).reset_index(drop=True)
+    kept = [j for j in filled if cells.names[j] or j > filled[0]]
+    columns = [_column(frame[j], cells.names[j], cells.labels.get(j, {}), cells, request) for j in kept]
+    return pd.concat(columns, axis=1, keys=[cells.names[j] or f"X{j + 1}" for j in kept])
+
+
+def _names(given: Iterable[str]) -> set[str]:
+    return {given} if isinstance(given, str) else set(given)
 
 
 def read(
@@ -100,16 +93,24 @@ def read(
     *,
     sep: str | None = None,
     decimal: str | None = None,
-    encoding: str = "utf-8-sig",
+    encoding: str | None = None,
+    sheet: str | None = None,
     text: Iterable[str] = (),
+    codes: Iterable[str] = (),
+    missing: Mapping[str, Any] | None = None,
     check: Iterable[str] | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV or TSV file into a DataFrame.
+    """Read a CSV, TSV, Excel, Parquet, R, Stata, SPSS or SAS file into a DataFrame.
 
-    The separator, the decimal mark and the header's line are found from the file. `NA` and an empty cell
-    are missing; `None` is a level. A column that could be misread, such as numbers with a stray word,
-    is an error unless it is named in `text`. `check` limits that reading to the columns you will use
-    ("." stands for all), and finds them in any letter case.
+    The suffix gives the format. The separator, the decimal mark and the header's line are found from the file.
+    `NA` and an empty cell are missing; `None` is a level. Factors keep their order, and codes with labels become
+    unordered factors in the order of the codes. A column that could be misread is an error, which these settle:
+
+    - `sep`, `decimal`, `encoding` (UTF-8 by default); `sheet`, which also names a data frame in an .RData file.
+    - `text`: columns to keep as categories. `codes`: columns to take as numbers, whatever their labels.
+    - `missing`: further marks of a missing value, by column, as in {"age": [999, "unknown"]}.
+    - `check`: the columns that you will use ("." stands for all). Others are left as they are, and these are found
+      in any letter case.
 
     >>> import pathlib, tempfile, covadjust as ca
     >>> path = pathlib.Path(tempfile.mkdtemp(), "trial.csv")
@@ -117,28 +118,29 @@ def read(
     >>> ca.read(path).to_dict("list")
     {'dose': [1.5, 2.25], 'arm': ['None', 'Drug']}
     """
-    path = Path(path)
+    path, sep = Path(path).expanduser(), "\t" if sep in ("tab", "\\t") else sep
     if decimal is not None:
         check_choice("decimal", decimal, ".,")
-    sep = "\t" if sep in ("tab", "\\t") else sep
     if sep is not None and len(sep) != 1:
         raise InputError(f"sep must be one character, or 'tab'; got '{sep}'.")
+    if not isinstance(missing, Mapping | None):
+        raise InputError("missing must give the marks by column, as in missing={'age': [999]}.")
     try:
-        as_text = {text} if isinstance(text, str) else set(text)
-        return _read_delimited(path, None if check is None else set(check), as_text, sep, decimal, encoding)
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"There is no encoding '{encoding}'. Name one such as cp1252.") from None
+    marks = {name: np.array(values, dtype=object).ravel().tolist() for name, values in (missing or {}).items()}
+    checked = None if check is None else _names(check)
+    request = Request(sep, decimal, encoding, sheet, _names(text), _names(codes), marks, checked)
+    reader, takes = _FORMATS.get(path.suffix.lower(), _TEXT)
+    for argument in ("sep", "decimal", "encoding", "sheet"):
+        if getattr(request, argument) is not None and argument not in takes:
+            raise InputError(f"{argument} does not apply to the format of {path}. Leave it out.")
+    try:
+        path.open("rb").close()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not text in the encoding {encoding}. Save it as CSV in UTF-8, or name its encoding "
-            "(--encoding cp1252 for most Windows files, utf-16 for Excel's Unicode text)."
-        ) from None
-    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
-        raise InputError(
-            f"{path} has a row that does not fit its header; lines are counted from the first row of data: "
-            f"{str(error).strip()} Look for a stray quote or separator."
-        ) from None
+    try:
+        return _table(_cells(reader, path, request), request)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except LookupError as error:
-        raise InputError(f"Cannot read {path}: {error}. Name an encoding such as cp1252.") from None

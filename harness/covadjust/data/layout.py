@@ -1,4 +1,4 @@
-"""Find the separator and the header of a delimited text file."""
+"""Find the separator and the header of a table that people typed."""
 
 import csv
 import re
@@ -49,7 +49,11 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
         best = max(scores.values())
         separator = next(mark for mark, score in scores.items() if score >= (best[0], 0.9 * best[1]))
         separator = separator if best[0] else ","
-    rows = _rows(lines, separator)
+    return Layout(separator, *find_header(_rows(lines, separator)))
+
+
+def find_header(rows: list[tuple[int, list[str]]]) -> tuple[int, list[str]]:
+    """The header's line and names, among numbered rows that hold something."""
     filled = max(sum(map(bool, row)) for _, row in rows)
     width = max(Counter(len(row) for _, row in rows).items(), key=lambda item: (item[1], item[0]))[0]
     for position, (line, row) in enumerate(rows):
@@ -73,5 +77,5 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
                     f"The header on line {line} has {len(row)} names for {width} columns. Add the missing one."
                 )
             row = [*row, ""] if trailing else ["", *row]
-        return Layout(separator, line, row)
+        return line, row
     raise InputError("No row names most of the columns. Add a header, or name the separator with sep.")

@@ -9,6 +9,7 @@ import numpy as np
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.design import Design
+from covadjust.formula.levels import find_level, oriented
 from covadjust.formula.syntax import names_in, number_text
 from covadjust.formula.table import level_text
 from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, take
@@ -51,9 +52,10 @@ def _settings(exposure: str, column: Value, values: Sequence[Any] | None, size: 
     if values is not None and (np.ndim(values) != 1 or len(set(values)) != len(values) or len(values) < 2):
         raise InputError("values must be two or more different levels, the reference first, as in values=(0, 1).")
     if isinstance(column, Factor):
-        labels = list(column.used_levels() if values is None else map(level_text, values))
-        for label in set(labels).difference(column.used_levels()):
-            raise InputError(f"'{exposure}' has no level '{label}'. {suggestion(label, column.used_levels())}")
+        if values is None:
+            labels = oriented(column, exposure, "exposed").levels
+        else:
+            labels = tuple(find_level(column, level_text(value), exposure) for value in values)
         codes = map(column.levels.index, labels)
         return [
             (

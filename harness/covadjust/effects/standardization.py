@@ -12,6 +12,7 @@ from covadjust.effects.contrasts import MEASURES, Contrasts, Effect
 from covadjust.effects.exposure import Level, exposure_levels
 from covadjust.errors import InputError, check_choice, check_keywords
 from covadjust.formula.design import Design
+from covadjust.formula.levels import exposed_note
 from covadjust.inference.engine import run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.result import rows_note
@@ -140,4 +141,5 @@ def standardize(
     reference, *others = contrasts.levels
     title = f"Effect of {exposure} = {', '.join(others)} against {reference} on {design.response_name}"
     notes = [f"Standardised to {_TARGETS[target]}, from the {fit.model} fit.", rows_note(len(design.rows), design.size)]
+    notes.append(exposed_note(exposure, contrasts.levels))
     return Effect(title, contrasts, estimates, errors, replicates, (*notes, fit.response.note, *fit.notes))

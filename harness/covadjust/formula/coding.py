@@ -1,6 +1,7 @@
 """Turn evaluated variables into the columns of a model matrix, in R's order and with R's names."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -17,6 +18,7 @@ INTERCEPT = "(Intercept)"
 MAX_COLUMNS = 5_000
 MAX_CELLS = 1_000_000_000
 _MAX_ORDERED = 30
+_MANY_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,21 @@ class Term:
         return result
 
 
+def _check_text(variable: str, levels: tuple[str, ...], rows: int) -> None:
+    """Text with many values is seldom meant as a factor if they are numbers or dates, or if few of them repeat."""
+    words = [level for level in levels if not re.fullmatch(r"[^A-Za-z]*\d[^A-Za-z]*|[-+.\d]+[eE][-+]?\d+", level)]
+    if 5 * len(words) < len(levels):
+        found = "numbers or dates" + f", but also {listing(words, 4)}" * bool(words) + ". Convert it to numbers"
+    elif 2 * len(levels) > rows:
+        found = "few of which repeat, like identifiers. Leave it out"
+    else:
+        return
+    raise InputError(
+        f"'{variable}' is text with {len(levels):,} different values, {found}; "
+        f"or write factor({variable}) if each is a category."
+    )
+
+
 def _code(variable: str, value: Value, contrasts: bool) -> Coding:
     if isinstance(value, Matrix) and len(value.names) > 1:
         numbered = tuple(str(k + 1) for k in range(len(value.names)))
@@ -95,6 +112,8 @@ def _code(variable: str, value: Value, contrasts: bool) -> Coding:
     levels = value.used_levels() if isinstance(value, Factor) else ("FALSE", "TRUE")
     if len(levels) < 2:
         raise InputError(f"'{variable}' has the one level {listing(levels)} in the rows used. Leave it out.")
+    if len(levels) > _MANY_LEVELS and isinstance(value, Factor) and value.text:
+        _check_text(variable, levels, len(value.codes))
     if not (contrasts and isinstance(value, Factor) and value.ordered):
         return Coding(variable, levels[int(contrasts) :], levels)
     if len(levels) > _MAX_ORDERED:

@@ -1,5 +1,6 @@
 """An outcome, an exposure and covariates on one set of complete rows."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import FormulaError, InputError, check_choice, listing, suggestion
 from covadjust.formula.design import Design, build_design
 from covadjust.formula.evaluator import evaluate
+from covadjust.formula.levels import exposed_note, in_one_case, oriented
 from covadjust.formula.syntax import Name, Node, names_in, number_text, parse, quote
 from covadjust.formula.table import Table
 from covadjust.formula.terms import expand
@@ -57,18 +59,16 @@ class Study:
         return f"{self.exposure.name} {change}" + (f" on {self.outcome.name}" if self.outcome else "")
 
     def notes(self) -> list[str]:
-        """Counts of the rows, and which level is the event."""
+        """Counts of the rows, and which levels are exposed and the event."""
         used, given, a = len(self.design.rows), self.design.size, self.exposure
         note = f"{used:,} rows used" + (f", {int(a.values.sum()):,} of them exposed" if a.levels else "")
         if used < given:
             counts = ", ".join(f"{name} {count:,}" for name, count in self.missing.items())
             note += f"; {given - used:,} left out for missing values" + f" ({counts})" * bool(counts)
+        notes = [f"{note}.", *([exposed_note(a.name, a.levels)] if a.levels else [])]
         if self.outcome and self.outcome.levels:
-            return [
-                f"{note}.",
-                f"The event is {self.outcome.name} = {self.outcome.levels[1]}, in {int(self.y.sum()):,} rows.",
-            ]
-        return [f"{note}."]
+            notes.append(f"The event is {self.outcome.labels[1]}, in {int(self.y.sum()):,} rows.")
+        return notes
 
     def require_binary_exposure(self, method: str) -> None:
         """Refuse an exposure that has more than two values."""
@@ -123,8 +123,8 @@ def _variable(name: str, value: Value, role: str) -> Variable:
             return Variable(name, values, ())
         if low < high:
             return Variable(name, (values == high).astype(float), (number_text(low), number_text(high)))
-    factor = as_factor(value)
-    levels = factor.used_levels()
+    factor = oriented(in_one_case(as_factor(value)), name, "the event" if role == "outcome" else "exposed")
+    levels = factor.levels
     if len(levels) == 1:
         raise InputError(
             f"The {role} '{name}' is {listing(levels)} in every complete row, so there is no effect to estimate."
@@ -134,7 +134,7 @@ def _variable(name: str, value: Value, role: str) -> Variable:
             f"The {role} '{name}' has {len(levels)} levels: {listing(levels)}. Keep the rows of two, or merge them, "
             f"as in {role}='{quote(name)} == \"{levels[-1]}\"'."
         )
-    return Variable(name, factor.recode(levels).codes.astype(float), levels)
+    return Variable(name, factor.codes.astype(float), levels)
 
 
 def _with_family(outcome: Variable, value: Value, family: str | None) -> tuple[Variable, str]:
@@ -158,7 +158,8 @@ def outcome_family(table: Table, outcome: str) -> str:
     value = take(value, np.flatnonzero(~is_missing(value)))
     if not length(value):
         raise InputError(f"The outcome '{outcome}' is missing in every row.")
-    return _with_family(_variable(outcome, value, "outcome"), value, None)[1]
+    with warnings.catch_warnings(action="ignore"):  # the fit warns of the levels' order
+        return _with_family(_variable(outcome, value, "outcome"), value, None)[1]
 
 
 def build_study(

@@ -7,7 +7,8 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import InputError, listing, warn
 from covadjust.formula.design import Design
-from covadjust.formula.values import Factor, Matrix, numbers
+from covadjust.formula.levels import in_one_case, oriented
+from covadjust.formula.values import Factor, Logical, Matrix, numbers
 from covadjust.regression.family import Family
 
 
@@ -33,7 +34,8 @@ def _check_range(name: str, y: Floats, family: Family) -> None:
 
 
 def _from_factor(name: str, response: Factor, family: Family) -> tuple[Floats, str]:
-    levels = response.used_levels()
+    response = oriented(in_one_case(response), name, "the event")
+    levels = response.levels
     if not family.is_binomial:
         raise InputError(
             f"The outcome '{name}' holds {listing(levels, 4)}, but the {family.name} family needs numbers. "
@@ -49,11 +51,11 @@ def _from_factor(name: str, response: Factor, family: Family) -> tuple[Floats, s
     note = f"The event is {name} = {listing(levels[1:])}, against {listing(levels[:1])}."
     if len(levels) > 2:
         warn(f"The outcome has {len(levels)} levels. {note}")
-    return (response.codes != response.levels.index(levels[0])).astype(float), note
+    return (response.codes != 0).astype(float), note
 
 
 def code_response(design: Design, family: Family) -> Response:
-    """TRUE is the event; a factor's first level is not; two columns are events and non-events."""
+    """TRUE is the event; a factor's first level and text like "no" are not; two columns are events and non-events."""
     response, name = design.response, design.response_name
     assert response is not None
     weights = np.ones(len(design.rows)) if design.weights is None else design.weights
@@ -71,6 +73,7 @@ def code_response(design: Design, family: Family) -> Response:
     else:
         y = np.array(numbers(response))
         _check_range(name, y, family)
+        note = f"The event is {name} = TRUE." if isinstance(response, Logical) else ""
     if not weights.any():
         raise InputError("Every row has a weight of zero (or no trials). Give some rows a positive weight.")
     return Response(y, weights, trials, note)

@@ -30,6 +30,7 @@ def read(tmp_path):
         CLEAN.replace("-1200.75", '"-1,200.75"'),
         "\ufeff" + CLEAN,
         "Export of 2020-01-01\n\n" + CLEAN,
+        CLEAN + "\nSource: the registry\n",
         "sep=;\n" + SEMICOLONS,
         "\n".join(f'"{k or ""}",{line}' for k, line in enumerate(CLEAN.splitlines())),
         "\n".join(f'"{k}",' * bool(k) + line for k, line in enumerate(CLEAN.splitlines())),
@@ -55,6 +56,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, text):
         (CLEAN.replace("NA,Drug", "NA,drug"), "both 'Drug' and 'drug'"),
         (CLEAN + "1,2,Drug,TRUE,7,8\n", "does not fit its header"),
         ("arm,x\na,1\nb,2\nTotal,3\n", "totals"),
+        ("arm,note,x\na,b,1\nb,b,2\nTotal,,3\n", "totals"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_its_cause(read, text, message):

@@ -79,7 +79,7 @@ def test_workers_give_the_same_table(mixed, backend):
     [
         ("y ~ a + x", {"exposure": "z"}, "column that the model uses"),
         ("y ~ a + x", {"exposure": "x"}, r"values=\(0, 10\)"),
-        ("y ~ g", {"exposure": "g", "values": ["control", "drug"]}, "Did you mean 'Drug'"),
+        ("y ~ g", {"exposure": "g", "values": ["control", "drugs"]}, "Did you mean 'Drug'"),
         ("y ~ log(pos)", {"exposure": "pos", "values": [0, 1]}, "undefined at pos = 0"),
         ("y ~ answer + event", {"exposure": "event"}, "say nothing"),
         ("y ~ a + x", {"exposure": "a", "cluster": "id"}, "n_boot"),

@@ -1,0 +1,138 @@
+"""The options that say how to read a data file, and which level of a column comes first."""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from covadjust.errors import FormulaError, InputError, listing
+
+
+def _file(text: str, metavar: str) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="Reading the file")
+
+
+def _level(text: str, metavar: str) -> Any:
+    return Option(help=text, metavar=metavar, rich_help_panel="Levels")
+
+
+Data = Annotated[Path, Argument(help="A CSV, TSV, Excel, Parquet, R, Stata, SPSS or SAS file.", show_default=False)]
+Separator = Annotated[str | None, _file("The separator; by default found from the file.", "MARK")]
+Decimal = Annotated[str | None, _file("The decimal mark; by default found from the file.", "MARK")]
+Encoding = Annotated[str | None, _file("The file's encoding, such as cp1252; by default UTF-8.", "NAME")]
+Sheet = Annotated[str | None, _file("A workbook's sheet, or a data frame in an .RData file.", "NAME")]
+Text = Annotated[list[str] | None, _file("A column to take as categories. Repeatable.", "COLUMN")]
+Codes = Annotated[list[str] | None, _file("A column to take as numbers, whatever its labels. Repeatable.", "COLUMN")]
+Missing = Annotated[list[str] | None, _file("Further marks of a missing value. Repeatable.", "COLUMN=A,B")]
+Levels = Annotated[list[str] | None, _level("All of a column's levels, the reference first. Repeatable.", "COLUMN=A,B")]
+Reference = Annotated[list[str] | None, _level("A column's reference level. Repeatable.", "COLUMN=A")]
+Event = Annotated[str | None, _level("The outcome's level that is the event.", "LEVEL")]
+Exposed = Annotated[str | None, _level("The exposure's level that is exposed.", "LEVEL")]
+
+
+def _by_column(option: str, items: Iterable[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for item in items or ():
+        name, _, value = (part.strip() for part in item.partition("="))
+        if not (name and value) or name in found:
+            raise InputError(f"--{option} takes COLUMN=VALUE, once for each column; got '{item}'.")
+        found[name] = value
+    return found
+
+
+def _items(text: str) -> list[str]:
+    """Values joined by commas. One that holds a comma goes in double quotes."""
+    return [item.strip() for item in next(csv.reader([text], skipinitialspace=True))]
+
+
+def columns_in(expressions: Iterable[str | None]) -> set[str]:
+    """The names that some formulas, terms or names may use."""
+    from covadjust.formula.syntax import names_in, parse
+
+    used = set()
+    for expression in filter(None, expressions):
+        try:
+            used |= {expression, *names_in(parse(expression))}
+        except FormulaError:  # a column's name, or a fault that the fit will report
+            used.add(expression)
+    return used
+
+
+def _declare(frame: Any, name: str, first: list[str], whole: bool = False, last: str | None = None) -> None:
+    """Make a column a factor with some levels `first`, which may have to be the `whole` of them, or one `last`."""
+    import pandas as pd
+
+    from covadjust.formula.levels import find_level
+    from covadjust.formula.table import Table
+    from covadjust.formula.values import as_factor
+
+    factor = as_factor(Table(frame)[name])
+    present = {level.casefold() for level in factor.used_levels()}
+    order = [find_level(factor, level, name) for level in first if not whole or level.casefold() in present]
+    rest = [level for level in factor.used_levels() if level not in order]
+    if len(set(order)) < len(order):
+        raise InputError(f"--levels names a level of '{name}' twice. Name each once.")
+    if whole and rest:
+        raise InputError(f"--levels leaves out {listing(rest)} of '{name}'. Name every level, or use --missing.")
+    if factor.ordered and order and not whole:
+        raise InputError(f"'{name}' is an ordered factor, which has no reference. Give all its levels with --levels.")
+    if last is not None:
+        if len(rest) != 2:
+            raise InputError(f"'{name}' has {len(rest)} levels, not two: {listing(rest)}. Use --reference or --levels.")
+        rest.sort(key=find_level(factor, last, name).__eq__)
+    factor = factor.recode((*order, *rest))
+    frame[name] = pd.Categorical.from_codes(factor.codes, factor.levels)
+    warnings.filterwarnings("ignore", re.escape(f"The levels of '{name}' are declared"))  # this order is meant
+
+
+def _check_order(frame: Any, name: str, option: str) -> None:
+    """A file's own order, such as 1 = yes and 2 = no, may or may not say which level counts."""
+    from covadjust.formula.levels import is_reversed
+    from covadjust.formula.table import convert
+    from covadjust.formula.values import as_factor
+
+    if frame[name].dtype == "category" and is_reversed(levels := as_factor(convert(frame[name], name)).used_levels()):
+        raise InputError(
+            f"The file orders the levels of '{name}' as {listing(levels)}, so '{levels[1]}' would be the {option}. "
+            f"Say which is: --{option} '{levels[0]}', most likely."
+        )
+
+
+def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str], given: Mapping[str, Any]) -> Any:
+    """Read a file, minding only the columns that some formulas, terms or names use.
+
+    `given` holds the options above by name. `roles` has the columns that "event" and "exposed" speak of.
+    """
+    from covadjust.data.files import read
+
+    levels, reference, missing = (_by_column(name, given[name]) for name in ("levels", "reference", "missing"))
+    text, codes = given["text"] or [], given["codes"] or []
+    frame = read(
+        path,
+        **{name: given[name] for name in ("sep", "decimal", "encoding", "sheet")},
+        text=text,
+        codes=codes,
+        missing={name: _items(marks) for name, marks in missing.items()},
+        check=columns_in(expressions).union(levels, reference, missing, text, codes),
+    )
+    chosen = {name: given[option] for option, name in roles.items() if given[option] is not None}
+    for option, name in roles.items():
+        if name in frame and not any(name in ordered for ordered in (levels, reference, chosen)):
+            _check_order(frame, name, option)
+    for name in [*levels, *reference, *chosen]:
+        if sum(name in ordered for ordered in (levels, reference, chosen)) > 1:
+            raise InputError(f"The levels of '{name}' are ordered by two options. Keep one.")
+    for name in set(text).difference(roles.values()):
+        if frame[name].dtype != "category":
+            _declare(frame, name, [])
+    for name, value in levels.items():
+        _declare(frame, name, _items(value), whole=True)
+    for name, value in reference.items():
+        _declare(frame, name, [value])
+    for name, value in chosen.items():
+        _declare(frame, name, [], last=value)
+    return frame

@@ -1,0 +1,69 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import covadjust as ca
+from covadjust.data.shipped import FIXTURES
+
+MIXED = FIXTURES / "data/mixed.csv"
+SURVEY = Path(__file__).parents[2] / "stored/files/survey.sav"
+
+
+@pytest.fixture
+def estimates(cli):
+    def run(*arguments):
+        status, out, err = cli(*arguments, "--format", "json")
+        assert (status, err) == (0, "")
+        return {next(iter(row.values())): row["estimate"] for row in json.loads(out)["table"]}
+
+    return run
+
+
+def test_levels_and_references_from_the_shell(estimates, mixed):
+    found = estimates("fit", MIXED, "y ~ site", "--levels", "site=West, south,east,north")
+    assert found == pytest.approx(ca.glm("y ~ site", mixed).params.to_dict())
+    found = estimates(
+        "fit", MIXED, "y ~ site + k + ties", "--reference", "site=north", "--reference", "k=2", "--text", "ties"
+    )
+    expected = ca.glm("y ~ relevel(as.character(site), 'north') + relevel(factor(k), '2') + factor(ties)", mixed)
+    assert list(found.values()) == pytest.approx(expected.params.tolist())
+
+
+def test_the_event_and_the_exposed_level_can_be_named(estimates):
+    effect = ("effect", MIXED, "--outcome", "answer", "--exposure", "flag", "--covariates", "x", "--method", "ipw")
+    usual = estimates(*effect)["RD"]
+    assert estimates(*effect, "--event", "no")["RD"] == pytest.approx(-usual)
+    assert estimates(*effect, "--event", "no", "--exposed", "false")["RD"] == pytest.approx(usual)
+    fit = ("fit", MIXED, "answer ~ x", "--model", "firth")
+    assert estimates(*fit, "--event", "no")["x"] == pytest.approx(-estimates(*fit)["x"])
+
+
+def test_one_for_yes_and_two_for_no_is_not_guessed_at(cli, estimates, mixed):
+    effect = ("effect", SURVEY, "--outcome", "y", "--exposure", "smoker", "--covariates", "1", "--method", "ipw")
+    status, _, err = cli(*effect)
+    assert (status, "--exposed 'Yes'" in err) == (2, True)
+    expected = ca.ipw(mixed.head(60), "event", "a", []).tidy()["estimate"].to_dict()
+    assert estimates(*effect, "--exposed", "Yes") == pytest.approx(expected)
+
+
+def test_marks_of_missing_values(estimates, mixed):
+    found = estimates("fit", MIXED, "y ~ k + g", "--missing", "k=1", "--missing", "g=Drug")
+    assert found == pytest.approx(ca.glm("y ~ k + g", mixed.query("k != 1 and g != 'Drug'")).params.to_dict())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--levels", "site=west,south"), "leaves out 'east', 'north'"),
+        (("--levels", "site=west,west,south,east,north"), "twice"),
+        (("--levels", "site"), "COLUMN=VALUE"),
+        (("--reference", "site=nort"), "Did you mean 'north'"),
+        (("--reference", "sight=south"), "Did you mean 'site'"),
+        (("--reference", "site=west", "--levels", "site=west,south,east,north"), "two options"),
+        (("--event", "1"), "not two"),
+    ],
+)
+def test_levels_that_cannot_be_meant(cli, options, message):
+    status, _, err = cli("fit", MIXED, "y ~ site", *options)
+    assert (status, message in err) == (2, True)
