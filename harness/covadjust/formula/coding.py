@@ -89,9 +89,9 @@ class Term:
 
 
 def _check_text(variable: str, levels: tuple[str, ...], rows: int) -> None:
-    """Text with many values is seldom meant as a factor if they are numbers or dates, or if few of them repeat."""
+    """Text with many values is seldom meant as a factor if they are measures or dates, or if few of them repeat."""
     words = [level for level in levels if not re.fullmatch(r"[^A-Za-z]*\d[^A-Za-z]*|[-+.\d]+[eE][-+]?\d+", level)]
-    if 5 * len(words) < len(levels):
+    if 5 * len(words) < len(levels) and not all(map(str.isdigit, levels)):  # digits alone are codes, as of sites
         found = "numbers or dates" + f", but also {listing(words, 4)}" * bool(words) + ". Convert it to numbers"
     elif 2 * len(levels) > rows:
         found = "few of which repeat, like identifiers. Leave it out"
