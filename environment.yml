@@ -9,7 +9,10 @@ dependencies:
   - rpy2>=3.6
   - r-logistf
   - r-boot
+  - r-dbarts
   - r-marginaleffects
+  - r-mcmc
+  - r-rstanarm
   - r-sandwich
   - r-survey
   - r-tmle

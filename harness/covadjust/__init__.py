@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from covadjust.data.examples import load_cabg, load_nhefs
     from covadjust.data.files import read
     from covadjust.effects.after_selection import bootstrap_selection
+    from covadjust.effects.beta_binomial import bayes_ipw
     from covadjust.effects.estimators import aipw, balance, ipw, tmle
+    from covadjust.effects.score_adjustment import psa
+    from covadjust.effects.score_posterior import bpsa
+    from covadjust.effects.side_by_side import bayes_comparison
     from covadjust.effects.standardization import standardize
     from covadjust.effects.strategies import bac_strategies
     from covadjust.inference.resample import bootstrap
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
     from covadjust.ports.from_python import register
     from covadjust.ports.pairing import compare
     from covadjust.ports.r_side import run_r
+    from covadjust.propensity.bayesian import bayes_propensity
     from covadjust.reference.crosscheck import cross_validate
     from covadjust.regression.generalized import glm
     from covadjust.regression.nested import add1, anova, drop1
@@ -53,6 +58,11 @@ _MODULES = {
     "effects.strategies": ["bac_strategies"],
     "selection.averaging": ["bac"],
     "selection.omega": ["choose_omega"],
+    "propensity.bayesian": ["bayes_propensity"],
+    "effects.beta_binomial": ["bayes_ipw"],
+    "effects.side_by_side": ["bayes_comparison"],
+    "effects.score_adjustment": ["psa"],
+    "effects.score_posterior": ["bpsa"],
     "ports.from_python": ["register"],
     "ports.pairing": ["compare"],
     "ports.r_side": ["run_r"],
@@ -83,8 +93,12 @@ __all__ = [
     "bac_strategies",
     "backward",
     "balance",
+    "bayes_comparison",
+    "bayes_ipw",
+    "bayes_propensity",
     "bootstrap",
     "bootstrap_selection",
+    "bpsa",
     "choose_omega",
     "compare",
     "cross_validate",
@@ -97,6 +111,7 @@ __all__ = [
     "ipw",
     "load_cabg",
     "load_nhefs",
+    "psa",
     "read",
     "register",
     "run_r",

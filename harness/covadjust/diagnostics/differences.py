@@ -1,21 +1,26 @@
 """Standardised mean differences and variance ratios."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
 from covadjust.diagnostics.overlap import weight_note, weight_table
+from covadjust.errors import InputError
+from covadjust.formula.cohort import Cohort
 from covadjust.formula.design import Design
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.study import Study
 from covadjust.formula.values import as_factor
 from covadjust.inference.result import Result, Summary
+from covadjust.inference.sampling import posterior_table
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.plots.dots import love
 
 _SCALES = {"ATT": ((0, 1), "the exposed"), "ATC": ((1, 0), "the unexposed")}
+_POOLED = ((0.5, 0.5), "both arms, pooled as the root of their mean variance")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +45,8 @@ class Balance(Result):
         return love(table, self.title, threshold, top, ax)
 
 
-def _columns(design: Design) -> dict[str, Floats]:
-    """The design's columns, but with a factor of several levels as an indicator of each."""
+def _columns(design: Design) -> tuple[pd.Index, Floats]:
+    """The design's names and (columns, n), but with a factor of several levels as an indicator of each."""
     columns: dict[str, Floats] = {}
     for term in design.terms:
         first = term.codings[0]
@@ -52,7 +57,7 @@ def _columns(design: Design) -> dict[str, Floats]:
             columns |= {first.variable + level: (codes == code) * 1.0 for code, level in enumerate(first.levels)}
         else:
             columns |= {design.names[j]: design.matrix[:, j] for j in design.term_columns[term.label]}
-    return columns
+    return pd.Index(columns, name="covariate"), np.array(list(columns.values())).reshape(-1, len(design.rows))
 
 
 def _moments(x: Floats, w: Floats) -> tuple[Floats, Floats]:
@@ -62,28 +67,60 @@ def _moments(x: Floats, w: Floats) -> tuple[Floats, Floats]:
     return mean, np.square(x - mean[:, None]) @ w / (1 - w @ w)
 
 
-def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
-    """Differences are exposed less unexposed, over an unweighted standard deviation that suits the estimand."""
-    columns, a = _columns(study.design), study.exposure.values
-    x = np.array(list(columns.values())).reshape(len(columns), len(a))
+def _unweighted(x: Floats, a: Floats, estimand: str) -> tuple[Floats, Floats, Bools]:
+    """Each arm's moments; each column's scale, which is infinite for a constant; and which are binary."""
     low, high = x.min(axis=1), x.max(axis=1)
     binary = np.all((x == low[:, None]) | (x == high[:, None]), axis=1)
-    shares, whose = _SCALES.get(estimand, ((0.5, 0.5), "both arms, pooled as the root of their mean variance"))
+    moments = np.array([_moments(x, 1.0 * (a == arm)) for arm in (0, 1)])
+    variances = np.where(binary, (moments[:, 0] - low) * (high - moments[:, 0]), moments[:, 1])
+    scale = np.sqrt(np.array(_SCALES.get(estimand, _POOLED)[0]) @ variances)
+    return moments, np.where(low < high, scale, np.inf), binary
+
+
+def _before(means: Floats, scale: Floats) -> dict[str, Floats]:
+    return {"mean_unexposed": means[0], "mean_exposed": means[1], "smd_before": (means[1] - means[0]) / scale}
+
+
+def _balance(study: Study, table: pd.DataFrame, estimand: str, columns: str, weights: str) -> Balance:
+    notes = (
+        "smd is exposed less unexposed, over the unweighted standard deviation of "
+        f"{_SCALES.get(estimand, _POOLED)[1]}; the same before and after. A binary covariate's variance is p(1 - p). "
+        + columns,
+        f"{np.sum(np.abs(table['smd_after']) > 0.1)} of {len(table)} differences exceed 0.1 "
+        f"after weighting for the {estimand}.",
+        weights,
+    )
+    return Balance(table, f"Balance: {study.comparison}", (*filter(None, notes), *study.notes()))
+
+
+def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
+    """Differences are exposed less unexposed, over an unweighted standard deviation that suits the estimand."""
+    (names, x), a = _columns(study.design), study.exposure.values
     with np.errstate(all="ignore"):
-        before, after = (np.array([_moments(x, w * (a == arm)) for arm in (0, 1)]) for w in (1.0, weights))
-        variances = np.where(binary, (before[:, 0] - low) * (high - before[:, 0]), before[:, 1])
-        scale = np.sqrt(np.array(shares) @ variances)
-        table = {"mean_unexposed": before[0, 0], "mean_exposed": before[1, 0]}
-        for name, moments in (("before", before), ("after", after)):
-            table[f"smd_{name}"] = np.where(low < high, (moments[1, 0] - moments[0, 0]) / scale, 0.0)
+        before, scale, binary = _unweighted(x, a, estimand)
+        after = np.array([_moments(x, weights * (a == arm)) for arm in (0, 1)])
+        table = _before(before[:, 0], scale) | {"smd_after": (after[1, 0] - after[0, 0]) / scale}
         for name, moments in (("before", before), ("after", after)):
             table[f"vr_{name}"] = np.where(binary, np.nan, moments[1, 1] / moments[0, 1])
-    notes = (
-        f"smd is exposed less unexposed, over the unweighted standard deviation of {whose}; the same before and "
-        "after. A binary covariate's variance is p(1 - p). vr is the exposed's variance over the unexposed's.",
-        f"{np.sum(np.abs(table['smd_after']) > 0.1)} of {len(x)} differences exceed 0.1 "
-        f"after weighting for the {estimand}.",
-        weight_note(weight_table(a, weights)),
-        *study.notes(),
-    )
-    return Balance(pd.DataFrame(table, pd.Index(columns, name="covariate")), f"Balance: {study.comparison}", notes)
+    columns = "vr is the exposed's variance over the unexposed's."
+    return _balance(study, pd.DataFrame(table, names), estimand, columns, weight_note(weight_table(a, weights)))
+
+
+def balance_over_draws(cohort: Cohort, weights: Iterable[Floats], estimand: str, alpha: float) -> Balance:
+    """As `balance_table`, for blocks of weights that are each (draws, n)."""
+    a = cohort.study.exposure.values
+    names, x = (pd.Index(cohort.names, name="covariate"), cohort.x.T) if cohort.given else _columns(cohort.study.design)
+    if not len(names):
+        raise InputError("There are no covariates to compare. Name some.")
+    with np.errstate(all="ignore"):
+        parts = [_unweighted(block, a, estimand) for _, block in (cohort.blocks() if cohort.given else [(0, x)])]
+        means, scale = np.hstack([part[0][:, 0] for part in parts]), np.hstack([part[1] for part in parts])
+        signed = (w * (np.outer(1 / (w @ a), a) - np.outer(1 / (w @ (1 - a)), 1 - a)) for w in weights)
+        after = posterior_table(np.hstack([x @ w.T for w in signed]).T / scale, names, alpha)
+        table = _before(means, scale) | {
+            "smd_after": after["estimate"],
+            "lower": after["lower"],
+            "upper": after["upper"],
+        }
+    columns = f"smd_after is the mean over the draws, and {100 * (1 - alpha):g}% of them lie from lower to upper."
+    return _balance(cohort.study, pd.DataFrame(table, names), estimand, columns, "")

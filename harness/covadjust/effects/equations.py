@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError
+from covadjust.errors import InputError, check_choice
 from covadjust.kernels.objective import RESIDUAL, ROOT, TILT
 from covadjust.propensity.scores import ScoreModel, Scores
 from covadjust.regression.family import LOGISTIC, Family
@@ -21,6 +21,13 @@ from covadjust.regression.prediction import undetermined
 
 ESTIMANDS = ("ATE", "ATT", "ATC", "overlap")
 _BOUND = 0.0005  # keeps TMLE's scaled predictions of a continuous outcome inside (0, 1), as R's tmle does
+
+
+def check_estimand(given: str, choices: tuple[str, ...] = ESTIMANDS) -> str:
+    """The estimand's own name, from one in any letter case."""
+    estimand = {choice.upper(): choice for choice in ESTIMANDS}.get(str(given).upper().replace("ATO", "OVERLAP"), given)
+    check_choice("estimand", estimand, choices)
+    return estimand
 
 
 def arm_weights(estimand: str, a: Floats | int, scores: Scores) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.differences import Balance, balance_table
 from covadjust.diagnostics.overlap import overlap_problem, weight_note, weight_table
 from covadjust.effects.contrasts import MEASURES, Contrasts, Effect
-from covadjust.effects.equations import ESTIMANDS, Equations, Solution, arm_weights
+from covadjust.effects.equations import ESTIMANDS, Equations, Solution, arm_weights, check_estimand
 from covadjust.errors import InputError, SeparationWarning, check_choice, check_keywords, warn
 from covadjust.formula.design import numeric_argument
 from covadjust.formula.study import Covariates, Study, build_study
@@ -92,12 +92,6 @@ class WeightedEffect(Effect):
         return distributions.weight_histograms(self._weights, a.values, a.labels, weight_note(self.overlap), ax)
 
 
-def _estimand(given: str, choices: tuple[str, ...]) -> str:
-    estimand = {choice.upper(): choice for choice in ESTIMANDS}.get(str(given).upper().replace("ATO", "OVERLAP"), given)
-    check_choice("estimand", estimand, choices)
-    return estimand
-
-
 def _bounds(argument: str, given: Any) -> tuple[float, float] | None:
     if given is None:
         return None
@@ -164,7 +158,7 @@ def _estimate(
         table, outcome, exposure, covariates, options.get("family"), options.get("outcome_covariates"), given
     )
     study.require_binary_exposure(method)
-    estimand = _estimand(options.get("estimand", "ATE"), ESTIMANDS if method == "ipw" else ESTIMANDS[:3])
+    estimand = check_estimand(options.get("estimand", "ATE"), ESTIMANDS if method == "ipw" else ESTIMANDS[:3])
     variance, n_boot = options.get("variance", "stacked"), options.get("n_boot")
     check_choice("variance", variance, ["stacked", "plain"])
     propensity: ScoreModel
@@ -318,7 +312,7 @@ def balance(
         return data.balance()
     if exposure is None or covariates is None:
         raise InputError("balance needs exposure and covariates, unless it is given a result of ipw, aipw or tmle.")
-    table, estimand = Table(data), _estimand(estimand, ESTIMANDS)
+    table, estimand = Table(data), check_estimand(estimand)
     if isinstance(weights, pd.Series) and table.index.is_unique and weights.index.isin(table.index).all():
         weights = weights.reindex(table.index)  # such as a result's, which lack the incomplete rows
     given = [] if weights is None else _per_row(table, weights, "weights")

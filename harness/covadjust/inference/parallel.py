@@ -28,7 +28,8 @@ class Workers:
         check_choice("backend", self.backend, ["threads", "processes"])
 
     @contextmanager
-    def _bar(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+    def bar(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Gives a function that takes the number of further steps done."""
         if not (sys.stderr is not None and sys.stderr.isatty() if self.progress is None else self.progress):
             yield lambda done: None
             return
@@ -37,7 +38,7 @@ class Workers:
 
         with Progress(console=Console(stderr=True), transient=sys.stderr.isatty()) as bar:
             task = bar.add_task(label, total=total)
-            yield lambda done: bar.update(task, completed=done)
+            yield lambda done: bar.advance(task, done)
 
     def _chunks(self, function: Callable[[int], T], total: int) -> Iterator[list[T]]:
         if self.n_jobs == 1:
@@ -61,10 +62,10 @@ class Workers:
     def map(self, function: Callable[[int], T], total: int, label: str) -> list[T]:
         """[function(0), ..., function(total - 1)]."""
         results: list[T] = []
-        with self._bar(label, total) as report:
+        with self.bar(label, total) as report:
             for chunk in self._chunks(function, total):
                 results += chunk
-                report(len(results))
+                report(len(chunk))
         return results
 
 

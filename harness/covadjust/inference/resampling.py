@@ -13,6 +13,13 @@ Seed: TypeAlias = int | RRandom | str | None
 _MAX_STORED = 500_000_000
 
 
+def fixed_seed(seed: Any) -> int:
+    """The given seed, or a fresh one that a result can state."""
+    seed = np.random.SeedSequence().generate_state(1)[0] if seed is None else seed
+    check_count("seed", seed, 0, 2**128)
+    return int(seed)
+
+
 def groups_of(codes: Ints) -> list[Ints]:
     """The positions of each code, in the codes' order."""
     order = np.argsort(codes, kind="stable")
@@ -56,7 +63,7 @@ class Resampler:
         elif self.stored is None:
             if seed is not None and seed != PER_REPLICATE:
                 check_count(f"seed (unless an RRandom or '{PER_REPLICATE}')", seed, 0, 2**128)
-            self.seed = int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else seed
+            self.seed = fixed_seed(None) if seed is None else seed
 
     def _checked(self, indices: Any) -> Ints:
         array = np.array(indices)

@@ -30,6 +30,13 @@ class Scores:
         """For scores with no linear predictor behind them; the complement is kept above zero."""
         return cls(exposed, np.maximum(1 - exposed, 1e-16))
 
+    @classmethod
+    def from_log_odds(cls, eta: Floats) -> "Scores":
+        """Of any shape. Both probabilities stay above 1e-130, so that weights can be squared."""
+        against = np.exp(np.clip(eta, -300, 300, dtype=np.float64) * -1)
+        exposed = 1 / (1 + against)
+        return cls(exposed, against * exposed)
+
 
 class ScoreModel(Protocol):
     """Anything that gives scores."""

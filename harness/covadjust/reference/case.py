@@ -37,6 +37,10 @@ class Case:
     packages: tuple[str, ...] = ()
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)
     difference: str = ""
+    judge: Callable[[Any, Any], Comparison] | None = None  # in place of tolerances, for two samplers
+
+    def _compare(self, theirs: Any, ours: Any) -> Comparison:
+        return self.judge(theirs, ours) if self.judge else compare_values(theirs, ours, self.tolerances)
 
     def _inputs(self) -> dict[str, Any]:
         return ({"data": load_fixture(self.data)} if self.data else {}) | dict(self.arguments)
@@ -75,10 +79,10 @@ class Case:
 
     def _judge(self, theirs: Any, ours: Any) -> tuple[Check, ...]:
         if not self.difference:
-            return compare_values(theirs, ours, self.tolerances).checks
-        agrees = compare_values(theirs["right"], theirs["shown"], self.tolerances).ok
+            return self._compare(theirs, ours).checks
+        agrees = self._compare(theirs["right"], theirs["shown"]).ok
         fault = Check("fault", 1, float(agrees), EXACT, "R no longer shows this fault")
-        return (*compare_values(theirs["right"], ours, self.tolerances).checks, fault)
+        return (*self._compare(theirs["right"], ours).checks, fault)
 
     def check(self, session: RSession | None = None, folder: Path = GOLDEN) -> Comparison:
         """Compare Python with the golden file. With a session, also with today's R, and R with the file."""
@@ -88,7 +92,7 @@ class Case:
             today = decode(self.ask_r(session).value)
             # A faulty value need not be reproducible; `_judge` checks that it is still faulty.
             pair = (stored["right"], today["right"]) if self.difference else (stored, today)
-            drift = compare_values(*pair, self.tolerances).checks
+            drift = self._compare(*pair).checks
             checks += tuple(replace(check, quantity=f"live.{check.quantity}") for check in self._judge(today, ours))
             checks += tuple(
                 replace(

@@ -164,12 +164,17 @@ def _separating_terms(design: Design, optimum: Optimum) -> list[str]:
     return involved
 
 
-def fit_glm(design: Design, family: Family) -> GlmFit:
-    """`glm` on a design that is already built."""
+def unchecked_glm(design: Design, family: Family) -> GlmFit:
+    """A fit whose caller must look at `optimum.separation`."""
     response = code_response(design, family)
     optimum = find_optimum(Likelihood(design.matrix, response.y, response.weights, design.offset, family))
-    notes = []
-    if optimum.separation:
+    return GlmFit(design, response, Estimate("glm", optimum, optimum, optimum.beta))
+
+
+def fit_glm(design: Design, family: Family) -> GlmFit:
+    """`glm` on a design that is already built."""
+    fit = unchecked_glm(design, family)
+    if (optimum := fit.optimum).separation:
         terms = _separating_terms(design, optimum)
         cause = (
             f"{listing(terms)} predict{'s' * (len(terms) == 1)} the outcome"
@@ -178,12 +183,13 @@ def fit_glm(design: Design, family: Family) -> GlmFit:
         )
         advice = "covadjust.firth gives finite estimates" if family.is_binomial else "Merge rare levels"
         advice += "" if family.is_binomial else " (for a binary outcome, covadjust.firth gives finite estimates)"
-        notes.append(
+        note = (
             f"Separation: {cause} exactly in {optimum.separation.rows.sum():,} rows. Some estimates are infinite; "
             f"the values shown for them, and their Wald tests, mean nothing. {advice}."
         )
-        warn(notes[0], SeparationWarning)
-    return GlmFit(design, response, Estimate("glm", optimum, optimum, optimum.beta), tuple(notes))
+        warn(note, SeparationWarning)
+        return replace(fit, notes=(note,))
+    return fit
 
 
 def glm(

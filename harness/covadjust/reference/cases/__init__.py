@@ -5,6 +5,7 @@ from functools import cache
 from covadjust.reference.case import Case
 from covadjust.reference.cases import (
     bac,
+    bayes,
     faults,
     formulas,
     glms,
@@ -21,6 +22,6 @@ def all_cases() -> tuple[Case, ...]:
     """The cases, in the order of the parity table."""
     return tuple(
         case
-        for module in (formulas, glms, penalized, selection, resampling, standardized, bac, weighting, faults)
+        for module in (formulas, glms, penalized, selection, resampling, standardized, bac, weighting, bayes, faults)
         for case in module.cases()
     )

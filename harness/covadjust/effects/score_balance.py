@@ -1,0 +1,82 @@
+"""Balance with respect to treatment and to the outcome: equations (3) and (5) of McCandless et al. (2009)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.formula.plain import design_from_arrays
+from covadjust.formula.study import Study
+from covadjust.inference.distributions import critical_value
+from covadjust.inference.result import Result, Summary
+from covadjust.regression.family import LOGISTIC, Family, get_family
+from covadjust.regression.generalized import unchecked_glm
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScoreBalance(Result):
+    """How each covariate is associated with the exposure, and with the outcome among the unexposed."""
+
+    table: pd.DataFrame
+    title: str
+    notes: tuple[str, ...]
+
+    def tidy(self) -> pd.DataFrame:
+        """A row for each `respect` ("treatment" or "outcome"), `analysis` and `covariate`, with Wald limits."""
+        return self.table.copy()
+
+    def spread(self) -> pd.DataFrame:
+        """The `median`, `iqr`, `mean` and `variance` of the estimates over the covariates: the paper's Table 2."""
+        groups = self.table["estimate"].groupby(["respect", "analysis"], sort=False)
+        iqr = groups.quantile(0.75) - groups.quantile(0.25)
+        return pd.DataFrame({"median": groups.median(), "iqr": iqr, "mean": groups.mean(), "variance": groups.var()})
+
+    def summary(self) -> Summary:
+        """`spread()` with its conventions."""
+        return Summary(self.title, self.spread(), self.notes)
+
+
+def _halved(column: Floats) -> Floats:
+    """The higher of two values, or else a value above the median; or at it, if that is the highest."""
+    low, high = column.min(), column.max()
+    middle = low if np.all((column == low) | (column == high)) else np.median(column)
+    return 1.0 * (column > middle if middle < high else column == high)
+
+
+def _last_slope(y: Floats, columns: list[Floats], family: Family) -> tuple[float, float]:
+    """The last column's coefficient and its standard error; NaN if it is aliased or infinite."""
+    fit = unchecked_glm(design_from_arrays(y, np.column_stack([np.ones(len(y)), *columns])), family)
+    likelihood, separation = fit.optimum.likelihood, fit.optimum.separation
+    last = likelihood.constraints([len(likelihood.kept) - 1])[0]
+    if not likelihood.kept[-1] or (separation and separation.involves(last)):
+        return np.nan, np.nan
+    return fit.coefficients[-1], float(np.linalg.norm(fit.cov_factor[:, -1]))
+
+
+def score_balance(study: Study, adjustments: Mapping[str, Floats], alpha: float) -> ScoreBalance:
+    """`adjustments` holds each analysis's terms in its score. The crude analysis, with none, comes first."""
+    a, names, z = study.exposure.values, study.design.names[1:], critical_value(alpha)
+    halves, unexposed, family = list(map(_halved, study.design.matrix.T[1:])), a == 0, get_family(study.family)
+    analyses = {"crude": np.empty((len(a), 0)), **adjustments}
+    slopes = [_last_slope(c, [terms, a], LOGISTIC) for terms in analyses.values() for c in halves]
+    for terms in analyses.values():
+        slopes += [_last_slope(study.y[unexposed], [terms[unexposed], c[unexposed]], family) for c in halves]
+    estimate, se = np.array(slopes).reshape(-1, 2).T
+    keys = [
+        (respect, analysis, name) for respect in ("treatment", "outcome") for analysis in analyses for name in names
+    ]
+    index = pd.MultiIndex.from_tuples(keys, names=["respect", "analysis", "covariate"])
+    table = pd.DataFrame(
+        {"estimate": estimate, "se": se, "lower": estimate - z * se, "upper": estimate + z * se}, index
+    )
+    scale = {"binomial": "log odds ratios", "poisson": "log rate ratios", "gaussian": "mean differences"}[study.family]
+    notes = [
+        "Treatment: log odds ratios of each covariate, exposed against unexposed. "
+        f"Outcome: {scale} of the outcome for each covariate, among the unexposed.",
+        "Covariates are taken one at a time, and split at the median unless they have two values.",
+    ]
+    if lost := int(np.isnan(estimate).sum()):
+        notes.append(f"{lost} of {len(table)} estimates are infinite or undetermined, and are left out.")
+    return ScoreBalance(table, f"Balance given the score: {study.comparison}", (*notes, *study.notes()))

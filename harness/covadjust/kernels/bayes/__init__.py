@@ -1,0 +1,1 @@
+"""The Markov chains of the Bayesian propensity methods. Each kernel draws from a NumPy generator."""

@@ -1,0 +1,155 @@
+"""Logistic regression under the horseshoe or a Student-t prior, at a cost of a few passes over the non-zeros.
+
+Given Polya-Gamma weights omega the model is normal. Each coefficient is drawn with the intercept integrated out,
+and the horseshoe's local scale with the coefficient integrated out too. The intercept's normal prior is one more
+row, after the data, that holds the columns' means.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from covadjust.arrays import Floats
+from covadjust.kernels.bayes.columns import Columns, add_column, column_dot, column_sums
+from covadjust.kernels.bayes.tangle import Tangle, untangle
+from covadjust.kernels.bayes.variates import polya_gamma
+from covadjust.kernels.compile import inlined, internal, kernel
+from covadjust.kernels.elementary import exp_negative, log1p_unit
+
+INTERCEPT_SD = 10.0
+INTERCEPT, TAU, LOG_LIKELIHOOD = -3, -2, -1  # places in a state, after the coefficients
+
+
+class Shrinkage(NamedTuple):
+    """`kappa` is the exposure less 1/2 in the `n` rows of data, and zero in the prior's row and the padding."""
+
+    x: Columns
+    kappa: Floats
+    n: int
+    horseshoe: bool
+    scale: float  # of tau's half-Cauchy, or of the t with 3 degrees of freedom
+    tangle: Tangle
+
+
+@internal
+def _log_likelihood(kappa: Floats, eta: Floats, n: int, factor: float, shift: float) -> float:
+    total = 0.0
+    for i in range(n):
+        value = factor * eta[i] + shift
+        total += kappa[i] * value - 0.5 * abs(value) - log1p_unit(exp_negative(-abs(value)))
+    return total
+
+
+@inlined
+def _local_scale(random: Generator, s: float, tau: float, g: float, q: float) -> float:
+    """Two independence steps, from an equal mixture of the prior and a half-Cauchy at the data's scale."""
+    wide = max(abs(q) / g, 1.0 / math.sqrt(g))
+    factor, exponent, proposed = 0.0, 0.0, s
+    for step in range(3):
+        if step:
+            u = 2.0 * random.random()
+            proposed = (tau if u < 1.0 else wide) * math.tan(0.5 * math.pi * (1.0 - u % 1.0))
+        square = proposed * proposed
+        shrink = 1.0 / (1.0 + g * square)
+        prior = tau * (wide * wide + square)
+        new_factor = math.sqrt(shrink) * prior / (prior + wide * (tau * tau + square))
+        new_exponent = 0.5 * q * q * square * shrink
+        if step == 0 or random.random() * factor < new_factor * math.exp(new_exponent - exponent):
+            s, factor, exponent = proposed, new_factor, new_exponent
+    return s
+
+
+@inlined
+def _global_scale(random: Generator, tau: float, scales: Floats, prior: float) -> float:
+    """Metropolis steps on log tau, with each column's own scale fixed."""
+    for _ in range(2):
+        step = 2.4 * math.sqrt(2.0 / (scales.size + 1)) * random.standard_normal()
+        new, jacobian = tau * math.exp(step), step
+        gain = jacobian + scales.size * step + math.log((prior**2 + tau**2) / (prior**2 + new**2))
+        for low in range(0, scales.size, 32):
+            product = 1.0
+            for s in scales[low : low + 32]:
+                product *= (tau * tau + s * s) / (new * new + s * s)
+            gain += math.log(product)
+        tau = new if -random.standard_exponential() < gain else tau
+    return tau
+
+
+@inlined
+def _move_together(random: Generator, model: Shrinkage, state: Floats, scales: Floats, eta: Floats) -> None:
+    """Stretch and shift the whole linear predictor, without omega, which makes both slow where scores are extreme."""
+    n, k = model.n, scales.size
+    factor, shift, height = 1.0, 0.0, _log_likelihood(model.kappa, eta, n, 1.0, 0.0)
+    precision = 0.0
+    for s in scales:
+        precision += 1.0 / (s * s)
+    for turn in range(4):
+        step = 2.0 * random.standard_normal() * n ** (-0.5 * random.random())
+        stretch = math.exp(step) if turn & 1 else 1.0
+        new_factor, new_shift = factor * stretch, shift * stretch if turn & 1 else shift + step
+        new_height = _log_likelihood(model.kappa, eta, n, new_factor, new_shift)
+        gain = ((factor * eta[n] + shift) ** 2 - (new_factor * eta[n] + new_shift) ** 2) / (2 * INTERCEPT_SD**2)
+        if turn & 1 and model.horseshoe:
+            ratio = state[TAU] / model.scale
+            gain += 2.0 * step + math.log((1.0 + (factor * ratio) ** 2) / (1.0 + (new_factor * ratio) ** 2))
+        elif turn & 1:
+            gain += (1.0 - 3.0 * k) * step + 1.5 * model.scale**2 * precision * (factor**-2 - new_factor**-2)
+        if -random.standard_exponential() < gain + new_height - height:
+            factor, shift, height = new_factor, new_shift, new_height
+    for j in range(k):
+        state[j] *= factor
+        scales[j] *= factor
+    for i in range(n + 1):
+        eta[i] = factor * eta[i] + shift
+    state[INTERCEPT], state[LOG_LIKELIHOOD] = factor * state[INTERCEPT] + shift, height
+    state[TAU] *= factor if model.horseshoe else 1.0
+
+
+@kernel
+def shrink(random: Generator, model: Shrinkage, state: Floats, scales: Floats, thin: int, out: Floats) -> None:
+    """Fill each row of `out` with the state after `thin` more iterations."""
+    x, n, k = model.x, model.n, scales.size
+    omega, r, eta, moments = np.zeros(model.kappa.size), np.zeros(model.kappa.size), np.empty(n + 1), np.empty((k, 2))
+    for i in range(n + 1):
+        omega[i], eta[i] = 1.0, state[INTERCEPT]
+    for j in range(k):
+        add_column(x, j, state[j], omega, eta)
+    omega[n] = INTERCEPT_SD**-2
+    for iteration in range(out.shape[0] * thin):
+        polya_gamma(random, eta, n, omega)
+        for i in range(n + 1):
+            r[i] = model.kappa[i] - omega[i] * eta[i]
+        if model.tangle.members.size and iteration % model.tangle.period == 0:
+            state[INTERCEPT] += untangle(random, model.tangle, omega, r, state, scales)
+        weight, residual = 0.0, 0.0
+        for i in range(n + 1):
+            weight += omega[i]
+            residual += r[i]
+        for sweep in range(2):
+            for j in range(k):
+                if sweep == 0:
+                    first, second = column_sums(x, j, omega)
+                    moments[j, 0], moments[j, 1] = first, max(second - first * first / weight, 1e-300)
+                u, g = moments[j, 0], moments[j, 1]
+                q = column_dot(x, j, r) - u * residual / weight + g * state[j]
+                if model.horseshoe:
+                    scales[j] = _local_scale(random, scales[j], state[TAU], g, q)
+                else:
+                    gamma = random.standard_exponential() + random.standard_exponential()
+                    scales[j] = math.sqrt(0.5 * (3.0 * model.scale**2 + state[j] ** 2) / gamma)
+                variance = scales[j] ** 2 / (1.0 + g * scales[j] ** 2)
+                change = variance * q + math.sqrt(variance) * random.standard_normal() - state[j]
+                add_column(x, j, -change, omega, r)
+                state[j] += change
+                residual -= u * change
+            if model.horseshoe:
+                state[TAU] = _global_scale(random, state[TAU], scales, model.scale)
+        shift = residual / weight + random.standard_normal() / math.sqrt(weight)
+        state[INTERCEPT] += shift
+        for i in range(n + 1):
+            eta[i] = (model.kappa[i] - r[i]) / omega[i] + shift
+        _move_together(random, model, state, scales, eta)
+        for j in range(state.size):
+            out[iteration // thin, j] = state[j]
