@@ -1,20 +1,4 @@
-# The closed forms of PSA and of the Bayesian propensity methods. Needs model.R and glm.R.
-
-# Each factor in `stretch` makes a draw of the scores from the fitted log odds.
-beta_parameters <- function(data, outcome, exposure, covariates, size, stretch) {
-  eta <- converged_glm(data, deparse1(reformulate(covariates, exposure)), "binomial")$linear.predictors
-  arm <- function(level, factor) {
-    own <- data[[exposure]] == level
-    w <- 1 / plogis((2 * level - 1) * factor * eta[own])
-    y <- data[[outcome]][own]
-    m <- weighted.mean(y, w)
-    kish <- sum(w)^2 / sum(w^2)
-    n <- switch(size, arm = sum(own), kish = kish, robust = min(kish, m * (1 - m) * sum(w)^2 / sum((w * (y - m))^2)))
-    1 + n * c(m, 1 - m)
-  }
-  both <- sapply(0:1, function(level) sapply(stretch, arm, level = level), simplify = "array")
-  list(a = both[1, , ], b = both[2, , ])
-}
+# The closed forms of PSA and BPSA. Needs model.R and glm.R.
 
 spline_terms <- function(z, q) {
   range <- q[[3]] - q[[1]]

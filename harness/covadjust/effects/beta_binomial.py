@@ -10,18 +10,18 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.differences import Balance, balance_over_draws
 from covadjust.diagnostics.overlap import overlap_problem, weight_note, weight_table
+from covadjust.effects.arm_posterior import weighted_arms
 from covadjust.effects.drawn import DrawnEffect, effect_draws
 from covadjust.effects.equations import arm_weights, check_estimand
 from covadjust.errors import InputError, check_choice, check_keywords, listing, warn
 from covadjust.formula.cohort import Cohort, build_cohort
-from covadjust.formula.study import Study
 from covadjust.formula.table import Table
 from covadjust.inference.sampling import Draws, Sampler
 from covadjust.propensity.bayesian import BayesianScores, ScoreOptions, draw_blocks, sample_scores
 from covadjust.propensity.scores import GivenScores, Scores
 
 _LEAST_DRAWS = 4000
-_SIZES = {"robust": "effective size for this outcome", "kish": "effective size, by Kish's formula", "arm": "rows"}
+_SIZES = {"kish": "effective size", "arm": "rows"}
 
 
 class StepOptions(ScoreOptions, total=False):
@@ -30,6 +30,7 @@ class StepOptions(ScoreOptions, total=False):
     scores: Any
     integrate: bool
     size: str
+    debias: bool
     estimand: str
     family: str | None
 
@@ -54,37 +55,17 @@ class ScoreDraws:
         sums = np.sum([[block.exposed.sum(axis=0), block.unexposed.sum(axis=0)] for block in self], axis=0)
         return Scores(*sums[:, None] / np.prod(self.source.shape[:2]))
 
+    def yardstick(self, a: Floats, mean: Scores) -> Floats:
+        """The log odds whose imbalance is corrected for: those of the mean scores.
 
-def weighted_arms(study: Study, scores: Iterable[Scores], estimand: str, size: str) -> Floats:
-    """Each arm's weighted mean, size and weighted variance under each draw: (3, draws, 2)."""
-    a, centre = study.exposure.values, study.y.mean()
-    y, arms = study.y - centre, np.column_stack([1 - a, a])
-    powers, parts = np.hstack([arms, arms * y[:, None], arms * y[:, None] ** 2]), []
-    for block in scores:
-        w = arm_weights(estimand, a, block)[0]
-        total, first, second = np.split(w @ powers, 3, axis=1)
-        mean, squares = first / total, np.split(np.square(w) @ powers, 3, axis=1)
-        variance = np.maximum(second / total - mean**2, 0)
-        sizes = np.broadcast_to(arms.sum(axis=0), total.shape) if size == "arm" else total**2 / squares[0]
-        if size == "robust":  # Kish's size is too large if the heavy rows' outcomes vary more than the others'
-            heavy = (squares[2] - 2 * mean * squares[1]) / squares[0] + mean**2
-            sizes = sizes * np.divide(
-                variance, heavy, out=np.ones_like(heavy), where=heavy > variance + 1e-12 * mean**2
-            )
-        parts.append([centre + mean, sizes, variance])
-    return np.concatenate(parts, axis=1)
-
-
-def beta_parameters(arms: Floats) -> tuple[Floats, Floats]:
-    """Of each arm's risk, under a uniform prior."""
-    return 1 + arms[1] * arms[0], 1 + arms[1] * (1 - arms[0])
-
-
-def _draw_means(study: Study, arms: Floats, random: np.random.Generator) -> Floats:
-    if study.family == "binomial":
-        return random.beta(*beta_parameters(arms))
-    freedom = np.maximum(arms[1] - 1, 3)  # with fewer the mean's posterior would have no variance
-    return arms[0] + random.standard_t(freedom) * np.sqrt(arms[2] / np.maximum(arms[1] - 1, 1))
+        BART's follow each row's own exposure so closely that the correction overshoots. So they are averaged with
+        the log odds that leave the row out, which the mean of its inverse probability gives.
+        """
+        z = np.log(mean.exposed[0] / mean.unexposed[0])
+        if not (isinstance(self.source, BayesianScores) and self.source.model == "bart"):
+            return z
+        odds = np.sum([np.abs(arm_weights("ATE", a, block)[1]).sum(axis=0) for block in self], axis=0)
+        return (z + (1 - 2 * a) * np.log(odds / np.prod(self.source.shape))) / 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,7 +140,7 @@ def _given_scores(
 
 def weigh(cohort: Cohort, model: str, options: StepOptions, scores: ScoreDraws | None = None) -> BayesianWeighting:
     """`bayes_ipw` for a cohort."""
-    estimand, size = check_estimand(options.get("estimand", "ATE")), options.get("size", "robust")
+    estimand, size = check_estimand(options.get("estimand", "ATE")), options.get("size", "kish")
     integrate, sampler = options.get("integrate", True), Sampler.of(options)
     check_choice("size", size, _SIZES)
     cohort.study.require_binary_exposure("bayes_ipw")
@@ -170,15 +151,17 @@ def weigh(cohort: Cohort, model: str, options: StepOptions, scores: ScoreDraws |
     study, fit = cohort.study, scores.source if isinstance(scores.source, BayesianScores) else None
     mean, chains = scores.mean(), scores.source.shape[0] if integrate else 1
     used: Iterable[Scores] = scores if integrate else [mean]
-    arms = weighted_arms(study, used, estimand, size).reshape(3, chains, -1, 2)
-    arms = np.repeat(arms, -(-_LEAST_DRAWS // arms[0, ..., 0].size), axis=2)  # few draws of the scores serve again
-    means = _draw_means(study, arms, sampler.generator(0, 0))
+    z = scores.yardstick(study.exposure.values, mean) if options.get("debias", True) else None
+    arms = weighted_arms(study, used, estimand, size == "kish", z)
+    times = -(-_LEAST_DRAWS // len(arms.mean))  # few draws of the scores serve again
+    means = arms.draw(study.family == "binomial", times, sampler.generator(0, 0)).reshape(chains, -1, 2)
     draws = Draws({"mean": means} | effect_draws(study, means), {"mean": study.exposure.levels})
     overlap = weight_table(study.exposure.values, arm_weights(estimand, study.exposure.values, mean)[0][0])
     notes = [
         *(fit.notes if fit else [f"{np.prod(scores.source.shape[:2]):,} draws of the scores were given."]),
         ("The effect is pooled over the draws" if integrate else "The scores are fixed at their posterior means")
         + f", and each arm counts by its {_SIZES[size]}; seed {sampler.seed}.",
+        *["Each mean is corrected for the imbalance that the weights leave in the score."] * (z is not None),
         draws.verdict("the effect"),
         weight_note(overlap).replace(":", " at the mean scores:", 1),
     ]
@@ -198,8 +181,8 @@ def bayes_ipw(
 
     - `scores`: a result of `bayes_propensity`, or your own (draws, rows) or (chains, draws, rows) of probabilities.
     - `integrate`: pool over the draws (the default), or with False use only the posterior mean scores.
-    - `size`: an arm counts by its rows ("arm", as published), by its effective size ("kish"), or by default by
-      the smaller of that and the size that gives its weighted mean the sandwich variance ("robust").
+    - `size`: an arm counts by "kish", its effective size (the default); or by "arm", its rows, as published.
+    - `debias`: correct each mean for the imbalance in the score that shrinkage leaves, unless False, as published.
     - `estimand` and `family`, as for `ipw`. The mean of an outcome that is not binary has a t posterior.
 
     >>> import covadjust as ca

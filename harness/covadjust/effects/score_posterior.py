@@ -73,16 +73,22 @@ def both_models(beside: AdjustedEffect, prior: str, rescale: bool) -> tuple[Scor
 
 
 def _linear_outcome(study: Study, gamma: Floats, knots: Floats, random: np.random.Generator) -> Floats:
-    """For each gamma, the two mean outcomes under a linear model with flat priors on its coefficients and log sd."""
+    """For each gamma, the two mean outcomes under a linear model with flat priors on its coefficients and log sd.
+
+    A draw's score is noisier than the mean score, and leaves confounding that matters when the outcome is well
+    predicted. So the draws are centred on the fit at the mean score.
+    """
+    gamma = np.vstack([gamma, gamma.mean(axis=0)])
     a, y, parts = study.exposure.values - study.exposure.values.mean(), study.y - study.y.mean(), []
     for part in draw_blocks(len(gamma), len(y)):
         g = spline(gamma[part] @ study.design.matrix.T, knots)
         g -= g.mean(axis=1, keepdims=True)
         inverse, sums = np.linalg.pinv(g.transpose(0, 2, 1) @ g, 1e-12, hermitian=True), np.array([a, y]) @ g
         parts.append(np.array([[a @ a, a @ y], [a @ y, y @ y]]) - sums @ inverse @ sums.transpose(0, 2, 1))
-    (aa, ay), (_, yy) = np.concatenate(parts).transpose(1, 2, 0)
-    sd = np.sqrt(np.maximum(yy - ay**2 / aa, 0) / random.chisquare(len(y) - 4, len(gamma)))
-    beta, level = random.normal(ay / aa, sd / np.sqrt(aa)), random.normal(study.y.mean(), sd / np.sqrt(len(y)))
+    (aa, ay), (_, yy) = np.concatenate(parts)[:-1].transpose(1, 2, 0)
+    sd = np.sqrt(np.maximum(yy - ay**2 / aa, 0) / random.chisquare(len(y) - 4, len(aa)))
+    slopes = ay / aa - np.mean(ay / aa) + parts[-1][-1, 0, 1] / parts[-1][-1, 0, 0]
+    beta, level = random.normal(slopes, sd / np.sqrt(aa)), random.normal(study.y.mean(), sd / np.sqrt(len(y)))
     return level[:, None] + np.outer(beta, [0, 1] - study.exposure.values.mean())
 
 

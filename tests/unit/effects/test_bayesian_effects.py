@@ -31,12 +31,26 @@ def test_equal_scores_give_the_plain_beta_posteriors(claims):
 @pytest.mark.parametrize("estimand", ["ATE", "ATT", "overlap"])
 def test_one_draw_of_the_scores_is_close_to_ipw_and_has_its_balance(claims, estimand):
     plain = ca.ipw(claims, "cost", "treated", FEW, estimand=estimand, variance="plain")
-    drawn = ca.bayes_ipw(claims, "cost", "treated", FEW, scores=plain.scores, estimand=estimand, seed=1)
+    drawn = ca.bayes_ipw(claims, "cost", "treated", FEW, scores=plain.scores, estimand=estimand, debias=False, seed=1)
     (estimate, se), ours = plain.tidy().loc["RD", ["estimate", "se"]], drawn.tidy().loc["RD"]
     assert ours["estimate"] == pytest.approx(estimate, abs=0.06 * se)
-    assert 0.96 * se < ours["se"] < 1.2 * se
+    arms = [(claims["cost"][own], plain.weights[own]) for own in (claims["treated"] == 0, claims["treated"] == 1)]
+    kish = sum(np.cov(y, aweights=w) * (w @ w) / w.sum() ** 2 for y, w in arms)
+    assert ours["se"] == pytest.approx(np.sqrt(kish), rel=0.04)
     columns = ["mean_exposed", "smd_before", "smd_after"]
     np.testing.assert_allclose(drawn.balance().tidy()[columns], plain.balance().tidy()[columns], atol=1e-9)
+
+
+@pytest.mark.parametrize("estimand", ["ATE", "ATT", "ATC", "overlap"])
+def test_shrunk_scores_leave_no_bias_in_an_outcome_that_is_linear_in_them(claims, estimand):
+    z = ca.psa(claims, "cost", "treated", FEW).log_odds
+    data, shrunk = claims.assign(y=z + 2 * claims["treated"]), 1 / (1 + np.exp(-0.5 * z))
+    effects = [
+        ca.bayes_ipw(data, "y", "treated", [], scores=shrunk, estimand=estimand, debias=debias, seed=1).tidy()
+        for debias in (True, False)
+    ]
+    assert effects[0].loc["RD", "estimate"] == pytest.approx(2, abs=0.01)
+    assert effects[1].loc["RD", "estimate"] > 2.3
 
 
 def test_a_fit_its_matrix_and_one_call_agree(claims):
@@ -86,11 +100,13 @@ def test_the_cut_is_near_psa_and_its_score_ignores_the_outcome(claims):
 
 def test_a_continuous_effect_has_the_t_posterior_of_least_squares_on_each_draw(claims):
     result = ca.bpsa(claims, "cost", "treated", FEW, draws=250, seed=1)
-    a, standardised = claims["treated"].to_numpy(), []
-    for gamma, beta in zip(result.draws.values["gamma"].reshape(1000, -1), result.draws.values["RD"].flat, strict=True):
+    a, gammas, fits = claims["treated"].to_numpy(), result.draws.values["gamma"].reshape(1000, -1), []
+    for gamma in [gammas.mean(axis=0), *gammas]:
         terms = spline(gamma[0] + claims[FEW].to_numpy() @ gamma[1:], result.psa.knots)
         fit = ca.glm(claims["cost"].to_numpy(), np.column_stack([np.ones(600), a, terms]))
-        standardised.append((beta - fit.params["x1"]) / fit.bse["x1"])
+        fits.append((fit.params["x1"], fit.bse["x1"]))
+    (centre, *slopes), (_, *errors) = np.transpose(fits)
+    standardised = (result.draws.values["RD"].ravel() - (slopes - np.mean(slopes) + centre)) / errors
     assert stats.kstest(standardised, stats.t(596).cdf).pvalue > 0.001
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from covadjust.effects.beta_binomial import beta_parameters, weighted_arms
+from covadjust.effects.arm_posterior import weighted_arms
 from covadjust.effects.score_adjustment import psa
 from covadjust.effects.score_posterior import both_models, bpsa
 from covadjust.inference.sampling import Draws
@@ -22,10 +22,11 @@ _MODEL: dict[str, Any] = {"outcome": "died", "exposure": "treated", "covariates"
 _RUN: Any = {"seed": 1, "progress": False}
 
 
-def _beta(data: Any, size: str, stretch: list[float], **model: Any) -> dict[str, Any]:
+def _beta(data: Any, size: str, debias: bool, stretch: list[float], **model: Any) -> dict[str, Any]:
     fit = psa(data, **model)
     scores = Scores.from_log_odds(np.outer(stretch, fit.log_odds))
-    return dict(zip("ab", beta_parameters(weighted_arms(fit.study, [scores], "ATE", size)), strict=True))
+    arms = weighted_arms(fit.study, [scores], "ATE", size == "kish", fit.log_odds.to_numpy() if debias else None)
+    return dict(zip("ab", arms.beta_parameters(), strict=True))
 
 
 def _analysis(data: Any, **model: Any) -> dict[str, Any]:
@@ -77,8 +78,10 @@ def _case(name: str, function: str, python: Any, arguments: Any, package: str = 
 
 def cases() -> Iterator[Case]:
     """The closed forms, then each sampler."""
-    for size in ("arm", "kish", "robust"):
-        yield _case(f"bayes/beta-{size}", "beta_parameters", _beta, _MODEL | {"size": size, "stretch": [0.5, 1.0, 2.0]})
+    for name, size, debias in (("published", "arm", False), ("kish", "kish", False), ("default", "kish", True)):
+        arguments = _MODEL | {"size": size, "debias": debias, "stretch": [0.5, 1.0, 2.0]}
+        scripts = ("model.R", "glm.R", "beta_step.R")
+        yield Case(f"bayes/beta-{name}", scripts, "beta_parameters", _beta, "data/claims", arguments)
     for adjust in ("spline", "quintiles"):
         for outcome, family in (("died", "binomial"), ("cost", "gaussian"), ("visits", "poisson")):
             arguments = _MODEL | {"outcome": outcome, "family": family, "adjust": adjust}
