@@ -1,47 +1,32 @@
 """`covadjust effect`."""
 
+import sys
 from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import covadjust as ca
-from covadjust.cli import options, reading
+from covadjust.cli import estimators, options, reading, reporting
+from covadjust.cli.estimators import Method
 from covadjust.cli.options import Format, Model
 from covadjust.errors import InputError, check_fraction
 
+_NOT_SETTINGS = ("data", "more", "form", "table", "report")
 
-class Method(StrEnum):
-    """An estimator."""
 
-    standardize = "standardize"
-    backward = "backward"
-    forward = "forward"
-    bac = "bac"
-    omega = "omega"
-    strategies = "strategies"
-    ipw = "ipw"
-    aipw = "aipw"
-    tmle = "tmle"
+class Table(StrEnum):
+    """What to print."""
+
+    estimates = "estimates"
+    rows = "rows"
+    characteristics = "characteristics"
     balance = "balance"
-
-
-_BOOTSTRAP = {"n_boot", "seed", "strata", "cluster", "n_jobs"}
-_SELECTION = _BOOTSTRAP | {"family", "model", "values", "keep", "criterion", "stay", "interval"}
-_WEIGHTING = _BOOTSTRAP | {"family", "estimand", "propensity", "trim", "truncate", "interval"}
-_TAKES = {
-    Method.standardize: _BOOTSTRAP | {"family", "model", "values", "estimand", "interval"},
-    Method.backward: _SELECTION | {"tau"},
-    Method.forward: _SELECTION,
-    Method.bac: {"family", "omega", "keep", "seed", "n_jobs"},
-    Method.omega: {"family", "omega", "keep", "seed", "n_jobs", "n_boot"},
-    Method.strategies: _BOOTSTRAP | {"family", "omega", "keep"},
-    Method.ipw: _WEIGHTING,
-    Method.aipw: _WEIGHTING,
-    Method.tmle: _WEIGHTING,
-    Method.balance: {"estimand"},
-}
-_TARGETS = {"ATE": "all", "ATT": "exposed", "ATC": "unexposed"}
+    overlap = "overlap"
+    means = "means"
+    inclusion = "inclusion"
+    models = "models"
 
 
 def split_list(items: list[str]) -> list[str]:
@@ -66,50 +51,14 @@ def _numbers(text: str, option: str) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _from_outcome_model(
-    method: Method, frame: Any, outcome: str, exposure: str, terms: list[str], given: dict[str, Any]
-) -> Any:
-    """Fit outcome ~ exposure + covariates, then standardise it or select in it."""
-    from covadjust.formula.study import as_expression, outcome_family
-    from covadjust.formula.syntax import quote
-    from covadjust.formula.table import Table
-
-    table = Table(frame)
-    family = given.pop("family", None) or outcome_family(table, outcome)
-    model = given.pop("model", Model.flic if family == "binomial" else Model.glm)
-    if model != Model.glm and family != "binomial":
-        raise InputError(f"--model {model} needs a binary outcome. Use --model glm.")
-    right = " + ".join([quote(exposure), *(f"({as_expression(term, table, 'The covariate')})" for term in terms)])
-    formula = f"{as_expression(outcome, table, 'outcome')} ~ {right}"
-    fit = getattr(ca, model)(formula, frame, **({"family": family} if model == Model.glm else {}))
-    if method == Method.standardize:
-        estimand = given.pop("estimand", "ATE")
-        if "cluster" in given and "n_boot" not in given and model == Model.glm:
-            fit = fit.robust(cluster=given.pop("cluster"))
-        return ca.standardize(fit, exposure, _TARGETS.get(estimand.upper(), estimand), **given)
-    return ca.bootstrap_selection(fit, exposure, given.pop("stay", 0.157), direction=method.value, **given)
-
-
-def _run(method: Method, frame: Any, outcome: str, exposure: str, terms: list[str], given: dict[str, Any]) -> Any:
-    if method in (Method.standardize, Method.backward, Method.forward):
-        return _from_outcome_model(method, frame, outcome, exposure, terms, given)
-    if method == Method.balance:
-        return ca.balance(frame, exposure, terms, **given)
-    if "keep" in given:
-        given["forced"] = given.pop("keep")
-    if method == Method.omega and "n_boot" in given:
-        given |= {"by": "bootstrap", "repeats": given.pop("n_boot")}
-    name = {Method.omega: "choose_omega", Method.strategies: "bac_strategies"}.get(method, method.value)
-    return getattr(ca, name)(frame, outcome, exposure, terms, **given)
-
-
 def _option(panel: str, text: str) -> Any:
     return Option(help=text, rich_help_panel=panel, show_default=False)
 
 
 def effect(
     data: reading.Data,
-    outcome: Annotated[str, Option(help="The outcome's column.", show_default=False)],
+    *,
+    outcome: Annotated[str | None, Option(help="The outcome's column.", show_default=False)] = None,
     exposure: Annotated[str, Option(help="The exposure's column.", show_default=False)],
     covariates: Annotated[list[str], Option(help="Columns or terms, apart or joined by commas; '.' for all others.")],
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
@@ -141,6 +90,8 @@ def effect(
     seed: Annotated[int | None, _option("Intervals", "Makes random results repeatable.")] = None,
     n_jobs: Annotated[int | None, _option("Intervals", "Threads to use; -1 for all cores.")] = None,
     alpha: Annotated[float, _option("Intervals", "Limits have level 1 - alpha: 0.05.")] = 0.05,
+    report: Annotated[Path | None, Option(help="Also write all tables and figures to this .html file.")] = None,
+    table: Annotated[Table, Option(case_sensitive=False, help="The table to print.")] = Table.estimates,
     form: options.Output = Format.table,
     levels: reading.Levels = None,
     reference: reading.Reference = None,
@@ -155,27 +106,36 @@ def effect(
     missing: reading.Missing = None,
 ) -> None:
     """Estimate an exposure's effect on an outcome, adjusted for covariates."""
-    given = {
-        name: value
-        for name, value in locals().items()
-        if value is not None and any(name in takes for takes in _TAKES.values())
-    }
+    typed = dict(locals())
     check_fraction("--alpha", alpha)
-    for name in given.keys() - _TAKES[method] - {"seed", "n_jobs"}:
-        others = ", ".join(other for other, takes in _TAKES.items() if name in takes)
-        raise InputError(f"--{name.replace('_', '-')} does not apply to --method {method}, only to {others}.")
-    given = {name: value for name, value in given.items() if name in _TAKES[method]}
+    given: dict[str, Any] = estimators.applicable(method, typed) | {"alpha": alpha}
     given |= {name: _numbers(given[name], name) for name in given.keys() & {"omega", "trim", "truncate"}}
     given |= {name: split_list(items) for name, items in (("keep", keep), ("values", [values])) if name in given}  # type: ignore[arg-type]
-    terms = split_list([*covariates, *(more or []), *(keep or [])])
-    used = [outcome, exposure, *terms, strata, cluster, propensity]
+    if outcome is None and method not in estimators.WITHOUT_OUTCOME:
+        raise InputError(f"--method {method} needs an outcome. Name its column with --outcome.")
     if values and exposed:
         raise InputError("--values and --exposed both say which level is exposed. Keep one.")
-    roles = {"event": outcome} | ({} if values else {"exposed": exposure})
-    frame = reading.read_for(data, used, roles, locals())
-    if method == Method.balance and "." in terms:
-        frame = frame.drop(columns=outcome, errors="ignore")
-    shown = (
-        {} if method == Method.balance else {"alpha": alpha} | ({"method": given.pop("interval")} if interval else {})
-    )
-    options.show(_run(method, frame, outcome, exposure, terms, given).summary(**shown), form, method=method)
+    if report is not None:
+        reporting.check_report(report, data)
+    from covadjust.report.analysis import Analysis
+
+    with reporting.noting_warnings() as noted:
+        terms = split_list([*covariates, *(more or []), *(keep or [])])
+        roles = ({"event": outcome} if outcome else {}) | ({} if values else {"exposed": exposure})
+        frame = reading.read_for(data, [outcome, exposure, *terms, strata, cluster, propensity], roles, typed)
+        if method in estimators.WITHOUT_OUTCOME:  # nor may a dot take it for a covariate
+            frame, outcome = frame.drop(columns=list({outcome} - {exposure}), errors="ignore"), None
+        given = estimators.with_defaults(method, frame, outcome, given)
+        run = partial(estimators.run, method, frame, outcome, exposure, terms, given)
+        analysis = Analysis(frame, outcome, exposure, terms, method, given, run)
+        options.show(analysis.table(table), form, method=method)
+        if report is not None:
+            from covadjust.report.page import to_html
+
+            typed |= {
+                "covariates": ",".join([*covariates, *(more or [])]),
+                "seed": given.get("seed") if analysis.is_random else None,
+            }
+            settings = {name: value for name, value in typed.items() if name not in _NOT_SETTINGS}
+            reporting.write_report(report, to_html(analysis, data, reporting.command_line(data, settings), noted))
+            print(f"Wrote {report}", file=sys.stderr)

@@ -14,6 +14,7 @@ class Format(StrEnum):
 
     table = "table"
     csv = "csv"
+    markdown = "markdown"
     json = "json"
 
 

@@ -41,7 +41,8 @@ class Balance(Result):
 
     def plot(self, threshold: float = 0.1, top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
         """A love plot of the `top` largest differences, before or after weighting; None shows all."""
-        table = self.table[["smd_before", "smd_after"]].set_axis(["unweighted", "weighted"], axis=1)
+        names = {"smd_before": "unweighted", "smd_after": "weighted"}
+        table = self.table.filter(regex="^smd_").rename(columns=lambda name: names.get(name, name[4:]))
         return love(table, self.title, threshold, top, ax)
 
 

@@ -3,12 +3,18 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from html import escape
+from os import PathLike
+from pathlib import Path
 
 import pandas as pd
 
+from covadjust.inference import export
 
-def _number(value: float) -> str:
-    return f"{value:.5g}"
+
+def _saved(text: str, path: str | PathLike[str] | None) -> str:
+    if path is not None:
+        Path(path).write_text(f"{text}\n", "utf-8", newline="")
+    return text
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +26,22 @@ class Summary:
     notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
-        body = self.table.to_string(float_format=_number, na_rep="NA", index_names=False)
+        body = self.table.to_string(float_format=export.cell_text, na_rep="NA", index_names=False)
         return "\n".join([self.title, "", body, "", *self.notes]).rstrip()
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", None):
-            body = self.table.to_html(float_format=_number, na_rep="NA", index_names=False, border=0)
+            body = self.table.to_html(float_format=export.cell_text, na_rep="NA", index_names=False, border=0)
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         return f"<p><strong>{escape(self.title)}</strong></p>{body}{notes}"
+
+    def to_csv(self, path: str | PathLike[str] | None = None) -> str:
+        """The table as CSV, with all digits; also written to any `path`. No text in it runs in a spreadsheet."""
+        return _saved(export.to_csv(self.table), path)
+
+    def to_markdown(self, path: str | PathLike[str] | None = None) -> str:
+        """The title, the table and the notes as Markdown; also written to any `path`."""
+        return _saved(export.to_markdown(self.title, self.table, self.notes), path)
 
 
 class Result(ABC):

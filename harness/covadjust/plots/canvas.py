@@ -114,6 +114,10 @@ def log_axis(ax: Axes, which: str = "x") -> None:
     axis = getattr(ax, f"{which}axis")
     low, high = sorted(axis.get_view_interval())
     span = np.log10(high) - np.log10(low)
-    axis.set_major_locator(MaxNLocator(6) if span < 1 else LogLocator(subs=(1, 2, 5) if span < 3 else (1,), numticks=7))
+    axis.set_major_locator(
+        MaxNLocator(7, steps=[1, 2, 5, 10])
+        if span < 1
+        else LogLocator(subs=(1, 2, 5) if span < 3 else (1,), numticks=7)
+    )
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))

@@ -1,22 +1,11 @@
-"""A summary as a table for the terminal, as CSV or as JSON."""
+"""A summary as a table for the terminal, as CSV, as Markdown or as JSON."""
 
 import json
 import math
 from typing import Any
 
-import pandas as pd
-
+from covadjust.inference.export import flat, to_csv
 from covadjust.inference.result import Summary
-
-
-def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
-
-
-def to_csv(table: pd.DataFrame) -> str:
-    """All digits, with NA for what is missing."""
-    return table.reset_index().map(_inert).to_csv(index=False, na_rep="NA", lineterminator="\n").rstrip("\n")
 
 
 def _plain(cell: Any) -> Any:
@@ -27,11 +16,13 @@ def _plain(cell: Any) -> Any:
 
 def to_json(summary: Summary, **facts: Any) -> str:
     """Strict JSON: null for what is missing, and "Inf" or "-Inf" for an infinity."""
-    rows = [{key: _plain(cell) for key, cell in row.items()} for row in summary.table.reset_index().to_dict("records")]
+    rows = [{key: _plain(cell) for key, cell in row.items()} for row in flat(summary.table).to_dict("records")]
     content = {"title": summary.title, **{key: _plain(value) for key, value in facts.items()}}
     return json.dumps(content | {"table": rows, "notes": summary.notes}, indent=1, allow_nan=False)
 
 
 def render(summary: Summary, form: str, **facts: Any) -> str:
-    """In the form "table", "csv" or "json". Only JSON holds the further `facts`."""
-    return to_csv(summary.table) if form == "csv" else to_json(summary, **facts) if form == "json" else repr(summary)
+    """In the form "table", "csv", "markdown" or "json". Only JSON holds the further `facts`."""
+    if form == "json":
+        return to_json(summary, **facts)
+    return to_csv(summary.table) if form == "csv" else summary.to_markdown() if form == "markdown" else repr(summary)

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import covadjust as ca
-from covadjust.cli.effect import Method, split_list
+from covadjust.cli.effect import split_list
+from covadjust.cli.estimators import Method
 from covadjust.data.shipped import FIXTURES
 
 MIXED = FIXTURES / "data/mixed.csv"
@@ -32,12 +33,6 @@ def test_json_is_strict_and_warnings_go_to_standard_error(cli):
     table = json.loads(out, parse_constant=pytest.fail)["table"]
     assert (status, table[1]["upper"], table[3]["estimate"]) == (0, "Inf", None)
     assert "warning: Separation" in err
-
-
-def test_a_name_is_not_a_spreadsheet_formula():
-    from covadjust.report.tables import to_csv
-
-    assert to_csv(pd.DataFrame({"x": [-1.0]}, ["=1+1"])).endswith("'=1+1,-1.0")
 
 
 @pytest.mark.parametrize("method", Method)

@@ -1,0 +1,60 @@
+"""What `--report` needs from the command line: a safe path, the warnings, and the command itself."""
+
+import shlex
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from covadjust.errors import InputError
+
+
+def check_report(path: Path, data: Path) -> None:
+    """Refuse, before any work is done, a path that is mistyped or would overwrite something else."""
+    if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir() or path.is_dir():
+        raise InputError(f"--report {path} must end in .html, in a folder that exists.")
+    if path.resolve() == data.resolve():
+        raise InputError(f"--report {path} is the data file. Choose another name.")
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """The warnings so far, which are also shown as usual."""
+    noted, show = list[str](), warnings.showwarning
+
+    def note(message: Any, *place: Any, **more: Any) -> None:
+        if str(message) not in noted:
+            noted.append(str(message))
+            show(message, *place, **more)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = note
+        yield noted
+
+
+def command_line(data: Path, arguments: Mapping[str, Any]) -> str:
+    """The command for a POSIX shell, without the folders of this machine."""
+    words = ["covadjust", "effect", "./" * data.name.startswith("-") + data.name]
+    for name, value in arguments.items():
+        option = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{option}" if value else f"--no-{option}")
+        elif value is not None:
+            words += [
+                word
+                for item in (value if isinstance(value, list | tuple) else [value])
+                for word in (f"--{option}", str(item))
+            ]
+    return shlex.join(words)
+
+
+def write_report(path: Path, page: str) -> None:
+    """All of the page or none."""
+    from covadjust.data.atomic import replacing
+
+    try:
+        with replacing(path) as file:
+            file.write(page.encode("utf-8", "replace"))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
