@@ -4,7 +4,7 @@ R_ENV ?= .r-env
 BIN := $(VENV)/bin
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 
-.PHONY: demo test test-r test-statistical lint
+.PHONY: demo test test-r test-browser test-statistical test-install lint docs
 
 demo: $(VENV)/.package
 	$(BIN)/covadjust demo
@@ -14,6 +14,16 @@ test: $(VENV)/.test
 
 test-r: $(VENV)/.test $(R_ENV)/.built
 	COVADJUST_R_ENV=$(abspath $(R_ENV)) $(BIN)/pytest tests/live
+
+test-browser: $(VENV)/.test $(VENV)/.browser
+	$(BIN)/pytest tests/browser
+
+test-install:
+	.ci/install oldest
+	.ci/install newest
+
+docs: $(VENV)/.package
+	$(BIN)/python docs/build.py
 
 test-statistical: $(VENV)/.test
 	$(BIN)/pytest tests/statistical -s
@@ -26,10 +36,10 @@ lint: $(VENV)/.lint
 
 $(VENV)/.package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --editable '.[files]'
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.package
+$(VENV)/.test $(VENV)/.lint $(VENV)/.browser: $(VENV)/.%: $(VENV)/.package
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
 

@@ -1,3 +1,4 @@
+import ast
 import doctest
 import os
 import re
@@ -44,20 +45,53 @@ def test_each_public_name_has_an_example_that_runs(name):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_in_the_docs_run(page, cli, monkeypatch, tmp_path):
-    """Blocks that need R are marked `# needs R`, and run in tests/live."""
+def test_the_examples_in_the_docs_run(page, cli, capsys, monkeypatch, tmp_path):
+    """Blocks that need R are marked `# needs R`, and run in tests/live. An `output` block quotes the one before it."""
     for name in ("fixtures/data", "examples"):
         shutil.copytree(ROOT / name, tmp_path / name)
     monkeypatch.chdir(tmp_path)
-    text, scope = page.read_text("utf-8"), {}
-    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+    scope, printed = {}, ""
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if language == "output":
+            assert set(block.splitlines()) - {"..."} <= set(map(str.rstrip, printed.splitlines()))
         if language == "python" and "# needs R" not in block:
             exec(block, scope)  # noqa: S102
+            printed = capsys.readouterr().out
         for line in block.replace("\\\n", "").splitlines() if language == "sh" else []:
             if re.match("covadjust (fit|effect|compare) ", line) and "# needs R" not in line:
-                assert cli(*shlex.split(line, comments=True)[1:])[0] == 0, line
-    for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", text):
-        assert (page.parent / target).exists(), target
+                command, _, file = line.partition(" > ")
+                status, printed, errors = cli(*shlex.split(command, comments=True)[1:])
+                assert status == 0, (line, errors)
+                if file:
+                    Path(file).write_text(printed, "utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(re.findall(r"docs/\w+\.md", PAGES[0].read_text("utf-8")))
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    built = python(f"import runpy; print(ascii(runpy.run_path({str(ROOT / 'docs/build.py')!r})['page']()))").stdout
+    assert ast.literal_eval(built) == (ROOT / "docs/api.md").read_text("utf-8"), "Run `make docs`."
+
+
+def test_a_fit_loads_no_library_for_plots_or_other_files():
+    code = (
+        "import sys; from covadjust.cli.main import app\n"
+        f"app(['fit', {str(ROOT / 'fixtures/data/mixed.csv')!r}, 'y ~ x + g'], standalone_mode=False)\n"
+        "assert not {'matplotlib', 'jinja2', 'rdata', 'pyreadstat', 'python_calamine'} & set(sys.modules)"
+    )
+    assert "gplacebo" in python(code).stdout
 
 
 def test_the_parity_page_lists_every_named_difference():
