@@ -10,9 +10,10 @@ from typer import Argument, Option
 
 from covadjust.cli import estimators, options, reading, reporting
 from covadjust.cli.estimators import Method
-from covadjust.cli.options import Format, Model
+from covadjust.cli.options import Format
 from covadjust.errors import InputError, check_fraction
 
+_BAYES, _ON_SCORE = "Bayesian scores and weighting", "Regression on the score"
 _NOT_SETTINGS = ("data", "more", "form", "table", "report")
 
 
@@ -27,6 +28,11 @@ class Table(StrEnum):
     means = "means"
     inclusion = "inclusion"
     models = "models"
+    coefficients = "coefficients"
+    associations = "associations"
+    diagnostics = "diagnostics"
+    scores = "scores"
+    draws = "draws"
 
 
 def split_list(items: list[str]) -> list[str]:
@@ -64,12 +70,19 @@ def effect(
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     method: Annotated[Method, Option(case_sensitive=False, help="The estimator.")] = Method.standardize,
     estimand: Annotated[
-        str | None, _option("Model", "ATE (the default), ATT or ATC; for ipw and balance also overlap.")
+        str | None, _option("Model", "ATE (the default), ATT or ATC; for ipw, bayes-ipw and balance also overlap.")
     ] = None,
     family: Annotated[
         str | None, _option("Model", "gaussian, binomial or poisson; by default from the outcome.")
     ] = None,
-    model: Annotated[Model | None, _option("Model", "The outcome model; by default flic if binary, else glm.")] = None,
+    model: Annotated[
+        str | None,
+        _option(
+            "Model",
+            "The outcome model: glm, firth, flic or flac; by default flic if binary, else glm. "
+            "For scores and bayes-ipw: horseshoe (the default), student_t or bart.",
+        ),
+    ] = None,
     values: Annotated[str | None, _option("Model", "The exposure's levels to compare, as reference,other.")] = None,
     keep: Annotated[list[str] | None, _option("Selection and BAC", "Covariates that every model holds.")] = None,
     criterion: Annotated[str | None, _option("Selection and BAC", "p (the default), aic or bic.")] = None,
@@ -83,6 +96,28 @@ def effect(
     ] = None,
     trim: Annotated[str | None, _option("Weighting", "Drop rows with scores outside t to 1 - t, or low,high.")] = None,
     truncate: Annotated[str | None, _option("Weighting", "Move such scores to the bounds instead.")] = None,
+    prior_scale: Annotated[float | None, _option(_BAYES, "Of the horseshoe (1), the t (3) or BART (1.5).")] = None,
+    trees: Annotated[int | None, _option(_BAYES, "BART's number of trees: 200.")] = None,
+    scores: Annotated[Path | None, _option(_BAYES, "A file of your own scores, with a column for each draw.")] = None,
+    integrate: Annotated[bool | None, _option(_BAYES, "Pool over the draws (the default), or use their mean.")] = None,
+    size: Annotated[
+        str | None, _option(_BAYES, "An arm's size: robust (the default), kish, or arm as published.")
+    ] = None,
+    measure: Annotated[str | None, _option(_BAYES, "What comparison compares: RD (the default), RR or OR.")] = None,
+    adjust: Annotated[str | None, _option(_ON_SCORE, "For psa: spline (the default) or quintiles.")] = None,
+    feedback: Annotated[
+        bool | None, _option(_ON_SCORE, "For bpsa: let the outcome shape the score, which can bias.")
+    ] = None,
+    prior: Annotated[str | None, _option(_ON_SCORE, "For bpsa: paper (the default), wide or uniform.")] = None,
+    rescale: Annotated[
+        bool | None, _option(_ON_SCORE, "For bpsa: scale covariates for the priors (the default).")
+    ] = None,
+    chains: Annotated[int | None, _option("Markov chains", "The number of chains: 4.")] = None,
+    draws: Annotated[int | None, _option("Markov chains", "Draws from each: 1,000.")] = None,
+    warmup: Annotated[int | None, _option("Markov chains", "Iterations to discard first.")] = None,
+    thin: Annotated[
+        int | None, _option("Markov chains", "Iterations a draw; by default more if chains disagree.")
+    ] = None,
     n_boot: Annotated[int | None, _option("Intervals", "The number of bootstrap replicates.")] = None,
     interval: Annotated[str | None, _option("Intervals", "percentile, percentile-boot, basic, normal or bca.")] = None,
     strata: Annotated[str | None, _option("Intervals", "A column to resample within.")] = None,

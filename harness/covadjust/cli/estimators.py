@@ -6,7 +6,8 @@ from typing import Any
 
 import covadjust as ca
 from covadjust.cli.options import Model
-from covadjust.errors import InputError
+from covadjust.cli.reading import read_draws
+from covadjust.errors import InputError, check_choice
 
 
 class Method(StrEnum):
@@ -22,26 +23,46 @@ class Method(StrEnum):
     aipw = "aipw"
     tmle = "tmle"
     balance = "balance"
+    scores = "scores"
+    bayes_ipw = "bayes-ipw"
+    comparison = "comparison"
+    psa = "psa"
+    bpsa = "bpsa"
 
 
 _BOOTSTRAP = {"n_boot", "seed", "strata", "cluster", "n_jobs"}
 _SELECTION = _BOOTSTRAP | {"family", "model", "values", "keep", "criterion", "stay", "interval"}
 _WEIGHTING = _BOOTSTRAP | {"family", "estimand", "propensity", "trim", "truncate", "interval"}
+_BAC = {"family", "omega", "keep", "seed", "n_jobs", "chains", "draws"}
+_CHAINS = {"chains", "draws", "warmup", "thin", "seed", "n_jobs"}
+_SCORES = _CHAINS | {"model", "prior_scale", "trees"}
+_STEP = _CHAINS | {"family", "estimand", "integrate", "size"}
 TAKES = {
     Method.standardize: _BOOTSTRAP | {"family", "model", "values", "estimand", "interval"},
     Method.backward: _SELECTION | {"tau"},
     Method.forward: _SELECTION,
-    Method.bac: {"family", "omega", "keep", "seed", "n_jobs"},
-    Method.omega: {"family", "omega", "keep", "seed", "n_jobs", "n_boot"},
-    Method.strategies: _BOOTSTRAP | {"family", "omega", "keep"},
+    Method.bac: _BAC,
+    Method.omega: _BAC | {"n_boot"},
+    Method.strategies: _BOOTSTRAP | _BAC,
     Method.ipw: _WEIGHTING,
     Method.aipw: _WEIGHTING,
     Method.tmle: _WEIGHTING,
     Method.balance: {"estimand"},
+    Method.scores: _SCORES,
+    Method.bayes_ipw: _SCORES | _STEP | {"scores"},
+    Method.comparison: _STEP | {"measure"},
+    Method.psa: {"family", "adjust"},
+    Method.bpsa: _CHAINS | {"family", "feedback", "prior", "rescale"},
 }
-WITHOUT_OUTCOME = (Method.balance,)
+WITHOUT_OUTCOME = (Method.balance, Method.scores)
 _FROM_OUTCOME_MODEL = (Method.standardize, Method.backward, Method.forward)
-_FUNCTIONS = {Method.omega: "choose_omega", Method.strategies: "bac_strategies"}
+_FUNCTIONS = {
+    Method.omega: "choose_omega",
+    Method.strategies: "bac_strategies",
+    Method.scores: "bayes_propensity",
+    Method.comparison: "bayes_comparison",
+}
+_SCORE_MODELS = ["horseshoe", "student_t", "bart"]
 _TARGETS = {"ATE": "all", "ATT": "exposed", "ATC": "unexposed"}
 
 
@@ -51,6 +72,13 @@ def applicable(method: Method, arguments: dict[str, Any]) -> dict[str, Any]:
     for name in sorted(given.keys() - TAKES[method] - {"seed", "n_jobs"}):
         others = ", ".join(other for other, takes in TAKES.items() if name in takes)
         raise InputError(f"--{name.replace('_', '-')} does not apply to --method {method}, only to {others}.")
+    if "model" in given:
+        given["model"] = given["model"].lower().replace("-", "_")
+        choices = list(Model) if method in _FROM_OUTCOME_MODEL else _SCORE_MODELS
+        check_choice(f"For --method {method}, --model", given["model"], choices)
+    if "measure" in given:
+        given["measure"] = given["measure"].upper()
+        check_choice("--measure", given["measure"], ["RD", "RR", "OR"])
     return {name: value for name, value in given.items() if name in TAKES[method]}
 
 
@@ -98,9 +126,13 @@ def run(method: Method, frame: Any, outcome: Any, exposure: str, terms: list[str
     given = {name: value for name, value in options.items() if name not in ("alpha", "interval", "measure")}
     if method in _FROM_OUTCOME_MODEL:
         return _from_outcome_model(method, frame, outcome, exposure, terms, given)
+    if "scores" in given:
+        if "model" in given:
+            raise InputError("With --scores, nothing is fitted. Leave out --model.")
+        given["scores"] = read_draws(given["scores"], len(frame))
     if "keep" in given:
         given["forced"] = given.pop("keep")
     if method == Method.omega and "n_boot" in given:
         given |= {"by": "bootstrap", "repeats": given.pop("n_boot")}
     roles = (exposure,) if method in WITHOUT_OUTCOME else (outcome, exposure)
-    return getattr(ca, _FUNCTIONS.get(method, method.value))(frame, *roles, terms, **given)
+    return getattr(ca, _FUNCTIONS.get(method, method.name))(frame, *roles, terms, **given)

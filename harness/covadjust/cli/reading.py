@@ -102,6 +102,27 @@ def _check_order(frame: Any, name: str, option: str) -> None:
         )
 
 
+def read_draws(path: Path, rows: int) -> Any:
+    """(draws, rows) from a file with a column for each draw. A column `row` may say which rows of the data it has."""
+    import numpy as np
+
+    from covadjust.data.files import read
+
+    frame = read(path)
+    own = (
+        frame.pop("row").to_numpy() if "row" in frame else np.arange(1, len(frame) + 1) if len(frame) == rows else None
+    )
+    if own is None or len(set(own) & set(range(1, rows + 1))) < len(own):
+        raise InputError(
+            f"{path} must have the data's {rows:,} rows, or a column 'row' of distinct numbers from 1 to that."
+        )
+    if words := [name for name in frame if frame[name].dtype.kind not in "iuf"]:
+        raise InputError(f"{path} must hold only scores, but {listing(words)} holds text. Remove it.")
+    draws = np.full((frame.shape[1], rows), np.nan)
+    draws[:, own.astype(int) - 1] = frame.to_numpy(dtype=float).T
+    return draws
+
+
 def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str], given: Mapping[str, Any]) -> Any:
     """Read a file, minding only the columns that some formulas, terms or names use.
 

@@ -44,7 +44,7 @@ def command_line(data: Path, arguments: Mapping[str, Any]) -> str:
             words += [
                 word
                 for item in (value if isinstance(value, list | tuple) else [value])
-                for word in (f"--{option}", str(item))
+                for word in (f"--{option}", item.name if isinstance(item, Path) else str(item))
             ]
     return shlex.join(words)
 

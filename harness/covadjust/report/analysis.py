@@ -15,6 +15,7 @@ from covadjust.errors import InputError, listing
 from covadjust.formula.syntax import names_in, parse
 from covadjust.inference.result import Summary
 
+_SAMPLED = ("omega", "scores", "bayes-ipw", "comparison", "bpsa")
 _OF_THE_DATA = ("rows", "characteristics")
 
 
@@ -28,6 +29,23 @@ def _joined(models: pd.DataFrame) -> pd.DataFrame:
     terms = models.columns[0]
     table = models.assign(**{terms: [" + ".join(model) or "none" for model in models[terms]]})
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="rank")).head(10)
+
+
+def _by_row(values: pd.Series | pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(values).set_axis(pd.Index(values.index + 1, name="row"))
+
+
+def _draws(fit: Any) -> pd.DataFrame:
+    return pd.DataFrame(fit.scores.T, fit.mean_scores.index, [f"draw{k + 1}" for k in range(len(fit.scores))])
+
+
+def _diagnostics(result: Any) -> pd.DataFrame:
+    """Of the effect, and of any fit that gave its scores."""
+    return pd.concat([part.diagnostics for part in (result, getattr(result, "propensity", None)) if part is not None])
+
+
+def _titled(title: str, table: Callable[[], pd.DataFrame]) -> Summary:
+    return Summary(title, table())
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +80,8 @@ class Analysis:
     def is_random(self) -> bool:
         """Whether the result depends on a seed."""
         result = self.result
-        sampled = any("By MCMC" in n for n in getattr(result, "notes", ()))
-        return sampled or self.method == "omega" or getattr(result, "bootstrap", None) is not None
+        sampled = self.method in _SAMPLED or any("By MCMC" in n for n in getattr(result, "notes", ()))
+        return sampled or getattr(result, "bootstrap", None) is not None
 
     @property
     def seed(self) -> str:
@@ -86,7 +104,7 @@ class Analysis:
         if not self.described.terms:
             return None
         if hasattr(self.result, "balance"):
-            return self.result.balance()
+            return self.result.balance(*[self.alpha] * (self.method not in ("ipw", "aipw", "tmle")))
         if not self.described.has_arms or "values" in self.options:
             return None
         own = _columns_of(self.exposure, self.data)
@@ -107,12 +125,25 @@ class Analysis:
             "overlap": ("Weights and scores by arm", lambda: result.overlap),
             "inclusion": ("How often, or how probably, each covariate is in the model", lambda: result.inclusion),
             "models": ("The leading models", lambda: _joined(result.models)),
+            "coefficients": (
+                "The exposure's coefficient, then the exposure model's",
+                lambda: result.coefficients(self.alpha),
+            ),
+            "scores": ("Propensity scores, by row of the data", lambda: _by_row(result.scores)),
         }
-        return {
-            name: lambda title=title, table=table: Summary(title, table())  # type: ignore[misc]
-            for name, (title, table) in tables.items()
-            if hasattr(type(result), name)
-        }
+        tables = {name: entry for name, entry in tables.items() if hasattr(type(result), name)}
+        if self.method == "scores":
+            tables["scores"] = tables["scores"][0], lambda: _by_row(result.mean_scores)
+            tables["draws"] = "Draws of the propensity scores, by row of the data", lambda: _by_row(_draws(result))
+        if self.method in ("psa", "bpsa"):
+            tables["scores"] = "Propensity scores as log odds, by row of the data", lambda: _by_row(result.log_odds)
+            tables["associations"] = (
+                "Each covariate's association with the exposure and the outcome",
+                lambda: self.balance.tidy(),
+            )
+        if self.method in ("scores", "bayes-ipw", "bpsa"):
+            tables["diagnostics"] = "Diagnostics of the chains", lambda: _diagnostics(result)
+        return {name: partial(_titled, *entry) for name, entry in tables.items()}
 
     def tables(self) -> dict[str, Callable[[], Summary]]:
         """All that the analysis can show, by name."""

@@ -68,9 +68,7 @@ _BAC = (
     "BIC and favours covariates that predict the exposure by the prior odds ω (Wang et al. 2012; Lefebvre et al. 2014)."
 )
 _WEIGHTS = "Propensity scores came from {scores}, and gave weights that make each arm stand for {population}."
-_DRAWS = (
-    "Propensity scores were drawn from their posterior under {drawn}, without the outcome (Spertus and Normand 2017)."
-)
+_DRAWS = "Propensity scores were drawn from their posterior under {drawn} (Spertus and Normand 2017)."
 _METHODS = {
     "standardize": _STANDARDIZED,
     "backward": _STANDARDIZED + _SELECTED,
@@ -124,7 +122,7 @@ def _method(analysis: Analysis) -> str:
         population=_POPULATIONS[estimand],
         direction="forward selection" if analysis.method == "forward" else augmented,
         scores=_SCORES.get(source := options.get("propensity", "glm"), f"the column {source}"),
-        drawn=_DRAWN_SCORES[options.get("score_model", "horseshoe")],
+        drawn="a model that was fitted elsewhere" if "scores" in options else _DRAWN_SCORES.get(model or "horseshoe"),
         which="each draw" if options.get("integrate", True) else "the mean scores",
         adjust="quintiles of" if options.get("adjust") == "quintiles" else "a natural cubic spline in",
         feedback="in one joint model" if options.get("feedback") else "which the outcome did not inform",

@@ -19,7 +19,7 @@ from covadjust.report.methods import in_words
 
 # The tables of each section. Scores are left out: a report holds no table of single rows.
 _ESTIMATES = ("estimates", "means", "coefficients", "inclusion", "models")
-_BALANCE = ("balance", "overlap")
+_BALANCE = ("balance", "associations", "overlap")
 _WORDS = ("interval", "terms", "covariates")  # columns that are aligned left
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "matplotlib")
 
