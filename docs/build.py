@@ -12,8 +12,8 @@ from covadjust.inference.result import Result, Summary
 
 HEAD = """# API reference
 
-`make docs` builds this page from the docstrings. After `import covadjust as ca`, each function is `ca.NAME`. Every result has
-`tidy()`, a DataFrame, and `summary()`; it shows well in a notebook, and pickles.
+`make docs` builds this page from the docstrings. After `import covadjust as ca`, each function is `ca.NAME`.
+Every result has `tidy()`, a DataFrame, and `summary()`; it shows well in a notebook, and pickles.
 """
 
 

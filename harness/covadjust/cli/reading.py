@@ -1,6 +1,7 @@
 """The options that say how to read a data file, and which level of a column comes first."""
 
 import csv
+import gc
 import re
 import warnings
 from collections.abc import Iterable, Mapping
@@ -128,6 +129,7 @@ def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str]
 
     `given` holds the options above by name. `roles` has the columns that "event" and "exposed" speak of.
     """
+    gc.set_threshold(50_000)  # pandas and numba, which load from here on, make many objects and no garbage
     from covadjust.data.files import read
 
     levels, reference, missing = (_by_column(name, given[name]) for name in ("levels", "reference", "missing"))
