@@ -1,6 +1,7 @@
 """`covadjust effect`."""
 
 import sys
+from collections.abc import Container
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -35,10 +36,13 @@ class Table(StrEnum):
     draws = "draws"
 
 
-def split_list(items: list[str]) -> list[str]:
-    """Items may also be joined by commas, outside any parentheses, quotes or backticks."""
+def split_list(items: list[str], columns: Container[str] = ()) -> list[str]:
+    """Items may also be joined by commas, outside any parentheses, quotes or backticks. A column stays whole."""
     parts: list[str] = []
     for item in items:
+        if item in columns:
+            parts.append(item)
+            continue
         depth, quote, parts = 0, "", [*parts, ""]
         for character in item:
             if quote or character in "`\"'":
@@ -68,7 +72,9 @@ def effect(
     exposure: Annotated[str, Option(help="The exposure's column.", show_default=False)],
     covariates: Annotated[list[str], Option(help="Columns or terms, apart or joined by commas; '.' for all others.")],
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
-    method: Annotated[Method, Option(case_sensitive=False, help="The estimator.")] = Method.standardize,
+    method: Annotated[
+        Method, Option(case_sensitive=False, metavar="NAME", help=f"The estimator: {', '.join(Method)}.")
+    ] = Method.standardize,
     estimand: Annotated[
         str | None, _option("Model", "ATE (the default), ATT or ATC; for ipw, bayes-ipw and balance also overlap.")
     ] = None,
@@ -126,7 +132,9 @@ def effect(
     n_jobs: Annotated[int | None, _option("Intervals", "Threads to use; -1 for all cores.")] = None,
     alpha: Annotated[float, _option("Intervals", "Limits have level 1 - alpha: 0.05.")] = 0.05,
     report: Annotated[Path | None, Option(help="Also write all tables and figures to this .html file.")] = None,
-    table: Annotated[Table, Option(case_sensitive=False, help="The table to print.")] = Table.estimates,
+    table: Annotated[
+        Table, Option(case_sensitive=False, metavar="NAME", help=f"What to print: {', '.join(Table)}.")
+    ] = Table.estimates,
     form: options.Output = Format.table,
     levels: reading.Levels = None,
     reference: reading.Reference = None,
@@ -145,7 +153,7 @@ def effect(
     check_fraction("--alpha", alpha)
     given: dict[str, Any] = estimators.applicable(method, typed) | {"alpha": alpha}
     given |= {name: _numbers(given[name], name) for name in given.keys() & {"omega", "trim", "truncate"}}
-    given |= {name: split_list(items) for name, items in (("keep", keep), ("values", [values])) if name in given}  # type: ignore[arg-type]
+    given |= {"values": split_list([values])} if values else {}
     if outcome is None and method not in estimators.WITHOUT_OUTCOME:
         raise InputError(f"--method {method} needs an outcome. Name its column with --outcome.")
     if values and exposed:
@@ -155,9 +163,14 @@ def effect(
     from covadjust.report.analysis import Analysis
 
     with reporting.noting_warnings() as noted:
-        terms = split_list([*covariates, *(more or []), *(keep or [])])
+        covariates = [*covariates, *(more or [])]
+        items = [*covariates, *(keep or [])]
         roles = ({"event": outcome} if outcome else {}) | ({} if values else {"exposed": exposure})
-        frame = reading.read_for(data, [outcome, exposure, *terms, strata, cluster, propensity], roles, typed)
+        frame = reading.read_for(
+            data, [outcome, exposure, *items, *split_list(items), strata, cluster, propensity], roles, typed
+        )
+        terms = split_list(items, frame.columns)
+        given |= {"keep": split_list(keep, frame.columns)} if keep else {}
         if method in estimators.WITHOUT_OUTCOME:  # nor may a dot take it for a covariate
             frame, outcome = frame.drop(columns=list({outcome} - {exposure}), errors="ignore"), None
         given = estimators.with_defaults(method, frame, outcome, given)
@@ -168,7 +181,7 @@ def effect(
             from covadjust.report.page import to_html
 
             typed |= {
-                "covariates": ",".join([*covariates, *(more or [])]),
+                "covariates": covariates,
                 "seed": given.get("seed") if analysis.is_random else None,
             }
             settings = {name: value for name, value in typed.items() if name not in _NOT_SETTINGS}

@@ -40,6 +40,8 @@ def command_line(data: Path, arguments: Mapping[str, Any]) -> str:
         option = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{option}" if value else f"--no-{option}")
+        elif name == "covariates" and not any(term.startswith("-") for term in value):
+            words += ["--covariates", *value]
         elif value is not None:
             words += [
                 word

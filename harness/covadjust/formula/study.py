@@ -87,11 +87,13 @@ def as_expression(text: Any, table: Table, argument: str) -> str:
     if text in table:
         return quote(text)
     try:
-        parse(text)
+        names = list(names_in(parse(text)))
     except FormulaError as error:
         raise FormulaError(
             f"{argument} '{text}' is neither a column nor a term. {suggestion(text, table.names)} {error}"
         ) from None
+    if names and not any(name in table for name in names) and (hint := suggestion(text, table.names)).endswith("?"):
+        raise InputError(f"The data have no column '{text}'. {hint}")  # a name such as 'age (year)' parses as a call
     return text
 
 

@@ -67,3 +67,11 @@ def test_marks_of_missing_values(estimates, mixed):
 def test_levels_that_cannot_be_meant(cli, options, message):
     status, _, err = cli("fit", MIXED, "y ~ site", *options)
     assert (status, message in err) == (2, True)
+
+
+def test_names_as_people_type_them(cli, estimates, mixed, tmp_path):
+    mixed.rename(columns={"age": "Age (years)", "x": "Weight, kg"}).to_csv(tmp_path / "data.csv")
+    effect = ("effect", tmp_path / "data.csv", "--outcome", "Y", "--exposure", "a", "--method", "ipw", "--covariates")
+    expected = ca.ipw(mixed, "y", "a", ["age", "x"]).tidy()["estimate"].to_dict()
+    assert estimates(*effect, "age (years)", "Weight, kg") == pytest.approx(expected)
+    assert "Did you mean 'Age (years)'?" in cli(*effect, "age (year)")[2]
