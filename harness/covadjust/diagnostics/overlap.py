@@ -1,9 +1,13 @@
 """How much of the sample a set of weights really uses."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
+from covadjust.plots import distributions
+from covadjust.plots.canvas import Axes
 
 _EXTREME_SCORE = 0.01
 
@@ -44,3 +48,17 @@ def overlap_problem(table: pd.DataFrame, scores: Floats, estimand: str) -> str:
         f"Poor overlap: {'; '.join(problems)}. {weight_note(table)} The interval may be too narrow. "
         "Consider trim, or ipw with estimand='overlap'."
     )
+
+
+class WeightPlots:
+    """The figures of a result that has a `study`, `scores`, `weights` and their `overlap`."""
+
+    def plot_overlap(self: Any, ax: Axes | None = None) -> Axes:
+        """Mirrored histograms of each arm's scores, before and after weighting."""
+        a = self.study.exposure
+        return distributions.overlap(self.scores.to_numpy(), a.values, self.weights.to_numpy(), a.labels, ax)
+
+    def plot_weights(self: Any, ax: Axes | None = None) -> Axes:
+        """Histograms of each arm's weights."""
+        a, title = self.study.exposure, weight_note(self.overlap)
+        return distributions.weight_histograms(self.weights.to_numpy(), a.values, a.labels, title, ax)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.differences import Balance, balance_over_draws
-from covadjust.diagnostics.overlap import overlap_problem, weight_note, weight_table
+from covadjust.diagnostics.overlap import WeightPlots, overlap_problem, weight_note, weight_table
 from covadjust.effects.arm_posterior import weighted_arms
 from covadjust.effects.drawn import DrawnEffect, effect_draws
 from covadjust.effects.equations import arm_weights, check_estimand
@@ -69,7 +69,7 @@ class ScoreDraws:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BayesianWeighting(DrawnEffect):
+class BayesianWeighting(DrawnEffect, WeightPlots):
     """The result of `bayes_ipw`. `propensity` is the fit of step 1, unless a matrix of scores was given."""
 
     cohort: Cohort

@@ -1,5 +1,6 @@
 """The result of a method that gives posterior draws of an effect."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from covadjust.effects.contrasts import MEASURES, Contrasts
 from covadjust.formula.study import Study
 from covadjust.inference.result import Result, Summary
 from covadjust.inference.sampling import Draws, Sampled, posterior_table
+from covadjust.plots.canvas import Axes
+from covadjust.plots.intervals import estimators
 
 
 def effect_draws(study: Study, means: Floats) -> dict[str, Floats]:
@@ -47,3 +50,14 @@ class DrawnEffect(Result, Sampled):
         means = ", ".join(f"{value:.5g} at {level}" for level, value in self.means()["estimate"].items())
         notes = (f"Mean outcome: {means}.", f"Limits are {100 * (1 - alpha):g}% credible limits.")
         return Summary(self.title, self.tidy(alpha), (*notes, *self.notes, *self.study.notes()))
+
+    def plot(
+        self,
+        measure: str | None = None,
+        others: Mapping[str, Result] | None = None,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest plot of one measure, by default "RD", above that of any `others`, which are results by name."""
+        own = {self.title.partition(":")[0]: self.tidy(alpha)}
+        return estimators(own, others, measure, f"Effect of {self.study.comparison}", alpha, ax)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.differences import Balance, balance_table
-from covadjust.diagnostics.overlap import overlap_problem, weight_note, weight_table
+from covadjust.diagnostics.overlap import WeightPlots, overlap_problem, weight_note, weight_table
 from covadjust.effects.contrasts import MEASURES, Contrasts, Effect
 from covadjust.effects.equations import ESTIMANDS, Equations, Solution, arm_weights, check_estimand
 from covadjust.errors import InputError, SeparationWarning, check_choice, check_keywords, warn
@@ -19,8 +19,6 @@ from covadjust.formula.table import Table
 from covadjust.inference.engine import run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.sandwich import cluster_sums
-from covadjust.plots import distributions
-from covadjust.plots.canvas import Axes
 from covadjust.propensity.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
 from covadjust.regression.family import get_family
 
@@ -54,7 +52,7 @@ class TargetOptions(OutcomeOptions, total=False):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class WeightedEffect(Effect):
+class WeightedEffect(Effect, WeightPlots):
     """An effect that rests on propensity scores."""
 
     study: Study
@@ -80,16 +78,6 @@ class WeightedEffect(Effect):
     def balance(self) -> Balance:
         """The covariates' balance under these weights."""
         return balance_table(self.study, self._weights, self.estimand)
-
-    def plot_overlap(self, ax: Axes | None = None) -> Axes:
-        """Mirrored histograms of each arm's scores, before and after weighting."""
-        a = self.study.exposure
-        return distributions.overlap(self._scores, a.values, self._weights, a.labels, "Overlap of the arms", ax)
-
-    def plot_weights(self, ax: Axes | None = None) -> Axes:
-        """Histograms of each arm's weights."""
-        a = self.study.exposure
-        return distributions.weight_histograms(self._weights, a.values, a.labels, weight_note(self.overlap), ax)
 
 
 def _bounds(argument: str, given: Any) -> tuple[float, float] | None:

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
+from covadjust.errors import check_choice
 from covadjust.formula.plain import design_from_arrays
 from covadjust.formula.study import Study
 from covadjust.inference.distributions import critical_value
 from covadjust.inference.result import Result, Summary
+from covadjust.plots.canvas import MOST_ROWS
+from covadjust.plots.intervals import forest_panels
 from covadjust.regression.family import LOGISTIC, Family, get_family
 from covadjust.regression.generalized import unchecked_glm
 
@@ -22,6 +26,7 @@ class ScoreBalance(Result):
     table: pd.DataFrame
     title: str
     notes: tuple[str, ...]
+    scale: str  # of the associations with the outcome
 
     def tidy(self) -> pd.DataFrame:
         """A row for each `respect` ("treatment" or "outcome"), `analysis` and `covariate`, with Wald limits."""
@@ -36,6 +41,13 @@ class ScoreBalance(Result):
     def summary(self) -> Summary:
         """`spread()` with its conventions."""
         return Summary(self.title, self.spread(), self.notes)
+
+    def plot(self, respect: str = "treatment", top: int | None = MOST_ROWS, ax: Any = None) -> Any:
+        """The paper's Figure 2, or with "outcome" its Figure 3: an axes for each analysis. None shows all rows."""
+        check_choice("respect", respect, ["treatment", "outcome"])
+        tables = {name: part.droplevel(0) for name, part in self.table.xs(respect).groupby("analysis", sort=False)}
+        label = "Log odds ratio" if respect == "treatment" else self.scale.capitalize().removesuffix("s")
+        return forest_panels(tables, f"Balance with respect to the {respect}", label, top, ax)
 
 
 def _halved(column: Floats) -> Floats:
@@ -79,4 +91,4 @@ def score_balance(study: Study, adjustments: Mapping[str, Floats], alpha: float)
     ]
     if lost := int(np.isnan(estimate).sum()):
         notes.append(f"{lost} of {len(table)} estimates are infinite or undetermined, and are left out.")
-    return ScoreBalance(table, f"Balance given the score: {study.comparison}", (*notes, *study.notes()))
+    return ScoreBalance(table, f"Balance given the score: {study.comparison}", (*notes, *study.notes()), scale)

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from covadjust.arrays import Floats
 from covadjust.effects.drawn import DrawnEffect, effect_draws
@@ -15,6 +16,8 @@ from covadjust.errors import InputError, check_choice, check_keywords
 from covadjust.formula.cohort import Cohort
 from covadjust.formula.study import Covariates, Study, build_study
 from covadjust.inference.sampling import Draws, Sampler, SamplingOptions, posterior_table
+from covadjust.plots.canvas import Axes
+from covadjust.plots.curves import scatter
 from covadjust.propensity.bayesian import draw_blocks
 from covadjust.propensity.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
 from covadjust.propensity.spline import spline
@@ -57,6 +60,11 @@ class BayesianAdjustment(DrawnEffect):
         scores = self.log_odds
         terms = {name: spline(scores[name].to_numpy(), self.psa.knots) for name in ("PSA", "BPSA")}
         return score_balance(self.study, terms, alpha)
+
+    def plot_scores(self, ax: Axes | None = None) -> Axes:
+        """The paper's Figure 1: each row's score by BPSA against that by PSA."""
+        psa, bpsa = expit(self.log_odds[["PSA", "BPSA"]].to_numpy().T)
+        return scatter(psa, bpsa, "Propensity scores", ("PSA", "BPSA"), ax)
 
 
 def both_models(beside: AdjustedEffect, prior: str, rescale: bool) -> tuple[ScoreAndOutcome, Floats, Floats]:

@@ -6,7 +6,8 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from covadjust.effects.beta_binomial import StepOptions, weigh
+from covadjust.diagnostics.differences import Balance
+from covadjust.effects.beta_binomial import BayesianWeighting, StepOptions, weigh
 from covadjust.effects.contrasts import Effect
 from covadjust.effects.drawn import DrawnEffect
 from covadjust.effects.estimators import ipw, tmle
@@ -14,6 +15,8 @@ from covadjust.errors import ConvergenceError, InputError, check_choice, check_k
 from covadjust.formula.cohort import Cohort, build_cohort
 from covadjust.inference.resampling import fixed_seed
 from covadjust.inference.result import Result, Summary
+from covadjust.plots.canvas import Axes
+from covadjust.plots.intervals import measure_forest
 
 ESTIMATORS = ("naive", "ipw", "tmle", "student_t", "horseshoe", "bart")
 _COLUMNS = ["estimate", "se", "lower", "upper"]
@@ -40,6 +43,17 @@ class SideBySide(Result):
             f"Rows give the {measure} with {100 * (1 - alpha):g}% limits, which are credible ones in the last three."
         )
         return Summary(self.title, self.tidy(alpha, measure), (level, *self.notes))
+
+    def plot(self, alpha: float = 0.05, measure: str = "RD", ax: Axes | None = None) -> Axes:
+        """A forest plot of `tidy()`."""
+        return measure_forest(self.tidy(alpha, measure), measure, self.title, alpha, ax)
+
+    def balance(self) -> Balance:
+        """Standardised differences before weighting, and their mean over the draws of each Bayesian model."""
+        checks = {name: own.balance() for name, own in self.results.items() if isinstance(own, BayesianWeighting)}
+        first, after = checks["horseshoe"], {f"smd_{name}": check.table["smd_after"] for name, check in checks.items()}
+        notes = ("smd is exposed less unexposed, over the unweighted standard deviation that suits the estimand.",)
+        return Balance(first.table.loc[:, :"smd_before"].assign(**after), first.title, notes)
 
 
 def _frequentist(cohort: Cohort, estimand: str) -> dict[str, Callable[[], Effect]]:

@@ -1,7 +1,7 @@
 """Run Markov chains side by side until they agree, and hold their draws."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, TypedDict
@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.errors import ConvergenceError, CovadjustError, InputError, check_count, check_fraction, warn
+from covadjust.data.extras import require
+from covadjust.errors import ConvergenceError, InputError, check_count, check_fraction, suggestion, warn
 from covadjust.inference.chains import MAX_R_HAT, rank_diagnostics
 from covadjust.inference.parallel import Workers
 from covadjust.inference.resampling import fixed_seed
+from covadjust.plots.curves import traces
 
 MIN_ESS = 100
 MAX_STORED = 4e9  # bytes of draws
@@ -78,12 +80,21 @@ class Draws:
             warn(note)
         return note
 
+    def chains_of(self, name: str) -> tuple[str, Floats]:
+        """A label and (chains, draws) for a quantity or a member. A quantity's slowest member stands for it."""
+        members = {str(label): (own, j) for own, labels in self.labels.items() for j, label in enumerate(labels)}
+        if name in self.labels:
+            members[name] = name, int(np.argmin(self.diagnostics["ess"][name].to_numpy()))
+        elif name in self.values:
+            return name, self.values[name]
+        elif name not in members:
+            raise InputError(f"There are no draws of '{name}'. {suggestion(name, [*self.values, *members])}")
+        own, j = members[name]
+        return f"{own}: {self.labels[own][j]}", self.values[own][..., j]
+
     def to_arviz(self) -> Any:
         """As ArviZ's `DataTree`, with the group `posterior`."""
-        try:
-            from arviz_base import from_dict
-        except ImportError:
-            raise CovadjustError('This needs ArviZ. In your clone of covadjust, run: pip install ".[arviz]"') from None
+        from_dict = require("arviz_base", "arviz", "Handing draws to ArviZ").from_dict
         coords = {f"{name}_member": list(labels) for name, labels in self.labels.items()}
         dims = {name: [f"{name}_member"] for name in self.labels}
         return from_dict({"posterior": dict(self.values)}, coords=coords, dims=dims)
@@ -177,6 +188,11 @@ class Sampled:
     def to_arviz(self) -> Any:
         """The draws as ArviZ's `DataTree`. It needs the extra `arviz`."""
         return self.draws.to_arviz()
+
+    def plot_trace(self, names: Iterable[str] | None = None, ax: Any = None) -> Any:
+        """The chains of some quantities or coefficients, an axes each. Of a vector it shows the slowest member."""
+        names = [name for name in self.draws.values if name not in ("log_RR", "log_OR")] if names is None else names
+        return traces(dict(map(self.draws.chains_of, [names] if isinstance(names, str) else names)), ax=ax)
 
 
 def posterior_table(draws: Floats, index: pd.Index, alpha: float) -> pd.DataFrame:

@@ -16,21 +16,23 @@ def _edges(values: Floats) -> Floats:
 
 
 def overlap(
-    scores: Floats, exposed: Floats, weights: Floats, arms: Sequence[str], title: str, ax: Axes | None = None
+    scores: Floats, exposed: Floats, weights: Floats | None, arms: Sequence[str], ax: Axes | None = None
 ) -> Axes:
     """Each arm's scores, the exposed above the axis and the unexposed below; outlines show them weighted."""
     from matplotlib.ticker import FuncFormatter
 
-    ax, edges, entries = single(ax), _edges(scores), {}
+    ax, edges, entries, outlines = single(ax), _edges(scores), {}, {}
     for arm, side in ((1, 1), (0, -1)):
         own = exposed == arm
-        counts, weighted = (np.histogram(scores[own], edges, weights=w)[0] for w in (None, weights[own]))
+        counts = np.histogram(scores[own], edges)[0]
         entries[arms[arm]] = ax.stairs(side * counts / counts.sum(), edges, fill=True, color=COLOURS[arm], alpha=0.55)
-        outline = ax.stairs(side * weighted / weighted.sum(), edges, color="0.15")
+        if weights is not None:
+            weighted = np.histogram(scores[own], edges, weights=weights[own])[0]
+            outlines["after weighting"] = ax.stairs(side * weighted / weighted.sum(), edges, color="0.15")
     ax.axhline(0, **GUIDE)
     ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * abs(share):.3g}%"))
-    describe(ax, title, "Propensity score", "Share of the arm")
-    legend(ax, entries | {"after weighting": outline})
+    describe(ax, "Overlap of the arms", "Propensity score", "Share of the arm")
+    legend(ax, entries | outlines)
     return ax
 
 

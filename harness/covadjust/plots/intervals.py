@@ -10,6 +10,8 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError
 from covadjust.plots.canvas import COLOURS, GUIDE, MOST_ROWS, Axes, describe, largest, log_axis, plain, with_rows
 
+_MEASURES = {"RD": "Difference", "RR": "Ratio of risks or means", "OR": "Odds ratio", "cOR": "Conditional odds ratio"}
+
 
 def _scaled(table: pd.DataFrame, ratio: bool) -> Floats:
     """Estimates, lower and upper limits, on the scale on which the axis is even."""
@@ -114,8 +116,12 @@ def estimators(
             raise InputError(f"'{name}' has no measure {measure!r}. Choose from {', '.join(dict.fromkeys(kinds))}.")
         for row in table.index[[kind == measure for kind in kinds]]:
             found[name + row.removeprefix(measure)] = table.loc[row, ["estimate", "lower", "upper"]]
-    words = {"RD": "Difference", "RR": "Ratio of risks or means", "OR": "Odds ratio"}.get(measure, measure)
-    return forest(pd.DataFrame(found).T, title, with_level(words, alpha), measure in ("RR", "OR"), ax=ax)
+    return measure_forest(pd.DataFrame(found).T, measure, title, alpha, ax)
+
+
+def measure_forest(table: pd.DataFrame, measure: str, title: str, alpha: float, ax: Axes | None = None) -> Axes:
+    """Rows that all estimate one measure."""
+    return forest(table, title, with_level(_MEASURES.get(measure, measure), alpha), measure != "RD", ax=ax)
 
 
 def with_level(quantity: str, alpha: float) -> str:

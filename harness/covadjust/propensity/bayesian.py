@@ -15,6 +15,8 @@ from covadjust.formula.cohort import Cohort, build_cohort
 from covadjust.inference.result import Result, Summary
 from covadjust.inference.sampling import MAX_STORED, Draws, Sampled, Sampler, SamplingOptions, posterior_table
 from covadjust.kernels.bayes.shrinkage import LOG_LIKELIHOOD, TAU
+from covadjust.plots import distributions, intervals
+from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.propensity.forest import ForestModel
 from covadjust.propensity.scores import Scores
 from covadjust.propensity.shrinkage import ShrinkageModel
@@ -97,6 +99,17 @@ class BayesianScores(Result, Sampled):
         note = f"Estimates are posterior means of {what}, with {100 * (1 - alpha):g}% credible limits."
         title = f"Propensity scores by {MODELS[self.model]}: {self.cohort.study.comparison}"
         return Summary(title, self.tidy(alpha), (note, *self.notes, *self.cohort.study.notes()))
+
+    def plot(self, alpha: float = 0.05, top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
+        """A forest plot of `tidy()`, without the intercept. Of many coefficients it shows the `top` strongest."""
+        label = intervals.with_level("Mean score" if self.model == "bart" else "Log odds ratio", alpha)
+        table = self.tidy(alpha).drop(index=INTERCEPT, errors="ignore")
+        return intervals.forest(table, f"Propensity scores by {MODELS[self.model]}", label, top=top, ax=ax)
+
+    def plot_overlap(self, ax: Axes | None = None) -> Axes:
+        """Mirrored histograms of each arm's mean scores."""
+        a = self.cohort.study.exposure
+        return distributions.overlap(self._mean, a.values, None, a.labels, ax)
 
 
 def _watched_rows(n: int) -> Any:

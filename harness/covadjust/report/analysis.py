@@ -104,7 +104,11 @@ class Analysis:
         if not self.described.terms:
             return None
         if hasattr(self.result, "balance"):
-            return self.result.balance(*[self.alpha] * (self.method not in ("ipw", "aipw", "tmle")))
+            return (
+                self.result.balance(self.alpha)
+                if self.method in ("bayes-ipw", "psa", "bpsa")
+                else self.result.balance()
+            )
         if not self.described.has_arms or "values" in self.options:
             return None
         own = _columns_of(self.exposure, self.data)

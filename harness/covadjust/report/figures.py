@@ -52,6 +52,8 @@ def of_estimates(analysis: Analysis) -> Figures:
         figures["The bootstrap replicates of the difference."] = partial(
             result.bootstrap.plot, result.contrasts.names[0]
         )
+    if getattr(result, "propensity", None) is not None:
+        return figures | {"The Markov chains of the scores' model, which should overlap.": result.propensity.plot_trace}
     return figures | _offered(result, _OF_ESTIMATES)
 
 

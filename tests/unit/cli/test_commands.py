@@ -38,6 +38,7 @@ def test_json_is_strict_and_warnings_go_to_standard_error(cli):
 @pytest.mark.parametrize("method", Method)
 def test_effect_runs_every_method(cli, method):
     few = ("--n-boot", 50) if method in ("backward", "forward", "strategies", "omega") else ()
+    few += ("--draws", 200) if method in ("scores", "bayes-ipw", "comparison", "bpsa") else ()
     status, out, _ = cli(
         *EFFECT,
         "--covariates",

@@ -139,3 +139,18 @@ def test_a_plot_draws_on_the_axes_given(mixed):
     assert (fit.plot(ax=axes[1]), len(pyplot.get_fignums())) == (axes[1], 1)
     with pytest.raises(ca.InputError, match="ax must be 1"):
         fit.plot(ax=axes)
+
+
+def test_mccandlesss_figures_and_the_traces(mixed):
+    result = ca.bpsa(mixed, "event", "a", ["x", "z", "age"], draws=300, seed=1)
+    np.testing.assert_allclose(result.plot_scores().lines[0].get_ydata(), 1 / (1 + np.exp(-result.log_odds["BPSA"])))
+    check = result.balance()
+    for respect in ("treatment", "outcome"):
+        axes = check.plot(respect)
+        assert ([ax.get_title("left") for ax in axes], rows(axes[0])) == (["crude", "PSA", "BPSA"], ["x", "z", "age"])
+        np.testing.assert_allclose(np.hstack([points(ax) for ax in axes]), check.tidy().xs(respect)["estimate"])
+    np.testing.assert_allclose(limits(result.plot("cOR")), result.tidy().loc[["cOR"], ["lower", "upper"]])
+    (ax,) = result.plot_trace("age")
+    np.testing.assert_array_equal([line.get_ydata() for line in ax.lines], result.draws.values["gamma"][..., 3])
+    with pytest.raises(ca.InputError, match="Did you mean 'gamma'"):
+        result.plot_trace("gama")
