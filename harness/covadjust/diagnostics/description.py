@@ -1,6 +1,6 @@
 """`characteristics`: who was analysed, by exposure."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,12 +149,12 @@ def _shown(values: dict[str, Value], reads: dict[str, list[str]], table: Table) 
 
 
 def characteristics(
-    data: Any, exposure: str, covariates: Covariates, outcome: str | None = None, also: Iterable[str] = ()
+    data: Any, exposure: str, covariates: Covariates, outcome: str | None = None, also: Mapping[str, Any] | None = None
 ) -> Characteristics:
     """Describe the outcome and the covariates by exposure: the first table of a paper.
 
-    The rows are those that an analysis would use: complete in all of these, and in the columns `also`. An exposure
-    with many numbers is split at its median. R's tests are `t.test`, `oneway.test` and `chisq.test`.
+    The rows are those that an analysis would use: complete in all of these, and in any columns or values `also`, by name.
+    An exposure with many numbers is split at its median. R's tests are `t.test`, `oneway.test` and `chisq.test`.
 
     >>> import covadjust as ca
     >>> from covadjust.diagnostics.description import characteristics
@@ -162,8 +162,8 @@ def characteristics(
     ['42.8 (11.8)', '46.2 (12.2)', '<0.001']
     """
     table = Table(data)
-    roles = {name: parse(as_expression(name, table, "The column")) for name in (exposure, outcome, *also) if name}
-    taken = {name for role in (exposure, outcome) if role for name in names_in(roles[role])}
+    roles = {name: parse(as_expression(name, table, "The column")) for name in (exposure, outcome) if name}
+    taken = {name for node in roles.values() for name in names_in(node)}
     given = [covariates] if isinstance(covariates, str) else covariates
     right = " + ".join(f"({as_expression(term, table, 'The covariate')})" for term in given) or "1"
     parsed = expand(f"~ {right}", tuple(name for name in table.names if name not in taken))
@@ -171,7 +171,8 @@ def characteristics(
     own, terms = ({label: evaluate(node, table, {}) for label, node in part.items()} for part in (roles, nodes))
     reads = {label: [name for name in names_in(node) if name in table] for label, node in (nodes | roles).items()}
     gaps = {label: is_missing(value) for label, value in (own | terms).items()}
-    used = ~np.any(list(gaps.values()), axis=0)
+    further = {name: is_missing(table.vector(values, name)) for name, values in (also or {}).items()}
+    used = ~np.any([*gaps.values(), *further.values()], axis=0)
     if not (rows := np.flatnonzero(used)).size:
         raise InputError("No row is complete. Leave out or impute the columns with most missing values.")
     missing: dict[str, Bools] = {}
@@ -187,7 +188,7 @@ def characteristics(
         (name, *key): line for name, value in shown.items() for key, line in _describe(value, labels, groups).items()
     }
     index = pd.MultiIndex.from_tuples(lines, names=["variable", "level", "group"])
-    counts = pd.Series({name: gap.sum() for name, gap in missing.items() if gap.any()}, dtype=int)
+    counts = pd.Series({name: gap.sum() for name, gap in (missing | further).items() if gap.any()}, dtype=int)
     sizes = dict(zip(labels, np.bincount(groups).tolist(), strict=True))
     frame = pd.DataFrame(list(lines.values()), index, ["mean", "sd", "count", "percent", "p"], dtype=float)
     has_arms = len(labels) == 2 and _categories(take(own[exposure], rows)) is not None

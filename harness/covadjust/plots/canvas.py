@@ -59,7 +59,7 @@ def single(ax: Axes | None) -> Axes:
 def with_rows(ax: Any, names: Iterable[object], columns: int = 1) -> Any:
     """`columns` axes side by side, with a row for each name from the top down."""
     labels = _row_labels(names)
-    pitch = 0.36 if any("\n" in label for label in labels) else 0.24
+    pitch = 0.42 if any("\n" in label for label in labels) else 0.24
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
     size = max(_WIDTH, 0.09 * longest + 3.4 + 2.2 * columns), 1.8 + pitch * len(labels)
     axes = panels(ax, columns, size, ncols=columns, sharex=True)

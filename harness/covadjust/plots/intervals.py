@@ -21,11 +21,11 @@ def _scaled(table: pd.DataFrame, ratio: bool) -> Floats:
 
 
 def _span(values: Floats) -> tuple[float, float]:
-    """A range that holds no effect and the rows, but for those so wide that they would flatten the others."""
+    """A range that holds no effect and the rows, but for those that say little and would flatten the others."""
     with np.errstate(invalid="ignore"):
         widths = values[2] - values[1]
     finite = widths[np.isfinite(widths)]
-    usual = ~(widths > 50 * np.median(finite)) if finite.size and np.median(finite) > 0 else np.isnan(widths)
+    usual = ~(widths > np.fmax(50 * np.median(finite) if finite.any() else 0, 2 * np.abs(values[0])))
     shown = values[:, usual] if usual.any() else values
     shown = np.append(shown[np.isfinite(shown)], 0.0)
     margin = 0.06 * np.ptp(shown) or 1.0

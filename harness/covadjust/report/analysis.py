@@ -93,7 +93,9 @@ class Analysis:
     @cached_property
     def described(self) -> Characteristics:
         """The rows that the method uses."""
-        scores = [name for name in [self.options.get("propensity")] if name not in (None, "glm", "firth", "bac")]
+        scores = {name: name for name in [self.options.get("propensity", "glm")] if name not in ("glm", "firth", "bac")}
+        if "scores" in self.options:
+            scores = {"a given score, or another value": self.result.scores.reindex(self.data.index)}
         return characteristics(self.data, self.exposure, self.covariates, self.outcome, scores)
 
     @cached_property

@@ -48,7 +48,9 @@ def numbers(outcome):
     ],
 )
 def test_each_option_reaches_the_library(effect, claims, method, function, options):
-    np.testing.assert_allclose(numbers(effect(method, **options)), getattr(ca, function)(claims, *ROLES, **options).tidy())
+    np.testing.assert_allclose(
+        numbers(effect(method, **options)), getattr(ca, function)(claims, *ROLES, **options).tidy()
+    )
 
 
 def test_both_balance_checks_are_tables(effect, claims):
@@ -66,6 +68,7 @@ def test_draws_pass_through_a_file_by_their_rows(effect, claims, tmp_path):
     assert scores.to_dict() == pytest.approx({row + 1: score for row, score in fit.mean_scores.items()})
     expected = ca.bayes_ipw(claims, *ROLES, scores=fit, integrate=False, seed=2).tidy()
     np.testing.assert_allclose(numbers(effect("bayes-ipw", data, scores=draws, integrate=False, seed=2)), expected)
+    assert numbers(effect("bayes-ipw", scores=draws, table="rows")).loc["used", "count"] == len(scores) == 588
     draws.write_text("a,b\n0.5,0.5\n")
     assert "must have the data's 600 rows" in effect("bayes-ipw", scores=draws)[2]
 

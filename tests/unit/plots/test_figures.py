@@ -49,6 +49,11 @@ def test_an_infinite_limit_is_an_arrow_and_flattens_no_other_row():
     assert [text.get_text() for text in ax.texts] == ["2.00 (1.00, 4.00)", "1.00e+08 (3.00, inf)", "not estimated"]
 
 
+def test_a_clear_effect_stays_in_view_among_shrunken_ones():
+    table = pd.DataFrame({"estimate": [0, 0, 0, 2], "lower": [-0.001] * 3 + [1], "upper": [0.001] * 3 + [3]})
+    assert forest(table, "", "").get_xlim()[1] > 3
+
+
 def test_panels_share_their_rows_and_scale():
     table = pd.DataFrame({"estimate": [0.1, 2, -1], "lower": [-1, 1, -1.5], "upper": [1, 3, -0.5]}, list("abc"))
     first, second = forest_panels({"crude": table, "adjusted": table / 10}, "", "", top=2)
