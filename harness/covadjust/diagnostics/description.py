@@ -153,7 +153,7 @@ def characteristics(
 ) -> Characteristics:
     """Describe the outcome and the covariates by exposure: the first table of a paper.
 
-    The rows are those that an analysis would use: complete in all of these, and in any columns or values `also`, by name.
+    The rows are those that an analysis would use: complete in all of these, and in any named values `also`.
     An exposure with many numbers is split at its median. R's tests are `t.test`, `oneway.test` and `chisq.test`.
 
     >>> import covadjust as ca
