@@ -106,8 +106,9 @@ def effect(
     trees: Annotated[int | None, _option(_BAYES, "BART's number of trees: 200.")] = None,
     scores: Annotated[Path | None, _option(_BAYES, "A file of your own scores, with a column for each draw.")] = None,
     integrate: Annotated[bool | None, _option(_BAYES, "Pool over the draws (the default), or use their mean.")] = None,
-    size: Annotated[
-        str | None, _option(_BAYES, "An arm's size: robust (the default), kish, or arm as published.")
+    size: Annotated[str | None, _option(_BAYES, "An arm's size: kish (the default), or arm as published.")] = None,
+    debias: Annotated[
+        bool | None, _option(_BAYES, "Correct for the imbalance that shrinkage leaves (the default).")
     ] = None,
     measure: Annotated[str | None, _option(_BAYES, "What comparison compares: RD (the default), RR or OR.")] = None,
     adjust: Annotated[str | None, _option(_ON_SCORE, "For psa: spline (the default) or quintiles.")] = None,

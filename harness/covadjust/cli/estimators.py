@@ -36,7 +36,7 @@ _WEIGHTING = _BOOTSTRAP | {"family", "estimand", "propensity", "trim", "truncate
 _BAC = {"family", "omega", "keep", "seed", "n_jobs", "chains", "draws"}
 _CHAINS = {"chains", "draws", "warmup", "thin", "seed", "n_jobs"}
 _SCORES = _CHAINS | {"model", "prior_scale", "trees"}
-_STEP = _CHAINS | {"family", "estimand", "integrate", "size"}
+_STEP = _CHAINS | {"family", "estimand", "integrate", "size", "debias"}
 TAKES = {
     Method.standardize: _BOOTSTRAP | {"family", "model", "values", "estimand", "interval"},
     Method.backward: _SELECTION | {"tau"},

@@ -86,11 +86,11 @@ _METHODS = {
     "balance": _WEIGHTS,
     "scores": _DRAWS,
     "bayes-ipw": _DRAWS + " Weights from {which} made each arm stand for {population}, and each arm's mean outcome was "
-    "drawn from its posterior given the weighted data.",
+    "drawn from its posterior given the weighted data.{departures}",
     "comparison": "The unadjusted, the inverse-probability-weighted (Lunceford and Davidian 2004) and the targeted "
     "maximum likelihood estimate (van der Laan and Rubin 2006) were set beside weighting by posterior draws of the "
     "propensity score under Student-t priors, the horseshoe prior and Bayesian additive regression trees (Spertus and "
-    "Normand 2017). Weights made each arm stand for {population}.",
+    "Normand 2017). Weights made each arm stand for {population}.{departures}",
     "psa": "The outcome was regressed on the exposure and on {adjust} the propensity score, which came from logistic "
     "regression and was taken as known (McCandless et al. 2009).",
     "bpsa": "The outcome was regressed on the exposure and on a natural cubic spline in the propensity score, over the "
@@ -115,6 +115,10 @@ _ASSUMPTIONS = (
 
 def _method(analysis: Analysis) -> str:
     options, model = analysis.options, analysis.options.get("model", "")
+    departures = " Unlike in the source, each arm counted by its effective size." * (options.get("size") != "arm")
+    departures += " A correction that is covadjust's own allowed for the imbalance left in the score." * options.get(
+        "debias", True
+    )
     estimand = options.get("estimand", "ATE").upper().replace("ATO", "OVERLAP")
     augmented = "augmented backward elimination (Dunkler et al. 2014)" if "tau" in options else "backward elimination"
     return _METHODS[analysis.method].format(
@@ -123,6 +127,7 @@ def _method(analysis: Analysis) -> str:
         direction="forward selection" if analysis.method == "forward" else augmented,
         scores=_SCORES.get(source := options.get("propensity", "glm"), f"the column {source}"),
         drawn="a model that was fitted elsewhere" if "scores" in options else _DRAWN_SCORES.get(model or "horseshoe"),
+        departures=departures,
         which="each draw" if options.get("integrate", True) else "the mean scores",
         adjust="quintiles of" if options.get("adjust") == "quintiles" else "a natural cubic spline in",
         feedback="in one joint model" if options.get("feedback") else "which the outcome did not inform",

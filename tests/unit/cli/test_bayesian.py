@@ -39,7 +39,11 @@ def numbers(outcome):
 @pytest.mark.parametrize(
     ("method", "function", "options"),
     [
-        ("bayes-ipw", "bayes_ipw", SHORT | {"prior_scale": 0.5, "size": "kish", "estimand": "ATT", "thin": 2}),
+        (
+            "bayes-ipw",
+            "bayes_ipw",
+            SHORT | {"prior_scale": 0.5, "size": "arm", "debias": False, "estimand": "ATT", "thin": 2},
+        ),
         ("bayes-ipw", "bayes_ipw", SHORT | {"model": "student_t", "integrate": False}),
         ("bayes-ipw", "bayes_ipw", SHORT | {"model": "bart", "trees": 20}),
         ("psa", "psa", {"adjust": "quintiles"}),
