@@ -46,7 +46,7 @@ def _is_footnote(row: pd.Series) -> bool:
     return len(row) > 2 and row.count() == 1 and isinstance(row.iloc[0], str)
 
 
-def _observations(cells: Cells) -> pd.DataFrame:
+def _observations(cells: Cells, request: Request) -> pd.DataFrame:
     """The rows, without the empty ones and the footnotes of a sheet or a text file."""
     frame = cells.frame if cells.typed else cells.frame.dropna(how="all")
     while not cells.typed and len(frame) > 1 and _is_footnote(frame.iloc[-1]):
@@ -54,8 +54,15 @@ def _observations(cells: Cells) -> pd.DataFrame:
     if frame.empty:
         raise InputError("The file has a header but no rows of data.")
     for j, cell in () if cells.typed else frame.iloc[-1, :2].items():
-        if str(cell).casefold().rstrip(":") in _TOTALS and (frame[j] == cell).sum() == 1:
-            raise InputError(f"The last row, '{cell}', holds totals and not an observation. Delete it.")
+        if (
+            str(cell).casefold().rstrip(":") in _TOTALS
+            and (frame[j] == cell).sum() == 1
+            and cells.names[j] not in request.text
+        ):
+            raise InputError(
+                f"The last row, '{cell}', holds totals and not an observation. Delete it; or if that is a level, "
+                "name its column in text (--text)."
+            )
     return frame.reset_index(drop=True)
 
 
@@ -76,7 +83,7 @@ def _column(column: pd.Series, name: str, labels: Mapping[Any, str], cells: Cell
 
 
 def _table(cells: Cells, request: Request) -> pd.DataFrame:
-    frame = _observations(cells)
+    frame = _observations(cells, request)
     filled = [j for j, name in enumerate(cells.names) if name or frame[j].notna().any()]
     # A first column without a name holds row names. Any other keeps its place under a made-up name.
     kept = [j for j in filled if cells.names[j] or j > filled[0]]

@@ -69,6 +69,7 @@ def test_options_settle_what_is_ambiguous(read):
     assert read("y;x\n1;1,234\n", decimal=".").x.tolist() == [1234]
     assert read("gene,site\nAa,01\naa,02\n", text=["gene", "site"]).site.tolist() == ["01", "02"]
     assert read("Y,junk\n1,a\n2,A\n", check=["y"]).y.tolist() == [1, 2]
+    assert read("grade,x\ngood,1\naverage,2\n", text="grade").x.tolist() == [1, 2]
     assert read("y,x\nYes,1\nNO,2\nyes,3\n").y.tolist() == ["yes", "no", "yes"]
     with pytest.raises(ca.InputError, match="--encoding cp1252"):
         read("y,é\n1,2\n", "cp1252")
