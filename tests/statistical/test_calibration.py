@@ -13,6 +13,7 @@ SAMPLERS = [(calibration.shrinkage, "horseshoe"), (calibration.shrinkage, "stude
 SAMPLERS += [
     (calibration.bpsa, part, prior) for part in ("exposure", "outcome", "joint") for prior in ("paper", "uniform")
 ]
+SAMPLERS += [(calibration.bpsa, "outcome", "wide")]  # nearly always separated
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS, ids=lambda sampler: "-".join([sampler[0].__name__, *sampler[1:]]))

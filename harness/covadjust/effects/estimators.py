@@ -194,7 +194,7 @@ def _estimate(
     else:
         plan = plan_bootstrap(table, study.design.rows, 0 if n_boot is None else n_boot, options)
         replicates = run_bootstrap(partial(_replicate, equations, contrasts), contrasts.quantities, values, *plan)
-        errors = replicates.good.std(axis=0, ddof=1)
+        errors = replicates.errors
     how = (
         "stacked estimating equations"
         if variance == "stacked"

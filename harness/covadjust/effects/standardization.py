@@ -137,7 +137,7 @@ def standardize(
         replicates = run_bootstrap(
             partial(_replicate, fit.solution, standardizer), contrasts.quantities, estimates, *plan
         )
-        errors = replicates.good.std(axis=0, ddof=1)
+        errors = replicates.errors
     reference, *others = contrasts.levels
     title = f"Effect of {exposure} = {', '.join(others)} against {reference} on {design.response_name}"
     notes = [f"Standardised to {_TARGETS[target]}, from the {fit.model} fit.", rows_note(len(design.rows), design.size)]

@@ -166,7 +166,7 @@ def bac_strategies(
         fixed = None if redo_posterior else Mixtures.of(posteriors, REPLICATE_MASS)
         replicates = run_bootstrap(partial(_replicate, averager, omegas, fixed), NAMES, estimates, *plan)
         first = 0 if redo_posterior else 4
-        errors[first:] = replicates.good.std(axis=0, ddof=1)[first:]
+        errors[first:] = replicates.errors[first:]
         how = (
             "The posterior was redone in each."
             if redo_posterior

@@ -62,9 +62,14 @@ class Bootstrap(Result):
         """The replicates that have values."""
         return np.delete(self.draws, list(self.failures), axis=0)
 
+    @property
+    def errors(self) -> Floats:
+        """Standard errors: the standard deviations of the replicates."""
+        return self.good.std(axis=0, ddof=1)
+
     def indices(self, replicate: int) -> Ints:
         """The rows of one replicate, counted from 0."""
-        return self.resampler.rows(self.resampler.draw(replicate))
+        return self.resampler.replicate(replicate)
 
     def _by_regression(self) -> Floats:
         plan = self.resampler
@@ -122,7 +127,7 @@ class Bootstrap(Result):
         """Estimates with the replicates' standard deviation, limits and bias."""
         table = self.conf_int(alpha, method)
         table.insert(0, "estimate", self.estimates)
-        table.insert(1, "se", self.good.std(axis=0, ddof=1))
+        table.insert(1, "se", self.errors)
         return table.assign(bias=self.good.mean(axis=0) - self.estimates)
 
     def notes(self) -> list[str]:
@@ -146,15 +151,11 @@ class Bootstrap(Result):
         return histograms({"replicates": self.good[:, j]}, "Bootstrap distribution", quantity, marks, ax=ax)
 
 
-def _replicate_rows(resampler: Resampler, task: int) -> Ints:
-    return resampler.rows(resampler.draw(task))
-
-
 def run_bootstrap(
     statistic: Statistic, names: Sequence[str], estimates: Floats, resampler: Resampler, workers: Workers
 ) -> Bootstrap:
     """Run `statistic` on each replicate. It warns if some fail, and raises if most do."""
-    attempt = partial(_attempt, statistic, len(names), partial(_replicate_rows, resampler))
+    attempt = partial(_attempt, statistic, len(names), resampler.replicate)
     values = workers.map(attempt, resampler.count, "bootstrap")
     failures = {task: value for task, value in enumerate(values) if isinstance(value, str)}
     draws = np.array([np.full(len(names), np.nan) if isinstance(value, str) else value for value in values])

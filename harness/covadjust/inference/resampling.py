@@ -100,6 +100,10 @@ class Resampler:
         """The rows of some units."""
         return units if self.members is None else np.concatenate([self.members[unit] for unit in units])
 
+    def replicate(self, number: int) -> Ints:
+        """The rows of a replicate."""
+        return self.rows(self.draw(number))
+
     def describe(self) -> str:
         """The scheme in words."""
         what = "rows" if self.members is None else f"{self.units:,} clusters"

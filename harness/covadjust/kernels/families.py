@@ -80,6 +80,11 @@ def general_rows(
     Returns minus half the deviance (minus infinity if a mean is impossible) and Pearson's statistic.
     """
     deviance = pearson = 0.0
+    if family == GAUSSIAN and link == IDENTITY:  # least squares, in a loop that vectorises
+        for i in range(y.size):
+            v[i], residual[i] = w[i], w[i] * (y[i] - eta[i])
+            deviance += residual[i] * (y[i] - eta[i])
+        return -0.5 * deviance, deviance
     for i in range(y.size):
         if w[i] == 0.0:
             v[i] = residual[i] = 0.0

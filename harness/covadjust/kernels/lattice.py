@@ -6,7 +6,7 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.kernels.compile import as_bool, as_int, internal, kernel
-from covadjust.kernels.newton import CONVERGED, FAILED
+from covadjust.kernels.newton import FAILED
 from covadjust.kernels.subsets import (
     ALIASED,
     EFFECT,
@@ -104,15 +104,15 @@ def sum_over_pairs(values: Floats, down: float, up: float, logs: bool) -> None:
 @kernel
 def fit_unless_bounded(
     space: Space, loglik: Floats, fitted: Bools, ignorable: Floats, effects: Floats, high: int, low: int
-) -> tuple[int, int]:
+) -> int:
     """Visit subsets high - 1 down to low, so supersets first, and fit those that may matter.
 
     For a subset that is not `fitted`, `loglik` is an upper bound: no model beats a superset. It stays so if the
-    bound is at most `ignorable`. Returns how many fits were separated, and how many failed.
+    bound is at most `ignorable`. Returns how many fits failed.
     """
     count, bench = space.starts.size - 1, make_bench(space)
     included, found = np.zeros(count, np.bool_), np.empty(5)
-    separated = failed = 0
+    failed = 0
     for index in range(high - 1, low - 1, -1):
         if fitted[index]:
             continue
@@ -123,8 +123,7 @@ def fit_unless_bounded(
                 included[m] = index >> (count - 1 - m) & 1
             fit_model(space, included, bench, as_bool(True), found)
             loglik[index], fitted[index] = found[LOGLIK], True
-            separated += found[STATUS] != CONVERGED
             failed += found[STATUS] == FAILED
             if effects.shape[1]:
                 effects[0, index], effects[1, index] = found[EFFECT], found[EFFECT_VARIANCE]
-    return separated, failed
+    return failed

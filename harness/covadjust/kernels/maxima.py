@@ -23,7 +23,7 @@ from covadjust.kernels.linalg import (
     gram,
     inverse_root,
 )
-from covadjust.kernels.newton import ABANDONED, CONVERGED, climb, is_known, newton_step
+from covadjust.kernels.newton import ABANDONED, CONVERGED, climb, is_known, newton_step, strays
 from covadjust.kernels.objective import (
     BEND,
     CURVED_ROOT,
@@ -240,7 +240,9 @@ def maximise(
             if left <= 2:  # part of the way to where no penalty holds any row back
                 climb(unpenalised, work, start, constraints, 0.5 if left == 2 else 0.01, -math.inf, none, no)
             end, height = climb(problem, work, start, constraints, tolerance, floor, found[:total], no)
-            if end == CONVERGED and not is_known(p, work, start, found[:total], 1e-2):
+            if end == CONVERGED and not (
+                strays(constraints, start, theta) or is_known(p, work, start, found[:total], 1e-2)
+            ):
                 assign(found[total], start)
                 values[total] = height
                 if height > values[best] + 1e-10:

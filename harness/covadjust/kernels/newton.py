@@ -92,7 +92,11 @@ def newton_step(
             loss += moves[a] ** 2
     else:
         gain = dot(white, white)
-    combine(root, p, white, work.vectors[STEP], as_int(0), white.size)
+    step = work.vectors[STEP]
+    combine(root, p, white, step, as_int(0), white.size)
+    for a in range(m):  # far from the peak `root` is so ill conditioned that rounding would break the constraints
+        miss = (gaps[a] if gaps.size else 0.0) - dot(constraints[a], step)
+        add_multiple(step, miss / dot(constraints[a], constraints[a]), constraints[a])
     return gain, loss
 
 
@@ -201,6 +205,16 @@ def is_known(p: int, work: Work, point: Floats, known: Floats, radius: float) ->
     return False
 
 
+@internal
+def strays(constraints: Floats, point: Floats, anchor: Floats) -> bool:
+    """Whether `point` has left the constraints that `anchor` meets, as rounding can on a long way out and back."""
+    count = 0
+    for a in range(constraints.shape[0]):
+        row = constraints[a]
+        count += not (dot(row, point) - dot(row, anchor)) ** 2 <= 1e-20 * dot(row, row) * (1.0 + dot(anchor, anchor))
+    return count > 0
+
+
 @kernel
 def climb(
     problem: Problem,
@@ -223,10 +237,9 @@ def climb(
         return FAILED, value
     last_gain = math.inf
     for _ in range(_MAX_STEPS):
-        gain = newton_step(curvature_root(problem, work), p, work.vectors[SCORE], constraints, step[:0], work)[0]
         if problem.firth and _bend_is_stale(p, work):
             restart_bend(problem, work)
-            gain = newton_step(curvature_root(problem, work), p, work.vectors[SCORE], constraints, step[:0], work)[0]
+        gain = newton_step(curvature_root(problem, work), p, work.vectors[SCORE], constraints, step[:0], work)[0]
         unit = notes[UNIT]
         slow = gain > 0.1 * last_gain
         if watch_separation and slow and gain < 1e-9 * (abs(value) + unit) and _separates(problem, work):

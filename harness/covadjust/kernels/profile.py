@@ -10,7 +10,7 @@ from covadjust.kernels.compile import as_bool, as_int, inlined, internal, kernel
 from covadjust.kernels.families import LOGIT, logistic_rows
 from covadjust.kernels.linalg import add_multiple, add_products, assign, assign_rows, combine, dot, multiply
 from covadjust.kernels.maxima import maximise, other_starts
-from covadjust.kernels.newton import FAILED, FOR_VALUE, climb, curvature_root, learn_bend, newton_step
+from covadjust.kernels.newton import FAILED, FOR_VALUE, climb, curvature_root, learn_bend, newton_step, strays
 from covadjust.kernels.objective import (
     BEND,
     ETA,
@@ -145,7 +145,7 @@ def restricted(
     """
     p = problem.z.shape[0]
     status, value, best = FAILED, -math.inf, peak.theta.copy()
-    theta = best.copy()
+    theta, anchor = best.copy(), best.copy()
     for attempt in range(2 + peak.maxima.shape[0]):
         assign(theta, peak.theta if attempt < 2 else peak.maxima[attempt - 2])
         theta[-1] = 0.0
@@ -156,10 +156,12 @@ def restricted(
             _follow(problem, work, theta, constraints, targets)
         else:
             move_onto(peak.root, p, work, theta, constraints, targets)
+        if attempt == 0:
+            assign(anchor, theta)
         if attempt == 0 and problem.link == LOGIT and p > _CHEAP_FROM:
             _improve_start(problem, work, peak, theta, constraints)
         end, height, maxima = maximise(problem, work, theta, constraints, FOR_VALUE, floor, as_bool(True))
-        if end != FAILED and height > value:
+        if end != FAILED and height > value and not strays(constraints, theta, anchor):
             status, value = end, height
             assign(best, theta)
         if status != FAILED and maxima.shape[0] == 0 and peak.maxima.shape[0] <= 1:

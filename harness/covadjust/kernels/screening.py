@@ -89,7 +89,6 @@ def weakest(
     rows: Floats,
     spans: Ints,
     charge: float,
-    screen: bool,
 ) -> tuple[int, float, Floats]:
     """The weakest term at the maximum where `work` was evaluated, its statistic and its restricted theta.
 
@@ -107,7 +106,7 @@ def weakest(
     root, bend = curvature_root(problem, work).copy(), work.squares[BEND].copy()
     peak = Peak(theta, value, root, bend, maxima, penalty, work.vectors[PULL].copy())
     bounds, zeros = _bounds(problem, work, peak, rows, spans, charge), np.zeros(p)
-    screen = screen and maxima.shape[0] == 0
+    screen = maxima.shape[0] == 0
     best, least, best_statistic, best_theta = -1, math.inf, 0.0, theta
     for _ in range(bounds.size):
         t = 0

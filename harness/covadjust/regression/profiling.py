@@ -1,7 +1,7 @@
 """Inference from restricted fits: likelihood-ratio statistics and profile limits."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from covadjust.kernels.newton import FAILED
 from covadjust.kernels.profile import profile_limit, restricted
 from covadjust.regression.optimum import Optimum
 
-_MAX_DOUBLINGS = 60
+_MAX_DOUBLINGS, _MAX_BRANCHES = 60, 20
 
 
 class Profiler:
@@ -23,14 +23,18 @@ class Profiler:
         self.problem, self.work = optimum.likelihood.problem, optimum.likelihood.work()
         self.constraints = optimum.likelihood.constraints
 
-    def _loss(self, constraints: Floats, targets: Floats) -> float:
-        """How far the restricted maximum lies below the peak; NaN if there is none to be found."""
-        status, height, _ = restricted(self.problem, self.work, self.peak, constraints, targets, -np.inf)
-        return np.nan if status == FAILED else self.peak.value - height
+    def _search(self, constraints: Floats, targets: Floats, starts: Sequence[Floats] = ()) -> tuple[float, Floats]:
+        """How far the restricted maximum lies below the peak, or NaN if there is none to be found; and where it is."""
+        peak = self.peak
+        if starts:  # the kernel starts from each of the maxima too
+            known = peak.maxima if len(peak.maxima) else [np.append(peak.theta[:-1], peak.value)]
+            peak = peak._replace(maxima=np.array([*known, *starts]))
+        status, height, theta = restricted(self.problem, self.work, peak, constraints, targets, -np.inf)
+        return np.nan if status == FAILED else peak.value - height, theta
 
     def statistic(self, columns: Sequence[int] | Floats, name: str, value: float = 0.0) -> float:
         """Twice the loss from fixing some coefficients, or contrasts of them, at `value`."""
-        loss = self._loss(self.constraints(columns), np.full(len(columns), value))
+        loss = self._search(self.constraints(columns), np.full(len(columns), value))[0]
         if np.isnan(loss):
             raise ConvergenceError(
                 f"The fit with '{name}' fixed at {value:g} did not converge. Look for extreme values in it."
@@ -54,36 +58,54 @@ class Profiler:
             if maximum[-1] > peak.value - drop:
                 inner = side * max(side * inner, side * float(constraint[0] @ maximum))
         limit, doubtful = profile_limit(self.problem, self.work, peak, constraint, side, drop)
-        if side * (limit - inner) > 0:
-            loss = self._loss(constraint, np.array([limit])) if doubtful or len(peak.maxima) else drop
-            if loss > drop * (1 - 1e-8):
-                return float(limit)
-            inner = inner if np.isnan(loss) else limit
-        return self._bracketed_limit(constraint, name, inner, side, drop)
+        if not side * (limit - inner) > 0:
+            return self._bracketed_limit(constraint, name, inner, side, drop)
+        if not (doubtful or len(peak.maxima)):
+            return float(limit)
+        loss, theta = self._search(constraint, np.array([limit]))
+        if loss > drop * (1 - 1e-8):
+            return float(limit)
+        return self._bracketed_limit(constraint, name, inner, side, drop, None if np.isnan(loss) else theta)
 
-    def _bracketed_limit(self, constraint: Floats, name: str, inner: float, side: float, drop: float) -> float:
-        """Slow but sure: step out from a value inside the interval until the profile is too low."""
+    def _bracketed_limit(
+        self, constraint: Floats, name: str, inner: float, side: float, drop: float, found: Floats | None = None
+    ) -> float:
+        """Slow but sure: step out from a value inside the interval, or a point `found` there, until it ends.
+
+        Firth's profile may have several branches. So that none is lost, a careful fit also starts from the
+        outermost point inside, and from the lines to it from the peak and from the point before.
+        """
         from scipy.optimize import brentq
 
-        @cache
-        def excess(value: float) -> float:
-            loss = self._loss(constraint, np.array([value]))
+        row, trail = constraint[0], [self.peak.theta] + ([] if found is None else [found])
+        inner = inner if found is None else float(row @ found)
+
+        def excess(value: float, careful: bool) -> float:
+            nonlocal inner
+            last, starts = trail[-1], []
+            for step in (last - self.peak.theta, last - trail[-2], row) if careful and trail[1:] else ():
+                starts += [last + step * (value - row @ last) / (row @ step)] if row @ step else []
+            loss, theta = self._search(constraint, np.array([value]), starts)
+            if loss <= drop and side * (value - inner) >= 0:
+                inner = value
+                trail.append(theta)
             return 10.0 if np.isnan(loss) else float(np.sqrt(max(loss / drop, 0)) - 1)
 
-        stride = float(np.sqrt(drop) * np.linalg.norm(self.peak.root @ constraint[0]))
+        first = float(np.sqrt(drop) * np.linalg.norm(self.peak.root @ row))
         if self.optimum.separation:  # the standard error may be as good as infinite
-            stride = min(stride, float(np.linalg.norm(constraint)))
-        precision = 1e-11 * stride
-        for _ in range(_MAX_DOUBLINGS):
-            outer = inner + side * stride
-            if excess(outer) > 0:
-                limit = brentq(excess, inner, outer, xtol=precision, rtol=1e-12) if excess(inner) <= 0 else outer
-                if abs(excess(limit)) < 1e-6:
-                    return float(limit)
-                break
-            inner, stride = outer, 2 * stride
-        else:
-            return side * np.inf
+            first = min(first, float(np.linalg.norm(constraint)))
+        for branch in range(_MAX_BRANCHES if self.problem.firth else 1):
+            known, stride = cache(partial(excess, careful=branch > 0)), first
+            for _ in range(_MAX_DOUBLINGS):
+                if known(outer := inner + side * stride) > 0:
+                    break
+                stride *= 2
+            else:
+                return side * np.inf
+            start = inner
+            limit = brentq(known, start, outer, xtol=1e-11 * first, rtol=1e-12) if known(start) <= 0 else outer
+            if abs(excess(limit, careful=True) if self.problem.firth else known(limit)) < 1e-6:
+                return float(limit)
         raise ConvergenceError(
             f"The profile likelihood of '{name}' cannot be followed to its "
             f"{'upper' if side > 0 else 'lower'} limit. Ask for method='wald', or for other terms."

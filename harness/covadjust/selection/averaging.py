@@ -23,6 +23,7 @@ from covadjust.formula.study import Covariates, Study, build_study
 from covadjust.formula.syntax import quote
 from covadjust.inference.distributions import critical_value, two_sided_p
 from covadjust.inference.parallel import Workers
+from covadjust.inference.resampling import fixed_seed
 from covadjust.inference.result import Result, Summary
 from covadjust.kernels.subsets import EFFECT
 from covadjust.plots import curves, distributions, dots, intervals
@@ -79,8 +80,7 @@ class Averager:
             )
         chains = None
         if count and (method == "mcmc" or count > reach):
-            seed = int(np.random.SeedSequence().generate_state(1)[0]) if seed is None else seed
-            check_count("seed", seed, 0, 2**128)
+            seed = fixed_seed(seed)
             chains = Chains(
                 options.get("chains", 4), options.get("draws", 1000), seed, workers or Workers(progress=False)
             )

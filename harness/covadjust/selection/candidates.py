@@ -143,7 +143,7 @@ class Eliminator:
         if self._screened:
             spans: Ints = np.array([(self.spans[term].start, self.spans[term].stop) for term in terms])
             state = self._problem, self._work, self._theta, self._value, self._maxima
-            found, statistic, self._restricted = weakest(*state, self._rows, spans, self.rule.charge, True)
+            found, statistic, self._restricted = weakest(*state, self._rows, spans, self.rule.charge)
             if found >= 0:
                 df = len(self.spans[terms[found]])
                 return Test(terms[found], df, statistic, strength(statistic, df, self.rule.charge))

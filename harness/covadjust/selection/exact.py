@@ -107,7 +107,7 @@ class _Table:
         ignorable[-1] = -np.inf  # the full model bounds all others
         for high in range(len(ignorable), 0, -_STRIDE):
             arrays: tuple[Any, Any, Any, Any] = self.loglik, self.fitted, ignorable, self.effects
-            if fit_unless_bounded(self.side.space, *arrays, high, max(high - _STRIDE, 0))[1]:
+            if fit_unless_bounded(self.side.space, *arrays, high, max(high - _STRIDE, 0)):
                 raise ConvergenceError(FAILED_FITS)
 
 

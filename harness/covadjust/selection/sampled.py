@@ -8,7 +8,7 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import ConvergenceError
-from covadjust.inference.chains import monte_carlo_error, r_hat
+from covadjust.inference.chains import MAX_R_HAT, monte_carlo_error, r_hat
 from covadjust.inference.parallel import Workers
 from covadjust.kernels.model_chain import UNIFORMS, Walker, run_sweeps
 from covadjust.kernels.newton import FAILED
@@ -16,7 +16,6 @@ from covadjust.kernels.subsets import EFFECT, EFFECT_VARIANCE, STATUS, make_benc
 from covadjust.selection.posterior import Models, Posterior
 from covadjust.selection.spaces import FAILED_FITS, Spaces
 
-MAX_R_HAT = 1.05
 _SWEEPS_AT_ONCE = 25
 _CACHE = 1 << 16
 

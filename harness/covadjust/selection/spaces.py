@@ -132,7 +132,6 @@ class Layout:
     names: list[str]
     starts: Ints
     candidates: list[str]
-    forced: list[str]
     sizes: tuple[int, int]
 
     @classmethod
@@ -150,7 +149,6 @@ class Layout:
             [study.design.names[j] for j in columns],
             starts,
             candidates,
-            forced,
             sizes,
         )
 

@@ -11,6 +11,7 @@ from scipy import stats
 
 import covadjust as ca
 from covadjust.data.examples import load_fixture
+from stress import problem as hard_problem
 
 MIXED = load_fixture("data/mixed")
 FITTERS = {
@@ -181,3 +182,13 @@ def test_summaries_keep_users_text_as_text(mixed):
     fit = ca.firth("answer ~ g", mixed.assign(g=mixed.g.replace("Drug", "<script>")))
     assert "<script>" not in fit._repr_html_()
     assert "The event is answer = 'yes'" in repr(fit)
+
+
+@pytest.mark.filterwarnings("ignore::covadjust.CovadjustWarning")
+@pytest.mark.parametrize("seed", [51, 171, 241, 356, 1151, 2460])
+def test_limits_far_from_the_peak_lie_on_the_profile(seed):
+    data, arguments, _ = hard_problem(seed)
+    fit = ca.firth(data=data, **arguments)
+    for name, limits in fit.conf_int().iterrows():
+        assert (fit.profile(name, limits)["statistic"] > 3.84145).all()
+        assert limits["lower"] < fit.params[name] < limits["upper"]

@@ -22,11 +22,13 @@ from covadjust.kernels.bayes.density import (
 )
 from covadjust.kernels.compile import as_bool, as_int, internal, kernel
 from covadjust.kernels.elementary import expit
-from covadjust.kernels.linalg import assign, combine
+from covadjust.kernels.linalg import assign, combine, dot
 
 _POINT, _GRADIENT, _NEW_POINT, _NEW_GRADIENT, _THETA, _MOMENTUM = range(6)
 _ACCEPTED = 0.85  # the share that tuning aims at
 _MAX_LEAPS = 100
+_NEARLY_NORMAL = 1.0  # the summed variance of beta and xi, up to which a short chain will do
+_USUAL_STEPS, _MIXED_STEPS = (0.75, 0.75, 0.3), (0.75, 0.3, 0.08)
 _TAILS = 8.0  # degrees of freedom of the mixture's components
 
 
@@ -144,7 +146,7 @@ def follow_scores(
     """Complete `draws`, whose rows hold gamma, then beta and xi, then the mean risks without and with the exposure.
 
     `outcome` has the design (a, 1, g2, g3), which is rewritten for each gamma. With `inner` steps above zero, beta
-    and xi are drawn given gamma, by a chain of that length from their mode.
+    and xi are drawn given gamma, by a chain from their mode: of that length, or 8 times it if they may be skewed.
     """
     p, n = exposure.z.shape[0], exposure.a.size
     scores, g2, g3 = exposure.rows[0], outcome.z[2], outcome.z[3]
@@ -154,11 +156,15 @@ def follow_scores(
         fill_spline(scores[:n], knots, g2, g3)
         theta = draws[d, p : p + OUTCOME_TERMS]
         if inner:
-            root = find_mode(outcome, mode, 0.3)
+            root = find_mode(outcome, mode, 0.01)
             assign(work[_POINT], mode)
             height = log_density(outcome, mode, work[_THETA], work[_GRADIENT])
-            for turn in range(inner):
-                new_height, lost = _glide(random, outcome, root, 0.3 if turn % 3 == 2 else 0.75, work)
+            variance = 0.0
+            for j in range(OUTCOME_TERMS):
+                variance += dot(root[j], root[j]) * max(outcome.bound, 1.0) ** 2
+            steps = _USUAL_STEPS if variance < _NEARLY_NORMAL else _MIXED_STEPS
+            for turn in range(inner if variance < _NEARLY_NORMAL else 8 * inner):
+                new_height, lost = _glide(random, outcome, root, steps[turn % 3], work)
                 height = new_height if _accept(random, new_height - height + lost, work) else height
             coefficients_at(outcome, work[_POINT], theta)
         beta, xi1, xi2, xi3, without, under = theta[0], theta[1], theta[2], theta[3], 0.0, 0.0
