@@ -1,65 +1,64 @@
-"""BAC and the weighting estimators beside R: python benchmarks/averaging.py. R needs BACprior and bacr."""
-
-from timing import in_r, row, versus  # isort: skip
+"""BAC and the propensity-score estimators, beside R. R needs BACprior and bacr."""
 
 import numpy as np
 
 import covadjust as ca
 from covadjust.effects.strategies import Mixtures
-from covadjust.reference.session import RSession
 from covadjust.selection.omega import OMEGAS
 from covadjust.selection.posterior import REPLICATE_MASS
-from inputs import bac_data
+from tasks import Task, in_r, r_peer
 
-ROLES = ("y", "a", ".")
-PAPER_ITERATIONS, TIMED_ITERATIONS = 150_000, 1_000
-
-
-def continuous(session):
-    data = bac_data(1378, 16, seed=41, binary_exposure=False)
-    theirs = in_r(session, "bacprior_grid", data=data)
-    np.testing.assert_allclose(
-        ca.bac(data, *ROLES, OMEGAS).tidy()["estimate"], theirs["value"], rtol=0.05
-    )  # its cutoff
-    versus("`bac`, 11 omegas", lambda: ca.bac(data, *ROLES, OMEGAS).tidy(), "BACprior.lm", theirs["time"], 200)
+REPLICATES = 100
 
 
-def binary(session, predictors):
-    data = bac_data(1378, 16, seed=42, binary_exposure=True, predictors=predictors)
-    theirs = in_r(session, "bacr_iterations", data=data, iterations=TIMED_ITERATIONS)
-    np.testing.assert_allclose(ca.bac(data, *ROLES).estimate, theirs["value"], atol=0.02)
-    scaled = theirs["time"] * PAPER_ITERATIONS / TIMED_ITERATIONS
-    task = f"`bac`, binary exposure with {predictors} predictors"
-    versus(task, lambda: ca.bac(data, *ROLES).tidy(), "bacr: 1,000 iterations x 150", scaled, 1000)
-    mixtures = Mixtures.of([ca.bac(data, *ROLES, omega).posteriors[0] for omega in (1, np.inf)], REPLICATE_MASS)
-    theirs = in_r(session, "strategy_refits", data=data, exposure=mixtures.exposure[0], outcome=mixtures.outcome[0])
-    task = (
-        f"... `bac_strategies`, 1,000 replicates of {len(mixtures.exposure[0]):,} + {len(mixtures.outcome[0]):,} models"
+def roles(given, outcome="z", exposure="a"):
+    return given.data, outcome, exposure, given.covariates
+
+
+def _refits(given):
+    mixtures = Mixtures.of([ca.bac(*roles(given), omega).posteriors[0] for omega in (1, np.inf)], REPLICATE_MASS)
+    time, _ = in_r("strategy_refits", data=given.data, exposure=mixtures.exposure[0], outcome=mixtures.outcome[0])
+    return REPLICATES * time, None
+
+
+def _bac_tasks():
+    peers = {"BACprior": r_peer("bacprior_grid")}
+    yield Task(
+        "`bac`, 11 omegas",
+        lambda d: ca.bac(*roles(d, "z", "b"), OMEGAS).tidy()["estimate"],
+        peers,
+        close=0.02,  # BACprior's cutoff
+        target=1000,
     )
-    versus(
-        task,
-        lambda: ca.bac_strategies(data, *ROLES, seed=1),
-        "glm.fit, lm.fit: one replicate x 1,000",
-        1000 * theirs["time"],
-        30,
+    peers = {"bacr: 300 iterations x 500": r_peer("bacr_iterations", times=500, iterations=300)}
+    yield Task("`bac`, binary exposure", lambda d: ca.bac(*roles(d)).tidy()["estimate"], peers, close=0.1, target=1000)
+    peers = {"BACprior.CV: 1 split x 20": r_peer("bacprior_split", times=20)}
+    yield Task("`choose_omega`, 20 splits", lambda d: ca.choose_omega(*roles(d, "z", "b"), repeats=20, seed=1), peers)
+    peers = {"glm.fit, lm.fit: 1 replicate x 100": _refits}
+    yield Task(
+        "`bac_strategies`, 100 replicates", lambda d: ca.bac_strategies(*roles(d), REPLICATES, seed=1), peers, target=30
     )
 
 
-def weighting(session, n):
-    data = bac_data(n, 16, seed=43, binary_exposure=True)
-    for estimator, function, peer in ((ca.ipw, "survey_ipw", "glm and svyglm"), (ca.tmle, "package_tmle", "tmle")):
-        theirs = in_r(session, function, data=data)
-        np.testing.assert_allclose(estimator(data, *ROLES).tidy()["estimate"], theirs["value"], atol=1e-3)
-        versus(
-            f"`{estimator.__name__}`, n = {n:,}", lambda e=estimator: e(data, *ROLES).tidy(), peer, theirs["time"], 2
+def _score_tasks():
+    for name, function, peer in (
+        ("ipw", "survey_ipw", "glm, svyglm"),
+        ("aipw", "plain_aipw", "glm, lm"),
+        ("tmle", "package_tmle", "tmle"),
+        ("psa", "plain_psa", "glm, lm"),
+    ):
+        estimator = getattr(ca, name)
+        yield Task(
+            f"`{name}`", lambda d, f=estimator: f(*roles(d)).tidy()["estimate"], {peer: r_peer(function)}, close=2e-3
         )
+    peers = {"glm, cov.wt": r_peer("plain_balance")}
+    yield Task(
+        "`balance`", lambda d: ca.balance(d.data, "a", d.covariates).tidy()["smd_after"].iloc[0], peers, close=1e-6
+    )
 
 
-if __name__ == "__main__":
-    row("task", "ours", "peer", "its time", "ratio", header=True)
-    with RSession(timeout=3600) as r:
-        continuous(r)
-        binary(r, 4)
-        binary(r, 13)
-        weighting(r, 1378)
-        weighting(r, 100_000)
+def sizes():
+    for task in _bac_tasks():
+        task.by_size(wider=16 / 13)
+    for task in _score_tasks():
+        task.by_size()

@@ -1,8 +1,6 @@
-"""glm and Firth beside statsmodels, firthmodels and logistf: python benchmarks/regression.py [--no-r]"""
+"""glm, Firth's methods and their tests, beside R, statsmodels and firthmodels."""
 
-import sys
-
-from timing import cpu_time, in_r, ratio, row, seconds  # isort: skip
+from timing import cpu_time, row  # isort: skip
 
 import numpy as np
 import statsmodels.api as sm
@@ -10,68 +8,122 @@ from firthmodels import FirthLogisticRegression
 from firthmodels.adapters.statsmodels import FirthLogit
 
 import covadjust as ca
-from covadjust.reference.session import RSession
-from inputs import logistic_data
-
-SIZES = [(n, columns) for n in (250, 1_000, 6_667, 100_000) for columns in (5, 25, 50)]
-R_LIMIT = 100_000 * 25**3  # rows x columns^3 beyond which logistf needs over ten minutes
+from covadjust.kernels.objective import evaluate
+from inputs import cohort, nhefs
+from tasks import Task, python_peer, r_peer
 
 
-def estimates(fit):
-    return fit.params, fit.bse
+def exposure(fit):
+    """The exposure's estimate and standard error, as a user would ask for them."""
+    return np.asarray(fit.params)[1], np.asarray(fit.bse)[1]
 
 
-def compare(n, columns, session):
-    data = logistic_data(n, columns - 2, seed=n + columns)
-    formula = "y ~ " + " + ".join(data.columns[1:])
-    y, slopes = data["y"].to_numpy(), np.ascontiguousarray(data.iloc[:, 1:])
-    x = np.column_stack([np.ones(n), slopes])
+def limits(fit):
+    return fit.tidy().to_numpy()[1, 2:4]
 
-    def peer_fit():
-        return FirthLogisticRegression(backend="numba").fit(slopes, y)
 
-    def peer_all():
-        return peer_fit().lrt().conf_int(method="pl")
-
-    def peer_formula():
-        return FirthLogit.from_formula(formula, data).fit(pl=False)
-
-    ours = ca.firth(y, x).tidy()
-    np.testing.assert_allclose(peer_fit().coef_, ours["estimate"].iloc[1:], atol=1e-3)
-    np.testing.assert_allclose(
-        sm.GLM(y, x, sm.families.Binomial()).fit().params, ca.glm(y, x, "binomial").params, atol=1e-6
+def glm_fit(given, outcome="y"):
+    return ca.glm(
+        given.formula(outcome), given.data, "binomial" if outcome == "y" else "gaussian", weights=given.weights
     )
-    pairs = [
-        (lambda: estimates(ca.firth(y, x)), peer_fit, 2),
-        (lambda: estimates(ca.firth(formula, data)), peer_formula, 2),
-        (lambda: ca.firth(y, x).tidy(), peer_all, 4),
-        (lambda: estimates(ca.glm(y, x, "binomial")), lambda: estimates(sm.GLM(y, x, sm.families.Binomial()).fit()), 4),
-        (
-            lambda: estimates(ca.glm(formula, data, "binomial")),
-            lambda: estimates(sm.GLM.from_formula(formula, data, family=sm.families.Binomial()).fit()),
-            4,
-        ),
-        (lambda: estimates(ca.glm(y, x)), lambda: estimates(sm.GLM(y, x).fit()), 4),
-    ]
-    cells = []
-    for mine, peer, target in pairs:
-        time = cpu_time(mine)
-        cells.append(f"{seconds(time)}, {ratio(cpu_time(peer), time, target)}")
-    time, against_r = cpu_time(lambda: ca.firth(formula, data).tidy()), "not run"
-    if session and n * columns**3 <= R_LIMIT:
-        theirs = in_r(session, "logistf_all", data=data, formula=formula)
-        np.testing.assert_allclose(theirs["value"], ours["upper"], atol=1e-3)
-        against_r = ratio(theirs["time"], time, 40)
-    row(f"{n:,}", columns, *cells[:3], f"{seconds(time)}, {against_r}", *cells[3:])
 
 
-if __name__ == "__main__":
-    row(
-        *("n", "columns", "Firth fit, arrays / firthmodels", "Firth fit, formula / firthmodels"),
-        *("Firth with p and limits, arrays / firthmodels", "the same, formula / logistf"),
-        *("logistic glm, arrays / statsmodels", "the same, formula", "Gaussian glm, arrays"),
-        header=True,
+def firth_fit(given):
+    return ca.firth(given.formula(), given.data, given.weights)
+
+
+def _firthmodels(given):
+    return FirthLogisticRegression(backend="numba").fit(given.slopes, given.y, sample_weight=given.w)
+
+
+def _firthmodels_formula(given):
+    model = FirthLogit.from_formula(given.formula(), given.data)
+    return model.fit(pl=False).params[model.exog_names.index("a")]
+
+
+def _statsmodels_formula(given):
+    fit = sm.GLM.from_formula(given.formula(), given.data, family=sm.families.Binomial(), freq_weights=given.w).fit()
+    return fit.params["a"], fit.bse["a"]
+
+
+def _glm_tasks():
+    arrays = python_peer(lambda d: exposure(sm.GLM(d.y, d.x, sm.families.Binomial(), freq_weights=d.w).fit()))
+    peers = {"statsmodels": arrays, "glm.fit": r_peer("glm_matrix")}
+    yield Task("`glm`, logistic, arrays", lambda d: exposure(ca.glm(d.y, d.x, "binomial", weights=d.w)), peers)
+    peers = {"statsmodels": python_peer(_statsmodels_formula), "glm": r_peer("glm_formula", family="binomial")}
+    yield Task("`glm`, logistic, formula", lambda d: exposure(glm_fit(d)), peers)
+    peers = {"statsmodels": python_peer(lambda d: exposure(sm.OLS(d.data["z"].to_numpy(), d.x).fit()))}
+    peers["glm.fit"] = r_peer("glm_matrix", outcome="z", family="gaussian")
+    yield Task("`glm`, Gaussian, arrays", lambda d: exposure(ca.glm(d.data["z"].to_numpy(), d.x)), peers)
+    peers = {"glm": r_peer("glm_limits")}
+    yield Task("`glm` with profile limits, formula", lambda d: limits(glm_fit(d)), peers)
+
+
+def _firth_tasks():
+    peers = {"firthmodels": python_peer(lambda d: _firthmodels(d).coef_[0]), "logistf": r_peer("logistf_fit")}
+    yield Task("`firth`, arrays", lambda d: exposure(ca.firth(d.y, d.x, d.w))[0], peers)
+    by_formula = python_peer(_firthmodels_formula)
+    peers = {"firthmodels": lambda d: (np.inf, None) if d.weights else by_formula(d), "logistf": r_peer("logistf_fit")}
+    yield Task("`firth`, formula", lambda d: exposure(firth_fit(d))[0], peers)
+    peers = {"firthmodels": python_peer(lambda d: _firthmodels(d).lrt().conf_int(method="pl")[0])}
+    yield Task("`firth` with p and limits, arrays", lambda d: limits(ca.firth(d.y, d.x, d.w)), peers, target=4)
+    yield Task("the same, formula", lambda d: limits(firth_fit(d)), {"logistf": r_peer("logistf_all")}, target=40)
+
+
+def _other_tasks():
+    for name in ("flic", "flac"):
+        peers = {"logistf": r_peer("logistf_corrected", method=name)}
+        yield Task(
+            f"`{name}` with p and limits, formula",
+            lambda d, name=name: limits(getattr(ca, name)(d.formula(), d.data)),
+            peers,
+        )
+    for name, fit, peer in (("glm", glm_fit, "drop1"), ("Firth", firth_fit, "logistf")):
+        peers = {peer: r_peer("single_terms", model=name, verb="drop1")}
+        yield Task(f"`drop1`, {name}", lambda fit: ca.drop1(fit)["p"].to_numpy(), peers, fit)
+    peers = {"add1": r_peer("single_terms", model="glm", verb="add1")}
+    yield Task(
+        "`add1`, glm",
+        lambda both: ca.add1(*both)["p"].to_numpy(),
+        peers,
+        lambda d: (ca.glm("y ~ a", d.data, "binomial"), d.covariates),
     )
-    with RSession(timeout=3600) as r:
-        for size in SIZES:
-            compare(*size, None if "--no-r" in sys.argv else r)
+    peers = {"anova": r_peer("single_terms", model="glm", verb="anova")}
+    yield Task("`anova`, glm", lambda fit: ca.anova(fit)["p"].dropna().to_numpy(), peers, glm_fit)
+    peers = {"predict": r_peer("glm_predictions")}
+    yield Task(
+        "`predict` with limits",
+        lambda both: both[0].predict(both[1], alpha=0.05)["se"],
+        peers,
+        lambda d: (glm_fit(d), d.data),
+    )
+
+
+def sizes():
+    for task in (*_glm_tasks(), *_firth_tasks(), *_other_tasks()):
+        task.by_size()
+
+
+def shapes(more_tasks=()):
+    inputs = {
+        "8 factors of 5 levels, n = 1,900": cohort(1900, 11, factors=8),
+        "2% events, n = 3,100": cohort(3100, 13, events=0.02),
+        "70 columns, n = 640": cohort(640, 68),
+        "weights, n = 1,900": cohort(1900, 13, weights="w"),
+        "NHEFS": nhefs(),
+    }
+    row("task", "fastest peer", *inputs, header=True)
+    for task in (*list(_glm_tasks())[:2], *_firth_tasks(), *more_tasks):
+        task.by_shape(list(inputs.values()))
+
+
+def kernel_rate():
+    """One evaluation of Firth's objective needs 2 n p^2 operations: half for the information, half for leverages."""
+    square = np.random.default_rng(1).normal(size=(1024, 1024))
+    peak = 2 * 1024**3 / cpu_time(lambda: square @ square, 1)[0]
+    row("Firth kernel", "Gflop/s", f"share of the matrix-multiply rate, {peak / 1e9:.0f} Gflop/s", header=True)
+    for n, k in ((230, 13), (1900, 13), (1900, 39), (19_000, 39), (19_000, 120)):
+        optimum = firth_fit(cohort(n, k)).optimum
+        arguments = optimum.likelihood.problem, optimum.likelihood.work(), optimum.theta, False
+        rate = 2 * n * (k + 2) ** 2 / cpu_time(lambda arguments=arguments: evaluate(*arguments))[0]
+        row(f"n = {n:,}, {k + 2} columns", f"{rate / 1e9:.0f}", f"{rate / peak:.0%}")

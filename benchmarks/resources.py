@@ -1,74 +1,48 @@
-"""Waiting times and peak memory, each in a fresh process: python benchmarks/resources.py. Linux only."""
+"""Time and peak memory on the largest inputs, each in a fresh process."""
 
-import os
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 from timing import row, seconds  # isort: skip
 
-CABG = str(Path(__file__).parents[1] / "fixtures/data/cabg.csv")
-FIT = ["-m", "covadjust", "fit", CABG, "Postoperative.stroke ~ .", "--model", "firth"]
-FIRST = "import covadjust as ca; ca.firth('Postoperative.stroke ~ .', ca.load_cabg()).params"
+from commands import run
+
 LARGE = """
 import resource, time, numpy as np, pandas as pd, covadjust as ca
-from inputs import bac_data
-ca.firth([0, 1, 0, 1], np.ones((4, 1)))
+from averaging import roles
+from inputs import claims, cohort
+for method in "exact", "mcmc":
+    ca.bac(*roles(cohort(99, 8)), method=method)
 {prepare}
 before, start = resource.getrusage(0).ru_maxrss, time.process_time()
-{run}
+{call}
 peak = resource.getrusage(0).ru_maxrss
 print(time.process_time() - start, peak * 1024e-9, (peak - before) * 1024e-9)
 """
 MILLION = (
     "rng = np.random.default_rng(1); x = rng.standard_normal((10**6, 50)); x[:, 0] = 1; y = rng.random(10**6) < 0.2"
 )
+CLAIMS = "d, x = claims(8718, 495); ca.bayes_ipw(d, 'y', 'a', x[:, :2], {0!r}, draws=10, warmup=0, thin=1)"
 TASKS = {
     "`firth`, arrays of 1,000,000 x 50 (0.4 GB)": (MILLION, "ca.firth(y, x).bse"),
     "the same by formula": (
         f"{MILLION}; x[:, 0] = y; d = pd.DataFrame(x, copy=False).add_prefix('x')",
         "ca.firth('x0 ~ .', d).bse",
     ),
-    "exact `bac`, continuous exposure, 25 covariates": ("d = bac_data(1378, 25, 5, False)", "ca.bac(d, 'y', 'a', '.')"),
-    "exact `bac`, binary exposure, 20 covariates": ("d = bac_data(1378, 20, 5, True)", "ca.bac(d, 'y', 'a', '.')"),
-    "`bac` by MCMC, 200 covariates, n = 10,000": (
-        "d = bac_data(10**4, 200, 5, True, 15)",
-        "ca.bac(d, 'y', 'a', '.', seed=1)",
+    "exact `bac`, continuous exposure, 25 covariates": ("d = cohort(1378, 25)", "ca.bac(*roles(d, 'z', 'b'))"),
+    "exact `bac`, binary exposure, 20 covariates": ("d = cohort(1378, 20)", "ca.bac(*roles(d))"),
+    "`bac` by MCMC, 200 covariates, n = 10,000": ("d = cohort(10**4, 200)", "ca.bac(*roles(d), seed=1)"),
+    "default `bayes_ipw`, n = 8,718, 495 sparse covariates": (
+        CLAIMS.format("horseshoe"),
+        "ca.bayes_ipw(d, 'y', 'a', x, seed=1)",
     ),
-    "the same with 100 predictors of exposure": (
-        "d = bac_data(10**4, 200, 5, True, 100)",
-        "ca.bac(d, 'y', 'a', '.', seed=1)",
-    ),
+    "the same with BART": (CLAIMS.format("bart"), "ca.bayes_ipw(d, 'y', 'a', x, 'bart', seed=1)"),
 }
 
 
-def run(*arguments, **environment):
-    start = time.perf_counter()
-    options = {"env": os.environ | environment, "cwd": Path(__file__).parent, "check": True}
-    return subprocess.run(
-        [sys.executable, *arguments], capture_output=True, **options
-    ).stdout, time.perf_counter() - start
-
-
-if __name__ == "__main__":
-    row("wait", "wall time", header=True)
-    row("`import covadjust`", seconds(run("-c", "import covadjust")[1]))
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        row("first-ever `firth`, with compilation", seconds(run("-c", FIRST, NUMBA_CACHE_DIR=first)[1]))
-        row(
-            "first-ever `covadjust fit` (CABG, with p-values and limits)", seconds(run(*FIT, NUMBA_CACHE_DIR=second)[1])
-        )
-        row("later `covadjust fit`", seconds(run(*FIT, NUMBA_CACHE_DIR=second)[1]))
-    print()
+def large_inputs():
     row("task", "CPU time", "peak memory", "of which the call", header=True)
-    run(
-        "-c",
-        LARGE.format(
-            prepare="d = bac_data(99, 8, 1, True)", run="for m in 'exact', 'mcmc': ca.bac(d, 'y', 'a', '.', method=m)"
-        ),
-    )
     for task, (prepare, call) in TASKS.items():
-        spent, peak, added = map(float, run("-c", LARGE.format(prepare=prepare, run=call))[0].split())
+        output = run(sys.executable, "-c", LARGE.format(prepare=prepare, call=call), cwd=Path(__file__).parent)
+        spent, peak, added = map(float, output.split())
         row(task, seconds(spent), f"{peak:.2f} GB", f"{added:.2f} GB")

@@ -1,87 +1,105 @@
-"""Elimination, standardisation and the bootstrap beside R: python benchmarks/selection.py"""
+"""Selection, standardisation, the bootstrap and R's random numbers, beside R."""
 
 import time
 
-from timing import cpu_time, in_r, ratio, row, seconds, versus  # isort: skip
+from timing import cpu_time, ratio, row, seconds  # isort: skip
 
 import numpy as np
 
 import covadjust as ca
-from covadjust.reference.session import RSession
-from inputs import logistic_data
+from regression import firth_fit, glm_fit
+from tasks import Task, in_r, r_peer
+
+REPLICATES = 200
 
 
-def elimination(session, n, event_share):
-    data = logistic_data(n, 24, seed=1000 + n, event_share=event_share)
-    formula = "y ~ " + " + ".join(data.columns[1:])
-    fit, theirs = ca.firth(formula, data), in_r(session, "logistf_backward", data=data, formula=formula)
-    assert set(ca.backward(fit, "a").fit.params.index) == set(theirs["value"])
-    versus(
-        f"`backward`, Firth, n = {n:,}",
-        lambda: ca.backward(fit, "a").fit.params,
-        "logistf::backward",
-        theirs["time"],
-        1000,
-    )
-    versus(
-        "... with the selected model's limits", lambda: ca.backward(fit, "a").fit.tidy(), "the same", theirs["time"], 2
-    )
-    for family in ("binomial", "gaussian") if n == 1000 else ():
-        model, theirs = (
-            ca.glm(formula, data, family),
-            in_r(session, "glm_step", data=data, formula=formula, family=family),
+def _kept(selection):
+    """The covariates in the selected model, by their numbers."""
+    return sorted(int(term[1:]) for term in selection.fit.design.term_columns if term != "a")
+
+
+def backward_firth():
+    peers = {"logistf": r_peer("logistf_select", verb="backward")}
+    return Task("`backward`, Firth", lambda fit: _kept(ca.backward(fit, "a")), peers, firth_fit, target=1000)
+
+
+def _selection_tasks():
+    yield backward_firth()
+    peers = {"logistf": r_peer("logistf_select", verb="forward")}
+    yield Task("`forward`, Firth", lambda fit: _kept(ca.forward(fit, "a")), peers, firth_fit)
+    for verb, outcome, family in (
+        ("backward", "y", "binomial"),
+        ("backward", "z", "gaussian"),
+        ("forward", "y", "binomial"),
+    ):
+        yield Task(
+            f"`{verb}` by AIC, {family}",
+            lambda fit, verb=verb: _kept(getattr(ca, verb)(fit, "a", criterion="aic")),
+            {"step": r_peer("glm_step", outcome=outcome, family=family, verb=verb)},
+            lambda given, outcome=outcome: glm_fit(given, outcome),
+            target=1000 if verb == "backward" else 2,
         )
-        assert set(ca.backward(model, "a", criterion="aic").fit.params.index) == set(theirs["value"])
-        versus(
-            f"`backward` by AIC, {family}, n = {n:,}",
-            lambda m=model: ca.backward(m, "a", criterion="aic"),
-            "step",
-            theirs["time"],
-            2,
-        )
 
 
-def cabg(session):
+def _effect(given, **options):
+    return ca.standardize(glm_fit(given), "a", **options).tidy().loc["RD"]
+
+
+def _resampling_tasks():
+    peers = {"marginaleffects": r_peer("marginal_effect")}
+    yield Task("`glm` and `standardize`", lambda d: _effect(d)[["estimate", "se"]], peers, close=1e-5)
+    peers = {"boot with glm.fit": r_peer("boot_standardized", n_boot=REPLICATES)}
+    yield Task(
+        f"the same, {REPLICATES} replicates",
+        lambda d: _effect(d, n_boot=REPLICATES, seed=ca.RRandom(1))["se"],
+        peers,
+        close=1e-6,
+    )
+    peers = {"boot": r_peer("boot_mean", n_boot=1000)}
+    yield Task(
+        "`bootstrap` of a mean, 1,000 replicates",
+        lambda z: ca.bootstrap(np.mean, z, 1000, seed=ca.RRandom(1)).tidy()["se"],
+        peers,
+        lambda given: given.data["z"].to_numpy(),
+        close=1e-9,
+    )
+    peers = {"R": r_peer("random_numbers")}
+    yield Task(
+        "`RRandom`: 100 n normals and a sample", _random_numbers, peers, lambda given: len(given.data), close=1e-9
+    )
+
+
+def _random_numbers(n):
+    stream = ca.RRandom(1)
+    return stream.rnorm(100 * n)[-1], stream.sample(n, 100 * n, replace=True)[-1]
+
+
+def sizes():
+    for task in (*_selection_tasks(), *_resampling_tasks()):
+        task.by_size()
+    Task(
+        "`bootstrap_selection`, 100 replicates",
+        lambda fit: ca.bootstrap_selection(fit, "a", n_boot=100).tidy(),
+        {},
+        firth_fit,
+    ).by_size()
+
+
+def cabg():
     fit = ca.flic("Postoperative.stroke ~ .", ca.load_cabg())
-    theirs = in_r(session, "cabg_replicate", data=ca.load_cabg())
-    np.testing.assert_allclose(
-        ca.bootstrap_selection(fit, "CT", n_boot=2).bootstrap.draws[0, 1], theirs["value"], atol=1e-3
-    )
-    ours = cpu_time(lambda: ca.bootstrap_selection(fit, "CT").tidy())
-    row(
-        "CABG, 500 replicates",
-        seconds(ours),
-        "logistf: one replicate x 500",
-        seconds(500 * theirs["time"]),
-        ratio(500 * theirs["time"], ours, 1000),
-    )
-    walls = []
+    theirs, value = in_r("cabg_replicate", data=ca.load_cabg())
+    np.testing.assert_allclose(ca.bootstrap_selection(fit, "CT", n_boot=2).bootstrap.draws[0, 1], value, atol=1e-3)
+    ours, walls = cpu_time(lambda: ca.bootstrap_selection(fit, "CT").tidy())[0], []
     for n_jobs in (1, 2):
         start = time.perf_counter()
         ca.bootstrap_selection(fit, "CT", n_jobs=n_jobs)
         walls.append(time.perf_counter() - start)
-    row("... on two threads, wall time", seconds(walls[1]), "one thread", seconds(walls[0]), ratio(*walls, 1.7))
-
-
-def standardisation(session, n):
-    data = logistic_data(n, 10, seed=2000 + n)
-
-    def effect(**options):
-        return ca.standardize(ca.glm("y ~ .", data, "binomial"), "a", **options).tidy().loc["RD"]
-
-    theirs = in_r(session, "marginal_effect", data=data)
-    np.testing.assert_allclose(effect()["estimate"], theirs["value"], rtol=1e-5)
-    versus(f"`glm` and `standardize`, n = {n:,}", effect, "marginaleffects", theirs["time"], 2)
-    theirs = in_r(session, "boot_standardized", data=data, n_boot=200)
-    np.testing.assert_allclose(effect(n_boot=200, seed=ca.RRandom(1))["se"], theirs["value"], rtol=1e-5)
-    versus("... with 200 replicates", lambda: effect(n_boot=200, seed=1), "boot with glm.fit", theirs["time"], 2)
-
-
-if __name__ == "__main__":
     row("task", "ours", "peer", "its time", "ratio", header=True)
-    with RSession(timeout=3600) as r:
-        for size, share in ((250, 0.2), (1000, 0.2), (1667, 0.03), (6667, 0.03)):
-            elimination(r, size, share)
-        cabg(r)
-        for size in (300, 20_000):
-            standardisation(r, size)
+    row(
+        "CABG, 500 replicates",
+        seconds(ours),
+        "logistf: one replicate x 500",
+        seconds(500 * theirs),
+        ratio(500 * theirs, ours, 1000),
+    )
+    row("the same on two threads, wall time", seconds(walls[1]), "one thread", seconds(walls[0]), ratio(*walls, 1.7))

@@ -23,12 +23,13 @@ if TYPE_CHECKING:
     from covadjust.data.files import read
     from covadjust.effects.after_selection import bootstrap_selection
     from covadjust.effects.beta_binomial import bayes_ipw
-    from covadjust.effects.estimators import aipw, balance, ipw, tmle
+    from covadjust.effects.estimators import aipw, ipw, tmle
     from covadjust.effects.score_adjustment import psa
     from covadjust.effects.score_posterior import bpsa
     from covadjust.effects.side_by_side import bayes_comparison
     from covadjust.effects.standardization import standardize
     from covadjust.effects.strategies import bac_strategies
+    from covadjust.effects.weighted_balance import balance
     from covadjust.inference.resample import bootstrap
     from covadjust.inference.rrandom import RRandom
     from covadjust.ports.from_python import register
@@ -54,7 +55,8 @@ _MODULES = {
     "inference.resample": ["bootstrap"],
     "inference.rrandom": ["RRandom"],
     "selection.stepwise": ["backward", "forward"],
-    "effects.estimators": ["aipw", "balance", "ipw", "tmle"],
+    "effects.estimators": ["aipw", "ipw", "tmle"],
+    "effects.weighted_balance": ["balance"],
     "effects.strategies": ["bac_strategies"],
     "selection.averaging": ["bac"],
     "selection.omega": ["choose_omega"],

@@ -68,6 +68,8 @@ def test_bpsa_covers(name):
         for outcome in OUTCOMES:
             cut = ca.bpsa(frame, outcome, "a", names, seed=seed, **SHORT)
             yield from (("default", outcome, cut), ("psa", outcome, cut.psa))
+            if outcome == "common":
+                yield "plain cut", outcome, ca.bpsa(frame, outcome, "a", names, debias=False, seed=seed, **SHORT)
             if outcome != "continuous":
                 yield "published", outcome, ca.bpsa(frame, outcome, "a", names, feedback=True, seed=seed, **SHORT)
 

@@ -108,7 +108,8 @@ def effect(
     integrate: Annotated[bool | None, _option(_BAYES, "Pool over the draws (the default), or use their mean.")] = None,
     size: Annotated[str | None, _option(_BAYES, "An arm's size: kish (the default), or arm as published.")] = None,
     debias: Annotated[
-        bool | None, _option(_BAYES, "Correct for the imbalance that shrinkage leaves (the default).")
+        bool | None,
+        _option(_BAYES, "Correct for the confounding that drawn scores leave (the default). Also bpsa."),
     ] = None,
     measure: Annotated[str | None, _option(_BAYES, "What comparison compares: RD (the default), RR or OR.")] = None,
     adjust: Annotated[str | None, _option(_ON_SCORE, "For psa: spline (the default) or quintiles.")] = None,

@@ -52,7 +52,7 @@ TAKES = {
     Method.bayes_ipw: _SCORES | _STEP | {"scores"},
     Method.comparison: _STEP | {"measure"},
     Method.psa: {"family", "adjust"},
-    Method.bpsa: _CHAINS | {"family", "feedback", "prior", "rescale"},
+    Method.bpsa: _CHAINS | {"family", "feedback", "prior", "rescale", "debias"},
 }
 WITHOUT_OUTCOME = (Method.balance, Method.scores)
 _FROM_OUTCOME_MODEL = (Method.standardize, Method.backward, Method.forward)

@@ -125,6 +125,8 @@ def read(
     >>> ca.read(path).to_dict("list")
     {'dose': [1.5, 2.25], 'arm': ['None', 'Drug']}
     """
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"path must be a file's name; got {type(path).__name__}.")
     path, sep = Path(path).expanduser(), "\t" if sep in ("tab", "\\t") else sep
     if decimal is not None:
         check_choice("decimal", decimal, ".,")

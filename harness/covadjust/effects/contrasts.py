@@ -15,7 +15,10 @@ from covadjust.inference.result import Result, Summary
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import estimators
 
-MEASURES = {"binary": ("RD", "RR", "OR"), "positive": ("RD", "RR"), "continuous": ("RD",)}
+
+def measures_of(family: str) -> tuple[str, ...]:
+    """Risks have all three, other positive means no odds ratio, and any other means only a difference."""
+    return ("RD", "RR", "OR")[: 3 if family.endswith("binomial") else 1 if family == "gaussian" else 2]
 
 
 @dataclass(frozen=True)

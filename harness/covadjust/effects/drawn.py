@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.effects.contrasts import MEASURES, Contrasts
+from covadjust.effects.contrasts import Contrasts, measures_of
 from covadjust.formula.study import Study
 from covadjust.inference.result import Result, Summary
 from covadjust.inference.sampling import Draws, Sampled, posterior_table
@@ -17,7 +17,7 @@ from covadjust.plots.intervals import estimators
 
 def effect_draws(study: Study, means: Floats) -> dict[str, Floats]:
     """From the two mean potential outcomes, (chains, draws, 2), to RD and, for risks, log RR and log OR too."""
-    contrasts = Contrasts(study.exposure.levels, MEASURES["binary" if study.family == "binomial" else "continuous"])
+    contrasts = Contrasts(study.exposure.levels, measures_of("binomial" if study.family == "binomial" else "gaussian"))
     values = contrasts.values(np.moveaxis(means, -1, 0))
     return dict(zip((name.replace(" ", "_") for name in contrasts.quantities[2:]), values[2:], strict=True))
 

@@ -1,4 +1,4 @@
-"""`ipw`, `aipw`, `tmle` and `balance`."""
+"""`ipw`, `aipw` and `tmle`."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -10,8 +10,8 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.differences import Balance, balance_table
 from covadjust.diagnostics.overlap import WeightPlots, overlap_problem, weight_note, weight_table
-from covadjust.effects.contrasts import MEASURES, Contrasts, Effect
-from covadjust.effects.equations import ESTIMANDS, Equations, Solution, arm_weights, check_estimand
+from covadjust.effects.contrasts import Contrasts, Effect, measures_of
+from covadjust.effects.equations import ESTIMANDS, Equations, Solution, check_estimand
 from covadjust.errors import InputError, SeparationWarning, check_choice, check_keywords, warn
 from covadjust.formula.design import numeric_argument
 from covadjust.formula.study import Covariates, Study, build_study
@@ -19,7 +19,7 @@ from covadjust.formula.table import Table
 from covadjust.inference.engine import run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.sandwich import cluster_sums
-from covadjust.propensity.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
+from covadjust.propensity.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel, Scores
 from covadjust.regression.family import get_family
 
 _MODELS = ("glm", "firth", "bac")
@@ -92,7 +92,8 @@ def _bounds(argument: str, given: Any) -> tuple[float, float] | None:
     return low, high
 
 
-def _per_row(table: Table, given: Any, argument: str) -> list[Floats]:
+def per_row(table: Table, given: Any, argument: str) -> list[Floats]:
+    """A column's name or values, as `build_study` takes them in `also`."""
     return [numeric_argument(table.vector(given, argument), argument, given)]
 
 
@@ -104,6 +105,13 @@ def _outcome_designs(study: Study, by_arm: bool) -> tuple[Floats, Floats]:
 
 def _replicate(equations: Equations, contrasts: Contrasts, rows: Ints) -> Floats:
     return contrasts.values(equations.solve(np.bincount(rows, minlength=len(equations.y)).astype(float)).means)
+
+
+def check_comparable(scores: Scores) -> Scores:
+    """Refuse scores that are all 0 or 1."""
+    if scores.optimum is not None and scores.optimum.separation and scores.optimum.separation.rows.all():
+        raise InputError("The covariates tell the arms apart completely, so no rows compare. Remove those that do.")
+    return scores
 
 
 def _notes(equations: Equations, solution: Solution) -> list[str]:
@@ -119,8 +127,7 @@ def _notes(equations: Equations, solution: Solution) -> list[str]:
     if equations.truncate:
         moved = np.isin(solution.scores.exposed[kept], equations.truncate).sum()
         notes.append(f"{moved:,} scores were moved to {equations.truncate[0]:g} or {equations.truncate[1]:g}.")
-    if fitted is not None and fitted.separation and fitted.separation.rows.all():
-        raise InputError("The covariates tell the arms apart completely, so no rows compare. Remove those that do.")
+    check_comparable(solution.scores)
     for role, optimum in (("exposure", fitted), ("outcome", solution.outcome_fit)):
         if optimum is not None and optimum.separation:
             advice = " Merge rare levels, or use propensity='firth'." * (role == "exposure")
@@ -141,7 +148,7 @@ def _estimate(
     check_keywords(options, {"ipw": WeightOptions, "aipw": OutcomeOptions, "tmle": TargetOptions}[method])
     table, source, seed = Table(data), options.get("propensity", "glm"), options.get("seed")
     named = isinstance(source, str) and (source in _MODELS or source not in table)
-    given = [] if named else _per_row(table, source, "propensity")
+    given = [] if named else per_row(table, source, "propensity")
     study = build_study(
         table, outcome, exposure, covariates, options.get("family"), options.get("outcome_covariates"), given
     )
@@ -171,16 +178,17 @@ def _estimate(
         *limits,
         options.get("target_weights", False),
     )
-    kind = {"binomial": "binary", "poisson": "positive", "gaussian": "continuous"}[study.family]
     contrasts, solution = (
-        Contrasts(study.exposure.levels, MEASURES[kind]),
+        Contrasts(study.exposure.levels, measures_of(study.family)),
         equations.solve(np.ones(len(study.y)), variance),
     )
     notes, replicates = _notes(equations, solution), None
     arms = [study.y[(equations.a == arm) & (solution.weights > 0)] for arm in (0, 1)]
-    on_a_bound = kind != "continuous" and any(y.max() == 0 or (kind == "binary" and y.min() == 1) for y in arms)
+    on_a_bound = study.family != "gaussian" and any(
+        y.max() == 0 or (study.family == "binomial" and y.min() == 1) for y in arms
+    )
     if on_a_bound or not np.isfinite(contrasts.values(solution.means)).all():
-        contrasts = Contrasts(contrasts.levels, MEASURES["continuous"])
+        contrasts = Contrasts(contrasts.levels, measures_of("gaussian"))
         notes.append("A mean is at or beyond a bound of the outcome, so ratios are undefined and left out.")
         warn(notes[-1])
     values, influence = contrasts.values(solution.means), solution.influence
@@ -272,46 +280,3 @@ def tmle(
     ['0', '1']
     """
     return _estimate("tmle", data, outcome, exposure, covariates, options)
-
-
-def balance(
-    data: Any,
-    exposure: str | None = None,
-    covariates: Covariates | None = None,
-    weights: Any = None,
-    estimand: str = "ATE",
-) -> Balance:
-    """Standardised mean differences and variance ratios between the arms, before and after weighting.
-
-    Pass a result of `ipw`, `aipw` or `tmle` alone; or data with `weights`, a column's name or values, which by
-    default are those of a logistic model for the `estimand`. The summary prints the convention. R's
-    equivalent is `cobalt::bal.tab`. Austin and Stuart (2015).
-
-    >>> import covadjust as ca
-    >>> table = ca.balance(ca.load_nhefs(), "qsmk", ["sex", "age"]).tidy()
-    >>> bool(table["smd_after"].abs().max() < 0.02 < table["smd_before"].abs().min())
-    True
-    """
-    if isinstance(data, WeightedEffect):
-        if any(argument is not None for argument in (exposure, covariates, weights)):
-            raise InputError(
-                "A result brings its own covariates and weights. For others, pass the data and result.weights."
-            )
-        return data.balance()
-    if exposure is None or covariates is None:
-        raise InputError("balance needs exposure and covariates, unless it is given a result of ipw, aipw or tmle.")
-    table, estimand = Table(data), check_estimand(estimand)
-    if isinstance(weights, pd.Series) and table.index.is_unique and weights.index.isin(table.index).all():
-        weights = weights.reindex(table.index)  # such as a result's, which lack the incomplete rows
-    given = [] if weights is None else _per_row(table, weights, "weights")
-    study = build_study(table, None, exposure, covariates, also=given)
-    study.require_binary_exposure("balance")
-    a = study.exposure.values
-    w = (
-        given[0][study.design.rows]
-        if given
-        else arm_weights(estimand, a, LogisticScores(study, False).fit(np.ones(len(a))))[0]
-    )
-    if not (np.isfinite(w).all() and w.min() >= 0 and w @ a > 0 and w @ (1 - a) > 0):
-        raise InputError("weights must be finite and not negative, with some positive in each arm.")
-    return balance_table(study, w, estimand)

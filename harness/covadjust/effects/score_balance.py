@@ -11,7 +11,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import check_choice
 from covadjust.formula.plain import design_from_arrays
 from covadjust.formula.study import Study
-from covadjust.inference.distributions import critical_value
+from covadjust.inference.distributions import normal_columns
 from covadjust.inference.result import Result, Summary
 from covadjust.plots.canvas import MOST_ROWS
 from covadjust.plots.intervals import forest_panels
@@ -69,7 +69,7 @@ def _last_slope(y: Floats, columns: list[Floats], family: Family) -> tuple[float
 
 def score_balance(study: Study, adjustments: Mapping[str, Floats], alpha: float) -> ScoreBalance:
     """`adjustments` holds each analysis's terms in its score. The crude analysis, with none, comes first."""
-    a, names, z = study.exposure.values, study.design.names[1:], critical_value(alpha)
+    a, names = study.exposure.values, study.design.names[1:]
     halves, unexposed, family = list(map(_halved, study.design.matrix.T[1:])), a == 0, get_family(study.family)
     analyses = {"crude": np.empty((len(a), 0)), **adjustments}
     slopes = [_last_slope(c, [terms, a], LOGISTIC) for terms in analyses.values() for c in halves]
@@ -80,9 +80,7 @@ def score_balance(study: Study, adjustments: Mapping[str, Floats], alpha: float)
         (respect, analysis, name) for respect in ("treatment", "outcome") for analysis in analyses for name in names
     ]
     index = pd.MultiIndex.from_tuples(keys, names=["respect", "analysis", "covariate"])
-    table = pd.DataFrame(
-        {"estimate": estimate, "se": se, "lower": estimate - z * se, "upper": estimate + z * se}, index
-    )
+    table = pd.DataFrame(normal_columns(estimate, se, alpha), index)
     scale = {"binomial": "log odds ratios", "poisson": "log rate ratios", "gaussian": "mean differences"}[study.family]
     notes = [
         "Treatment: log odds ratios of each covariate, exposed against unexposed. "

@@ -31,6 +31,7 @@ class JointOptions(SamplingOptions, total=False):
 
     prior: str
     rescale: bool
+    debias: bool
     family: str | None
 
 
@@ -80,12 +81,8 @@ def both_models(beside: AdjustedEffect, prior: str, rescale: bool) -> tuple[Scor
     return ScoreAndOutcome(exposure, study.y, beside.knots, prior), origins, units
 
 
-def _linear_outcome(study: Study, gamma: Floats, knots: Floats, random: np.random.Generator) -> Floats:
-    """For each gamma, the two mean outcomes under a linear model with flat priors on its coefficients and log sd.
-
-    A draw's score is noisier than the mean score, and leaves confounding that matters when the outcome is well
-    predicted. So the draws are centred on the fit at the mean score.
-    """
+def _linear_outcome(study: Study, gamma: Floats, knots: Floats, debias: bool, random: np.random.Generator) -> Floats:
+    """For each gamma, the two mean outcomes under a linear model with flat priors on its coefficients and log sd."""
     gamma = np.vstack([gamma, gamma.mean(axis=0)])
     a, y, parts = study.exposure.values - study.exposure.values.mean(), study.y - study.y.mean(), []
     for part in draw_blocks(len(gamma), len(y)):
@@ -95,7 +92,7 @@ def _linear_outcome(study: Study, gamma: Floats, knots: Floats, random: np.rando
         parts.append(np.array([[a @ a, a @ y], [a @ y, y @ y]]) - sums @ inverse @ sums.transpose(0, 2, 1))
     (aa, ay), (_, yy) = np.concatenate(parts)[:-1].transpose(1, 2, 0)
     sd = np.sqrt(np.maximum(yy - ay**2 / aa, 0) / random.chisquare(len(y) - 4, len(aa)))
-    slopes = ay / aa - np.mean(ay / aa) + parts[-1][-1, 0, 1] / parts[-1][-1, 0, 0]
+    slopes = ay / aa + debias * (parts[-1][-1, 0, 1] / parts[-1][-1, 0, 0] - np.mean(ay / aa))
     beta, level = random.normal(slopes, sd / np.sqrt(aa)), random.normal(study.y.mean(), sd / np.sqrt(len(y)))
     return level[:, None] + np.outer(beta, [0, 1] - study.exposure.values.mean())
 
@@ -125,6 +122,8 @@ def bpsa(
 
     - `prior`: "paper" (the default), N(0, (log 15 / 2)^2); "wide", N(0, 1000); or "uniform", from -10 to 10.
     - `rescale`: the priors apply to continuous covariates centred and scaled to sd 1/2, unless this is False.
+    - `debias`: a drawn score is noisier than the mean score, and leaves some confounding. So without feedback the
+      effect's draws are centred as at the mean score, unless this is False.
     - `family`, as for `ipw`. A continuous outcome has a linear model with flat priors, and no feedback.
 
     >>> import covadjust as ca
@@ -139,7 +138,7 @@ def bpsa(
     _check(study, feedback)
     beside = adjust_for_score(study, "spline")
     model, origins, units = both_models(beside, prior, options.get("rescale", True))
-    binary, p = study.family == "binomial", len(units)
+    binary, p, debias = study.family == "binomial", len(units), options.get("debias", True) and not feedback
     modes = model.joint_modes(sampler.generator(0, 0)) if feedback else model.own_mode()
     labels = {"gamma": study.design.names, "mean": study.exposure.levels}
     labels |= {"xi": ("g1", "g2", "g3")} if binary else {}
@@ -147,10 +146,12 @@ def bpsa(
     def watch(states: Floats) -> Draws:
         gamma = states[..., :p] / units
         gamma[..., 0] -= gamma @ origins
+        if binary and debias:
+            model.debias(states.reshape(-1, model.width))
         if binary:
             means, own = states[..., -2:], {"log_cOR": states[..., p], "xi": states[..., p + 1 : -2]}
         else:
-            means, own = _linear_outcome(study, gamma.reshape(-1, p), model.knots, sampler.generator(0, 0)), {}
+            means, own = _linear_outcome(study, gamma.reshape(-1, p), model.knots, debias, sampler.generator(0, 0)), {}
         means = means.reshape(*states.shape[:2], 2)
         return Draws(effect_draws(study, means) | own | {"mean": means, "gamma": gamma}, labels)
 
@@ -159,6 +160,7 @@ def bpsa(
     kind = "The outcome feeds back into the score, which can bias the effect." if feedback else ""
     notes = [
         kind or "The score is drawn from the exposure's model alone.",
+        *["The effect's draws are centred as at the mean score."] * debias,
         f"Priors are {_PRIOR_NOTES[prior]}" + " in that model, and flat in the outcome's" * (not binary) + ".",
         *[f"The chains move between {len(modes.centres)} modes."] * (len(modes.centres) > 1),
         run,

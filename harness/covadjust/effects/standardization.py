@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.effects.contrasts import MEASURES, Contrasts, Effect
+from covadjust.effects.contrasts import Contrasts, Effect, measures_of
 from covadjust.effects.exposure import Level, exposure_levels
 from covadjust.errors import InputError, check_choice, check_keywords
 from covadjust.formula.design import Design
@@ -48,8 +48,7 @@ class Standardizer:
     @property
     def contrasts(self) -> Contrasts:
         """The measures that suit the family."""
-        kind = "binary" if self.family.is_binomial else "continuous" if self.family.name == "gaussian" else "positive"
-        return Contrasts(tuple(level.label for level in self.levels), MEASURES[kind])
+        return Contrasts(tuple(level.label for level in self.levels), measures_of(self.family.name))
 
     def population(self, rows: Ints | None = None) -> Floats:
         """Each row's share of the target population, in the data or in a replicate."""

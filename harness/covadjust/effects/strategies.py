@@ -13,7 +13,7 @@ from covadjust.diagnostics.overlap import overlap_problem, weight_note, weight_t
 from covadjust.effects.equations import arm_weights, augmented_mean, weighted_mean
 from covadjust.errors import InputError, check_keywords, warn
 from covadjust.formula.study import Covariates
-from covadjust.inference.distributions import critical_value, two_sided_p
+from covadjust.inference.distributions import normal_columns
 from covadjust.inference.engine import Bootstrap, run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.result import Result, Summary
@@ -21,7 +21,7 @@ from covadjust.kernels.subsets import EFFECT_VARIANCE
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import forest, with_level
 from covadjust.propensity.scores import Scores
-from covadjust.selection.averaging import Averager, ModelOptions, bac_study, check_omegas
+from covadjust.selection.averager import Averager, ModelOptions, bac_study, check_omegas
 from covadjust.selection.posterior import POINT_MASS, REPLICATE_MASS, Posterior
 from covadjust.selection.spaces import Side, Spaces
 
@@ -92,16 +92,7 @@ class Strategies(Result):
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per strategy, with normal limits as in the paper. `bootstrap` has other kinds."""
-        margin = critical_value(alpha) * self.errors
-        columns = {
-            "estimate": self.estimates,
-            "se": self.errors,
-            "lower": self.estimates - margin,
-            "upper": self.estimates + margin,
-        }
-        return pd.DataFrame(
-            columns | {"p": two_sided_p(self.estimates / self.errors)}, pd.Index(NAMES, name="strategy")
-        )
+        return pd.DataFrame(normal_columns(self.estimates, self.errors, alpha), pd.Index(NAMES, name="strategy"))
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """`tidy()` with a key to the names."""

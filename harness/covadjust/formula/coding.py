@@ -18,7 +18,7 @@ INTERCEPT = "(Intercept)"
 MAX_COLUMNS = 5_000
 MAX_CELLS = 1_000_000_000
 _MAX_ORDERED = 30
-_MANY_LEVELS = 20
+_MANY_LEVELS, _IDENTIFIER_LEVELS = 20, 100
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,10 @@ def _code(variable: str, value: Value, contrasts: bool) -> Coding:
         raise InputError(f"'{variable}' has the one level {listing(levels)} in the rows used. Leave it out.")
     if len(levels) > _MANY_LEVELS and isinstance(value, Factor) and value.text:
         _check_text(variable, levels, len(value.codes))
+    if isinstance(value, Factor) and len(levels) > max(_IDENTIFIER_LEVELS, 0.9 * len(value.codes)):
+        raise InputError(
+            f"'{variable}' has {len(levels):,} levels in {len(value.codes):,} rows, like an identifier. Leave it out."
+        )
     if not (contrasts and isinstance(value, Factor) and value.ordered):
         return Coding(variable, levels[int(contrasts) :], levels)
     if len(levels) > _MAX_ORDERED:

@@ -184,11 +184,8 @@ def build_study(
     complete = ~np.any([is_missing(value) for value in (*values.values(), *also)], axis=0)
     if table.size and not complete.any():
         raise InputError(f"No row has a value in all of {listing(roles.values())}, and in any scores or weights.")
-    formulas = [
-        f"~ {covariate_formula(terms, table, taken)}" for terms in (covariates, outcome_covariates) if terms is not None
-    ]
-    if covariates is None:
-        raise InputError("covariates must be a list of columns or terms. For none, pass [].")
+    both = [covariates] if outcome_covariates is None else [covariates, outcome_covariates]
+    formulas = [f"~ {covariate_formula(terms, table, taken)}" for terms in both]
     designs = [build_design(formulas[0], table, within=np.flatnonzero(complete))]
     if len(formulas) > 1:
         second = build_design(formulas[1], table, within=designs[0].rows)

@@ -13,6 +13,7 @@ from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.syntax import number_text
 from covadjust.formula.values import Factor, Logical, Value, as_factor, text_from_codes
 
+_FEW_CELLS = 100_000
 # From pandas 3 on, a shallow copy is safe from later edits of the original.
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
@@ -47,6 +48,10 @@ class Table:
         self.size: int = len(data)
         self.index: pd.Index = data.index if is_pandas else pd.RangeIndex(self.size)
         self._converted: dict[str, Value] = {}
+        # Reading a column from pandas takes as long as copying thousands of numbers.
+        few_cells = is_pandas and len(labels) > 4 and self.size * len(labels) < _FEW_CELLS
+        if few_cells and all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in data.dtypes.tolist()):
+            self._converted = dict(zip(self.names, self.frame.to_numpy(np.float64).T, strict=True))
 
     @classmethod
     def without_columns(cls, size: int) -> "Table":

@@ -21,6 +21,13 @@ def two_sided_p(statistic: Any, df: float | None = None) -> Any:
     return 2 * (special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic)))
 
 
+def normal_columns(estimate: Any, se: Any, alpha: float) -> dict[str, Any]:
+    """A tidy table's columns, by normal theory."""
+    margin = critical_value(alpha) * se
+    limits = {"lower": estimate - margin, "upper": estimate + margin}
+    return {"estimate": estimate, "se": se, **limits, "p": two_sided_p(estimate / se)}
+
+
 def chi_square_p(statistic: Any, df: Any) -> Any:
     """The upper tail; NaN on no degrees of freedom."""
     from scipy import special

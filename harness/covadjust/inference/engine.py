@@ -1,5 +1,6 @@
 """The bootstrap that every method uses: a statistic of row numbers, run over a `Resampler`."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -30,7 +31,7 @@ def _attempt(statistic: Statistic, size: int, rows_of: Callable[[int], Ints], ta
         return str(error) or type(error).__name__
     if len(values) != size:
         return f"The statistic gave {len(values)} values, not {size}."
-    return values if np.isfinite(values).all() else "The statistic was missing or infinite."
+    return values if all(map(math.isfinite, values.tolist())) else "The statistic was missing or infinite."
 
 
 @dataclass(frozen=True, eq=False, repr=False)

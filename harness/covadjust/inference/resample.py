@@ -47,8 +47,10 @@ def _named(value: Any) -> tuple[tuple[str, ...], Floats]:
 
 
 def _on_rows(statistic: Callable[[Any], Any], data: Any, names: tuple[str, ...], rows: Ints) -> Floats:
-    resample = data.take(rows).reset_index(drop=True) if hasattr(data, "iloc") else data[rows]
-    found, values = _named(statistic(resample))
+    value = statistic(data.take(rows).reset_index(drop=True) if hasattr(data, "iloc") else data[rows])
+    if isinstance(value, float) and names == ("t1",):
+        return np.array([value])
+    found, values = _named(value)
     if found != names:
         if lost := [name for name in names if name not in found]:
             raise InputError(f"The statistic had no value for '{lost[0]}'.")

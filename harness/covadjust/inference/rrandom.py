@@ -1,4 +1,4 @@
-"""R's default random numbers, on NumPy's Mersenne Twister."""
+"""R's default random numbers, for the same draws as R."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,10 +7,10 @@ import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, check_count
-from covadjust.kernels.rstream import draw_binomials, draw_indices
+from covadjust.kernels.rstream import STATE, draw_binomials, draw_indices, draw_normals, twist
 
 _LARGEST = 2**31 - 1
-_BATCH = 1 << 18
+_BATCH = 1 << 14
 # set.seed runs x -> 69069 x + 1, and its 52nd to 675th values are the generator's state.
 _POWERS = np.cumprod(np.array([1] + [69069] * 675, dtype=np.uint32), dtype=np.uint32)
 _MULTIPLIERS, _INCREMENTS = _POWERS[52:], np.cumsum(_POWERS, dtype=np.uint32)[51:-1]
@@ -29,19 +29,19 @@ class RRandom:
 
     def __init__(self, seed: int) -> None:
         check_count("seed", seed, -_LARGEST, _LARGEST)
-        self._bits = np.random.MT19937(0)
-        key = _MULTIPLIERS * np.uint32(int(seed) % 2**32) + _INCREMENTS
-        self._bits.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+        self._key = (_MULTIPLIERS * np.uint32(int(seed) % 2**32) + _INCREMENTS).astype(np.int64)
         self._ahead: Floats = np.empty(0)  # drawn from the generator, but not yet used
 
     def _peek(self, count: int) -> Floats:
-        if count > len(self._ahead):
-            fresh = self._bits.random_raw(count - len(self._ahead)) * 2.0**-32
-            self._ahead = np.concatenate([self._ahead, np.maximum(fresh, 0.5 / (2**32 - 1))])
+        if count > (left := len(self._ahead)):
+            ahead = np.empty(left - (left - count) // STATE * STATE)
+            ahead[:left], self._ahead = self._ahead, ahead
+            twist(self._key, ahead[left:])
         return self._ahead
 
-    def _fill(self, count: int, sampler: Callable[..., tuple[int, int]], *arguments: Any) -> Ints:
-        out, done = np.empty(count, dtype=np.int64), 0
+    def _fill(self, count: int, sampler: Callable[..., tuple[int, int]], *arguments: Any, kind: type = np.int64) -> Any:
+        out: Any = np.empty(count, dtype=kind)
+        done = 0
         while done < count:
             used, done = sampler(self._peek(min(2 * (count - done) + 8, _BATCH)), out, done, *arguments)
             self._ahead = self._ahead[used:]
@@ -58,16 +58,19 @@ class RRandom:
 
     def rnorm(self, n: int, mean: Any = 0.0, sd: Any = 1.0) -> Floats:
         """R's `rnorm`, to rounding. `mean` and `sd` are recycled."""
-        from scipy.special import ndtri
-
         check_count("n", n, 0)
-        mean, sd = np.resize(np.asarray(mean, dtype=float), n), np.resize(np.asarray(sd, dtype=float), n)
-        if not (np.all(sd >= 0) and np.isfinite(mean + sd).all()):
+        mean, sd = (np.asarray(values, dtype=float).ravel() for values in (mean, sd))
+        if not (mean.size and sd.size and np.isfinite(mean).all() and np.isfinite(sd).all() and sd.min() >= 0):
             raise InputError("mean must be finite, and sd finite and not negative.")
-        drawn = sd > 0  # R uses no numbers for the others
-        coarse, fine = self.runif(2 * int(drawn.sum())).reshape(-1, 2).T
-        mean[drawn] += sd[drawn] * ndtri((np.floor(coarse * 2**27) + fine) / 2**27)
-        return mean
+        mean, sd = (values if len(values) in (1, n) else values[np.arange(n) % len(values)] for values in (mean, sd))
+        if sd.all():
+            out = self._fill(n, draw_normals, kind=float)
+        else:  # R uses no numbers where sd is zero
+            out, drawn = np.zeros(n), np.broadcast_to(sd > 0, n)
+            out[drawn] = self.rnorm(int(drawn.sum()))
+        out *= sd
+        out += mean
+        return out
 
     def rbinom(self, n: int, size: Any, prob: Any) -> Ints:
         """R's `rbinom`. `size` and `prob` are recycled."""
@@ -85,7 +88,8 @@ class RRandom:
         size = n if size is None else size
         check_count("size" if replace else "Without replace=True, size", size, 0, 2**40 if replace else n)
         if replace:
-            return self._fill(size, draw_indices, int(n), 0) + 1
+            out = self._fill(size, draw_indices, int(n), 0)
+            return np.add(out, 1, out=out)
         chosen: dict[int, int] = {}
         if n > 1e7 and size <= n / 2:  # here R redraws repeats, to save memory
             while len(chosen) < size:

@@ -28,6 +28,7 @@ def _ridge(model: Model, rows: Rows) -> Floats:
 def _r_fault(r: Model, rows: Rows, right: Any) -> str:
     """Which of logistf's known faults gives R's estimates, when Python's are the `right` ones."""
     from covadjust.kernels.objective import SCORE, evaluate
+    from covadjust.regression.estimation import flac_likelihood
 
     if r.method == "flic":
         slopes = rows.x[:, 1:] @ right.coefficients[1:]
@@ -37,11 +38,12 @@ def _r_fault(r: Model, rows: Rows, right: Any) -> str:
             if alone is not None and close(np.append(alone.coefficients, right.coefficients[1:]), r.coef):
                 return name
     if r.method == "flac":
-        n = len(rows.y)
-        x, y = np.column_stack([np.tile(rows.x, (2, 1)), np.repeat([0, 1], n)]), np.append(rows.y, np.full(n, 0.5))
         for times in (1, 2):  # given a fit with offset() in its formula, flac() counts it twice in the leverages
             first = refit(r, replace(rows, offset=times * rows.offset), "firth")
-            stacked = first and refit(r, Rows(x, y, np.append(rows.w, first.optimum.leverage), 0 * y), "glm")
+            if first is None:
+                continue
+            both = flac_likelihood(first.optimum)
+            stacked = refit(r, Rows(both.x, both.y, both.w, 0 * both.y), "glm")
             if stacked is not None and close(stacked.coefficients[:-1], r.coef):
                 return "flac-offset"
     if r.method != "firth":

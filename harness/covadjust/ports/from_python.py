@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from covadjust.errors import InputError
 from covadjust.ports.objects import Aggregates, Draws, Model, Parts, Rows, Skipped, Variables, WithFaults
 
 _REGISTERED: dict[type, Callable[[Any], Any]] = {}
@@ -32,6 +33,8 @@ def register(kind: type, converter: Callable[[Any], Any]) -> None:
     >>> ca.compare(0.75, fractions.Fraction(3, 4)).ok
     True
     """
+    if not (isinstance(kind, type) and callable(converter)):
+        raise InputError("register takes a class and a function, as in register(Fraction, float).")
     _REGISTERED[kind] = converter
 
 

@@ -135,10 +135,15 @@ def record(
 def replay(script: Path, golden: Path) -> Variables:
     """The variables in a golden file, unless the script or anything that it read has changed."""
     remedy = f"With R installed, run: covadjust record {script.name}"
+    other = GoldenError(f"{golden} is not the record of a script. {remedy}")
+
+    def files(content: Any) -> dict[str, Path]:
+        if not (isinstance(content, dict) and "files" in content):
+            raise other
+        return {name: script.parent / name for name in (script.name, *content["files"])}
+
+    content = read_golden(golden, lambda own: {name: _hash(path) for name, path in files(own).items()}, remedy).decoded
     try:
-        content = decode(read_golden(golden, None, remedy).value)
-        names = list(dict.fromkeys([script.name, *content["files"]]))
-        read_golden(golden, {name: _hash(script.parent / name) for name in names}, remedy)
-        return _variables(content, [script.parent / name for name in names])
-    except (KeyError, TypeError, ValueError, AttributeError):
-        raise GoldenError(f"{golden} is not the record of a script. {remedy}") from None
+        return _variables(content, list(files(content).values()))
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise other from None

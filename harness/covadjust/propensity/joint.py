@@ -16,7 +16,7 @@ from covadjust.propensity.spline import spline
 PRIORS = {"paper": (math.log(15) / 2, 0.0), "wide": (math.sqrt(1000), 0.0), "uniform": (1.0, 10.0)}
 INNER_STEPS = 6
 _NONE = np.empty(0)
-_RANDOM_STARTS = 6
+_RANDOM_STARTS, _MODES_AVERAGED = 6, 100
 _NEGLIGIBLE = 12.0  # the log of the ratio of masses at which a mode is dropped
 
 
@@ -77,10 +77,10 @@ class ScoreAndOutcome:
         """Of a state."""
         return len(self.exposure.data.z) + OUTCOME_TERMS + 2
 
-    def _outcome(self, point: Floats) -> Target:
-        """The outcome's model, given the exposure's coefficients at a point."""
+    def _outcome(self, gamma: Floats) -> Target:
+        """The outcome's model, given the exposure's coefficients."""
         z, a = self.exposure.data.z, self.exposure.data.a
-        terms = spline(self.exposure.density(point)[2] @ z[:, : len(a)], self.knots)
+        terms = spline(gamma @ z[:, : len(a)], self.knots)
         return Target.of(np.column_stack([a, np.ones(len(a)), terms]), self.y, self.prior)
 
     def _starts(self, random: np.random.Generator) -> list[Floats]:
@@ -106,7 +106,7 @@ class ScoreAndOutcome:
             return -height, -root @ gradient
 
         for gamma in self._starts(random):
-            rest, outcome_root = self._outcome(gamma).mode()
+            rest, outcome_root = self._outcome(self.exposure.density(gamma)[2]).mode()
             start, root = np.append(gamma, rest), block_diag(exposure_root, outcome_root)
             end = minimize(falling, 0 * start, (start, root), "L-BFGS-B", jac=True, options={"gtol": 1e-3})
             centre = start + end.x @ root
@@ -119,6 +119,15 @@ class ScoreAndOutcome:
             found.append((-end.fun, centre, (axes / np.sqrt(np.maximum(curvatures, 0.01))) @ axes.T @ root))
         return _as_modes(found)
 
+    def debias(self, states: Floats) -> None:
+        """Move the cut's draws of beta by the gap between its mode at the mean score and its mean mode over draws."""
+        p, a = len(self.exposure.data.z), self.exposure.data.a
+        some = states[:: max(len(states) // _MODES_AVERAGED, 1), :p]
+        targets = [self._outcome(gamma) for gamma in (states[:, :p].mean(axis=0), *some)]
+        at_mean, *others = (target.density(target.mode()[0])[2][0] for target in targets)
+        states[:, p : p + 2] += (at_mean - np.mean(others)) * np.array([1, -a.mean()])  # the mean log odds stay
+        follow_scores(np.random.default_rng(0), self.exposure.own(), targets[0].own(), self.knots, 0, states)
+
     def own_mode(self) -> Modes:
         """That of the exposure's model alone."""
         return _as_modes([(0.0, *self.exposure.mode())])
@@ -129,7 +138,7 @@ class ScoreAndOutcome:
         model = (self.exposure.with_outcome(self.y, self.knots) if size > p else self.exposure).own()
         first = random.integers(count)
         point = modes.centres[first] + 1.5 * random.normal(size=size) @ modes.roots[first]
-        outcome, steps, tuned = self._outcome(point[:p]).own(), np.full(count, 0.4), 0
+        outcome, steps, tuned = self._outcome(np.zeros(p)).own(), np.full(count, 0.4), 0
 
         def advance(out: Floats, thin: int, warming: bool) -> None:
             nonlocal tuned

@@ -12,7 +12,7 @@ from covadjust.formula.study import Study
 from covadjust.regression.family import LOGISTIC
 from covadjust.regression.likelihood import Likelihood
 from covadjust.regression.optimum import Optimum, find_optimum
-from covadjust.selection.averaging import Averager
+from covadjust.selection.averager import Averager
 from covadjust.selection.posterior import POINT_MASS, REPLICATE_MASS
 from covadjust.selection.spaces import Layout, Spaces
 

@@ -10,7 +10,6 @@ from typing import Any
 from covadjust.data.examples import load_fixture
 from covadjust.data.shipped import FIXTURES, R_REFERENCE
 from covadjust.errors import CovadjustWarning, InputError
-from covadjust.reference.codec import decode
 from covadjust.reference.comparison import Check, Comparison, compare_values
 from covadjust.reference.golden import digest, read_golden, write_golden
 from covadjust.reference.session import Reply, RSession
@@ -86,10 +85,10 @@ class Case:
 
     def check(self, session: RSession | None = None, folder: Path = GOLDEN) -> Comparison:
         """Compare Python with the golden file. With a session, also with today's R, and R with the file."""
-        stored, ours = decode(self.stored(folder).value), self._ours()
+        stored, ours = self.stored(folder).decoded, self._ours()
         checks = self._judge(stored, ours)
         if session is not None and checks:
-            today = decode(self.ask_r(session).value)
+            today = self.ask_r(session).decoded
             # A faulty value need not be reproducible; `_judge` checks that it is still faulty.
             pair = (stored["right"], today["right"]) if self.difference else (stored, today)
             drift = self._compare(*pair).checks

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -103,8 +104,8 @@ def write_golden(path: Path, reply: Reply, hashes: dict[str, str], packages: tup
         partial.unlink(missing_ok=True)
 
 
-def read_golden(path: Path, hashes: dict[str, str] | None, remedy: str) -> Reply:
-    """The stored reply, if it was made from the inputs that have these `hashes`."""
+def read_golden(path: Path, hashes: dict[str, str] | Callable[[Any], dict[str, str]] | None, remedy: str) -> Reply:
+    """The stored reply, if it was made from the inputs that have these `hashes`, which may follow from its value."""
     try:
         content = json.loads(path.read_text("utf-8"))
         if content["format"] != FORMAT:
@@ -114,10 +115,12 @@ def read_golden(path: Path, hashes: dict[str, str] | None, remedy: str) -> Reply
         if content["checksum"] != _checksum(content["value"]):
             raise ValueError("its values are not those that R wrote")
         reply = Reply(from_json(content["value"]), tuple(content["warnings"]), dict(content["versions"]))
-        changed = [name for name, value in (hashes or {}).items() if content["hashes"].get(name) != value]
+        decoded = reply.decoded
+        hashes = hashes(decoded) if callable(hashes) else hashes or {}
+        changed = [name for name, value in hashes.items() if content["hashes"].get(name) != value]
     except FileNotFoundError:
         raise GoldenError(f"The golden file {path} is missing. {remedy}") from None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise GoldenError(f"The golden file {path} is damaged ({error}). Restore it, or delete it. {remedy}") from None
     if changed:
         raise GoldenError(f"The golden file {path} is stale: its {' and '.join(changed)} changed. {remedy}")

@@ -9,11 +9,12 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, Self
 
 from covadjust.errors import RError, RUnavailableError
-from covadjust.reference.codec import RObject, encode
+from covadjust.reference.codec import RObject, decode, encode
 
 ENVIRONMENT_VARIABLE = "COVADJUST_R_ENV"
 HOW_TO_GET_R = (
@@ -33,6 +34,11 @@ class Reply:
     value: RObject
     warnings: tuple[str, ...]
     versions: dict[str, str]
+
+    @cached_property
+    def decoded(self) -> Any:
+        """The value as Python's."""
+        return decode(self.value)
 
 
 def worker_python() -> tuple[Path, dict[str, str]]:

@@ -38,27 +38,27 @@ def _flic_shift(firth: Optimum) -> float:
     return float(find_optimum(alone, np.zeros(alone.width)).beta[0])
 
 
-def _flac_optimum(firth: Optimum) -> Optimum:
-    """Maximum likelihood on the data and their pseudo-observations, with an indicator of those last.
+def flac_likelihood(firth: Optimum) -> Likelihood:
+    """Of the data and their pseudo-observations, with an indicator of those last.
 
     A row's two pseudo-observations, one of each outcome at weight h/2, are one of outcome 1/2 at weight h.
     """
     likelihood = firth.likelihood
-    _check_both_outcomes(likelihood, "FLAC")
     n, used = likelihood.problem.n, likelihood.used
     x = np.zeros((2 * n, likelihood.x.shape[1] + 1), order="F")
     x[:n, :-1] = x[n:, :-1] = likelihood.x[used]
     x[n:, -1] = 1
     y: Floats = np.concatenate([likelihood.y[used], np.full(n, 0.5)])
     offset = None if likelihood.offset is None else np.tile(likelihood.offset[used], 2)
-    stacked = Likelihood(x, y, np.concatenate([likelihood.w[used], firth.leverage]), offset, LOGISTIC)
-    return find_optimum(stacked, stacked.theta(np.append(firth.beta, 0.0)))
+    return Likelihood(x, y, np.concatenate([likelihood.w[used], firth.leverage]), offset, LOGISTIC)
 
 
 def complete(model: str, base: Optimum) -> Estimate:
     """Apply FLIC's or FLAC's correction (Puhr et al. 2017) to a Firth optimum; other models need none."""
     if model == "flac":
-        stacked = _flac_optimum(base)
+        _check_both_outcomes(base.likelihood, "FLAC")
+        likelihood = flac_likelihood(base)
+        stacked = find_optimum(likelihood, likelihood.theta(np.append(base.beta, 0.0)))
         return Estimate(model, base, stacked, stacked.beta[:-1])
     coefficients = base.beta.copy()
     if model == "flic":

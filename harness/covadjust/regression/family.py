@@ -37,6 +37,11 @@ class Family:
         return self.code == kernels.BINOMIAL
 
     @property
+    def is_least_squares(self) -> bool:
+        """Whether the log-likelihood is exactly quadratic."""
+        return (self.name, self.link) == ("gaussian", "identity")
+
+    @property
     def has_dispersion(self) -> bool:
         """Whether the dispersion is estimated, and not 1."""
         return self.name not in ("binomial", "poisson")

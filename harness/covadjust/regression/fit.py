@@ -180,7 +180,7 @@ class Fit(Result):
         limits = (self.coefficients[:, None] + np.outer(self._se, [-z, z]))[columns]
         limits[~self._estimable[columns]] = np.nan
         profiler, drop = None, self._dispersion * z * z / 2
-        if (self.family.name, self.family.link) == ("gaussian", "identity"):  # its profile is exactly quadratic
+        if self.family.is_least_squares:
             return limits
         for row, j in enumerate(columns):
             if method == "profile" and self._profiled(j):

@@ -116,7 +116,7 @@ class Likelihood:
     def starts(self) -> Iterator[Floats]:
         """Starting points, best first: R's own where it can help, then the mean for every row."""
         family, (y, w, offset) = self.family, self.problem.rows[:, : self.problem.n]
-        if (family.name, family.link) == ("gaussian", "identity"):  # one Newton step is exact
+        if family.is_least_squares:  # one Newton step is exact
             yield np.zeros(self.width)
         if family.link != "logit":
             mu = (w * y + 0.5) / (w + 1) if family.is_binomial else y + 0.1 * family.name.endswith("poisson")

@@ -15,6 +15,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError, check_choice
 from covadjust.formula.design import Design
 from covadjust.inference.distributions import chi_square_p, f_p
+from covadjust.kernels.objective import ROOT
 from covadjust.regression.fit import Fit
 from covadjust.regression.generalized import GlmFit, deviance_of, dispersion_of, fit_glm
 from covadjust.regression.likelihood import Likelihood
@@ -62,6 +63,25 @@ def deviances_and_ranks(optima: Iterable[Optimum]) -> Floats:
     return np.array([(deviance_of(optimum), optimum.likelihood.rank) for optimum in optima]).reshape(-1, 2).T
 
 
+def deviances_without(optimum: Optimum, spans: list[range]) -> Floats:
+    """`deviances_and_ranks` of a glm without each span of its columns. Least squares needs no refit for that."""
+    likelihood, rank = optimum.likelihood, optimum.likelihood.rank
+    columns = range(len(likelihood.kept))
+    if not likelihood.family.is_least_squares or rank < len(columns):
+        smaller = (likelihood.with_columns([j for j in columns if j not in span]) for span in spans)
+        return deviances_and_ranks(map(find_optimum, smaller))
+    factor = optimum.state.squares[ROOT, :rank, :rank] @ likelihood.transform
+    lengths = np.linalg.norm(factor, axis=0)
+    z = optimum.beta / lengths
+    losses = [
+        z[span.start] ** 2
+        if len(span) == 1
+        else np.sum(np.linalg.lstsq((factor[:, span] / lengths[span]).T, z[span], 0)[0] ** 2)
+        for span in spans
+    ]
+    return np.array([deviance_of(optimum) + np.array(losses), [rank - len(span) for span in spans]])
+
+
 def deviance_tests(current: Optimum, others: Floats, test: str) -> dict[str, Any]:
     """Test a glm against each of some larger or smaller ones, given by `deviances_and_ranks`.
 
@@ -107,7 +127,7 @@ def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None =
     )
     labels = [design.find_term(term) for term in terms]
     if isinstance(fit, GlmFit):
-        smaller = _submodels(fit, (design.term_columns.keys() - {label} for label in labels))
+        smaller = deviances_without(fit.optimum, [design.term_columns[label] for label in labels])
         return _one_term_table(fit, labels, smaller, test)
     profiler, columns = Profiler(fit.optimum), design.term_columns
     statistics = [profiler.statistic(columns[label], label) for label in labels]

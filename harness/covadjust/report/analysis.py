@@ -10,7 +10,7 @@ import pandas as pd
 
 from covadjust.diagnostics.description import Characteristics, characteristics
 from covadjust.diagnostics.differences import Balance
-from covadjust.effects.estimators import balance
+from covadjust.effects.weighted_balance import balance
 from covadjust.errors import InputError, listing
 from covadjust.formula.syntax import names_in, parse
 from covadjust.inference.result import Summary

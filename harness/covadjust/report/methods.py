@@ -119,6 +119,7 @@ def _method(analysis: Analysis) -> str:
     departures += " A correction that is covadjust's own allowed for the imbalance left in the score." * options.get(
         "debias", True
     )
+    centred = ", with the effect's draws centred as at the mean score" * options.get("debias", True)
     estimand = options.get("estimand", "ATE").upper().replace("ATO", "OVERLAP")
     augmented = "augmented backward elimination (Dunkler et al. 2014)" if "tau" in options else "backward elimination"
     return _METHODS[analysis.method].format(
@@ -130,7 +131,7 @@ def _method(analysis: Analysis) -> str:
         departures=departures,
         which="each draw" if options.get("integrate", True) else "the mean scores",
         adjust="quintiles of" if options.get("adjust") == "quintiles" else "a natural cubic spline in",
-        feedback="in one joint model" if options.get("feedback") else "which the outcome did not inform",
+        feedback="in one joint model" if options.get("feedback") else "which the outcome did not inform" + centred,
     )
 
 

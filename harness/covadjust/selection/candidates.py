@@ -12,8 +12,7 @@ from covadjust.kernels.linalg import aligned_zeros
 from covadjust.kernels.objective import Problem, Work
 from covadjust.kernels.screening import TIE, drop, strength, weakest
 from covadjust.regression.estimation import Estimate, complete, estimate
-from covadjust.regression.likelihood import Likelihood
-from covadjust.regression.nested import deviance_tests, deviances_and_ranks
+from covadjust.regression.nested import deviance_tests, deviances_without
 from covadjust.regression.optimum import find_optimum
 from covadjust.regression.profiling import Profiler
 
@@ -49,9 +48,9 @@ def least_strong(tests: list[Test]) -> Test:
     return next(test for test in tests if test.strength <= least + TIE)
 
 
-def glm_tests(terms: list[str], current: Estimate, others: list[Likelihood], rule: Rule) -> list[Test]:
-    """Test a glm against each of some others, which differ from it by one term."""
-    found = deviance_tests(current.base, deviances_and_ranks(map(find_optimum, others)), rule.test)
+def glm_tests(terms: list[str], current: Estimate, others: Floats, rule: Rule) -> list[Test]:
+    """Test a glm against each of some others, which differ from it by one term, given by `deviances_and_ranks`."""
+    found = deviance_tests(current.base, others, rule.test)
     tests = []
     for term, df, change, statistic, p in zip(terms, *(found[key].tolist() for key in found), strict=True):
         if df and math.isnan(p):
@@ -75,7 +74,7 @@ class Candidate:
     def test(self, terms: list[str], rule: Rule) -> list[Test]:
         """Test each of some terms."""
         if self.solution.model == "glm":
-            smaller = [self.solution.base.likelihood.with_columns(self._others(term)) for term in terms]
+            smaller = deviances_without(self.solution.base, [self.spans[term] for term in terms])
             return glm_tests(terms, self.solution, smaller, rule)
         profiler = Profiler(self.solution.tested)
         found = [(term, len(self.spans[term]), profiler.statistic(self.spans[term], term)) for term in terms]

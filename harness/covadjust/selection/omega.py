@@ -19,7 +19,8 @@ from covadjust.inference.result import Result, Summary
 from covadjust.inference.rrandom import RRandom
 from covadjust.plots.canvas import Axes
 from covadjust.plots.curves import omega_curve
-from covadjust.selection.averaging import Averager, BacGrid, ModelOptions, bac_study, check_omegas
+from covadjust.selection.averager import Averager, ModelOptions, bac_study, check_omegas
+from covadjust.selection.averaging import BacGrid
 from covadjust.selection.spaces import Spaces
 
 OMEGAS = (1, 1.1, 1.3, 1.6, 2, 5, 10, 30, 50, 100, math.inf)

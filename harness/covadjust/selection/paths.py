@@ -9,6 +9,8 @@ from covadjust.arrays import Floats
 from covadjust.formula.design import Design
 from covadjust.regression.estimation import Estimate, estimate
 from covadjust.regression.likelihood import Likelihood
+from covadjust.regression.nested import deviances_and_ranks
+from covadjust.regression.optimum import find_optimum
 from covadjust.selection.candidates import Candidate, Eliminator, Rule, Test, glm_tests, least_strong
 
 
@@ -118,9 +120,8 @@ def _forward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[in
         terms = [term for term in full.spans if term not in present and term not in waiting]
         if method == "glm":
             current = estimate(method, likelihood.with_columns(positions(present)))
-            tests = glm_tests(
-                terms, current, [likelihood.with_columns(positions(present | {term})) for term in terms], rule
-            )
+            larger = (find_optimum(likelihood.with_columns(positions(present | {term}))) for term in terms)
+            tests = glm_tests(terms, current, deviances_and_ranks(larger), rule)
         else:
             tests = [test_in_larger(term) for term in terms]
         best = least_strong([test._replace(strength=-test.strength) for test in tests]) if tests else None

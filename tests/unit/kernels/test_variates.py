@@ -4,6 +4,7 @@ from scipy import stats
 
 from covadjust.kernels.bayes.trees import probit_log_odds
 from covadjust.kernels.bayes.variates import polya_gamma, probit_errors
+from covadjust.kernels.rstream import draw_normals
 
 N = 200_000
 
@@ -31,3 +32,11 @@ def test_probits_become_log_odds_far_into_the_tails():
     eta, out = np.array([-30, -5, -0.1, 0.3, 9.0]), np.empty(5, np.float32)
     probit_log_odds(eta, out)
     np.testing.assert_allclose(out, stats.norm.logcdf(eta) - stats.norm.logsf(eta), rtol=1e-6)
+
+
+def test_normal_draws_invert_the_distribution_into_the_far_tails():
+    chances = np.concatenate([np.geomspace(1e-17, 0.5, 300), 1 - np.geomspace(1e-15, 0.5, 300)])
+    coarse, fine = np.divmod(chances * 2**27, 1)
+    out = np.empty(600)
+    assert draw_normals(np.column_stack([coarse / 2**27, fine]).ravel(), out, 0) == (1200, 600)
+    np.testing.assert_allclose(out, stats.norm.ppf(chances), rtol=2e-15, atol=1e-16)

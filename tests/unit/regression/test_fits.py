@@ -192,3 +192,8 @@ def test_limits_far_from_the_peak_lie_on_the_profile(seed):
     for name, limits in fit.conf_int().iterrows():
         assert (fit.profile(name, limits)["statistic"] > 3.84145).all()
         assert limits["lower"] < fit.params[name] < limits["upper"]
+
+
+def test_the_overall_test_of_one_slope_is_that_slopes_test(mixed):
+    fit = ca.firth("event ~ x", mixed)
+    assert fit.llr_pvalue == pytest.approx(fit.pvalues["x"], rel=1e-9)

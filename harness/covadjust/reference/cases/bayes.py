@@ -65,7 +65,7 @@ def _bart(data: Any, **model: Any) -> dict[str, Any]:
 
 
 def _joint(data: Any, draws: int, spacing: int, **model: Any) -> dict[str, Any]:
-    found = bpsa(data, draws=draws // 2, **model, **_RUN).draws
+    found = bpsa(data, draws=draws // 2, debias=False, **model, **_RUN).draws
     return batch_summary(
         _members(found, "gamma", "xi", "mean") | {name: found.values[name] for name in ("log_cOR", "RD")}
     )

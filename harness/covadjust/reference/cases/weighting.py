@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from covadjust.effects.equations import ESTIMANDS
-from covadjust.effects.estimators import aipw, balance, ipw, tmle
+from covadjust.effects.estimators import aipw, ipw, tmle
+from covadjust.effects.weighted_balance import balance
 from covadjust.reference.case import Case
 from covadjust.reference.cases.glms import NHEFS_COVARIATES
 

@@ -1,0 +1,46 @@
+"""Print every table of docs/benchmarks.md, or some: python benchmarks/run.py [TABLE ...]. Linux only."""
+
+import sys
+import warnings
+
+from timing import row  # isort: skip
+
+import averaging
+import bayes
+import commands
+import regression
+import resources
+import selection
+import simulation
+from covadjust import CovadjustWarning
+from tasks import COLUMNS
+
+
+def by_size(module):
+    return lambda: (row(*COLUMNS, header=True), module.sizes())
+
+
+TABLES = {
+    "regression": by_size(regression),
+    "selection": by_size(selection),
+    "averaging": by_size(averaging),
+    "bayes": by_size(bayes),
+    "commands": by_size(commands),
+    "shapes": lambda: regression.shapes([selection.backward_firth()]),
+    "kernel": regression.kernel_rate,
+    "cabg": selection.cabg,
+    "samplers": bayes.samplers,
+    "waiting": commands.waiting,
+    "memory": resources.large_inputs,
+    "throughput": simulation.throughput,
+    "scaling": simulation.scaling,
+    "store": simulation.memory,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(TABLES):
+        sys.exit(f"There is no table {unknown.pop()!r}. Choose from {', '.join(TABLES)}.")
+    warnings.simplefilter("ignore", CovadjustWarning)
+    for name in sys.argv[1:] or TABLES:
+        print(f"\n## {name}")
+        TABLES[name]()

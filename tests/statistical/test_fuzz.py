@@ -1,0 +1,9 @@
+import fuzz
+
+
+def test_mutated_formulas_give_a_design_or_our_error():
+    assert fuzz.formulas(200_000) > 20_000
+
+
+def test_mutated_golden_files_open_or_give_our_error(tmp_path):
+    assert fuzz.golden_files(5000, tmp_path) > 400
