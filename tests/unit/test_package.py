@@ -1,3 +1,4 @@
+import ast
 import doctest
 import os
 import re
@@ -57,7 +58,7 @@ def test_the_examples_in_the_docs_run(page, cli, capsys, monkeypatch, tmp_path):
             exec(block, scope)  # noqa: S102
             printed = capsys.readouterr().out
         for line in block.replace("\\\n", "").splitlines() if language == "sh" else []:
-            if re.match("covadjust (fit|effect|compare) ", line) and "# needs R" not in line:
+            if re.match(r"covadjust (fit |effect |compare |doctor|validate \w)", line) and "# needs R" not in line:
                 command, _, file = line.partition(" > ")
                 status, printed, errors = cli(*shlex.split(command, comments=True)[1:])
                 assert status == 0, (line, errors)
@@ -70,6 +71,11 @@ def test_links_lead_somewhere(page):
     for target, _ in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
         assert path.exists(), target
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    built = python(f"import runpy; print(ascii(runpy.run_path({str(ROOT / 'docs/build.py')!r})['page']()))").stdout
+    assert ast.literal_eval(built) == (ROOT / "docs/api.md").read_text("utf-8"), "Run `make docs`."
 
 
 def test_a_fit_loads_no_library_for_plots_or_other_files():
