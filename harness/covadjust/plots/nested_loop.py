@@ -33,7 +33,7 @@ def nested_loop(
     coded = [pd.factorize(factors[name], use_na_sentinel=False) for name in factors]
     order = np.lexsort([np.arange(len(factors)), *(codes for codes, _ in reversed(coded))])
     edges, depth = np.arange(len(factors) + 1), 0.45 * max(len(coded), 1)
-    axes = panels(ax, 2, (9.0, 4.6 + depth), nrows=2, sharex=True, height_ratios=[3.4, depth])
+    axes = panels(ax, 2, (9.0, 4.6 + depth + 0.1 * len(series)), nrows=2, sharex=True, height_ratios=[3.4, depth])
     entries = {}
     for k, (name, (values, margins)) in enumerate(series.items()):
         colour, dash = COLOURS[k % len(COLOURS)], _DASHES[k // len(COLOURS) % len(_DASHES)]

@@ -96,6 +96,8 @@ class Simulation(Result):
         if len(shown) > _MAX_SHOWN:
             shown = table.groupby(["estimand", "estimator"], sort=False)[measures].median()
             notes.insert(0, "These are medians over the scenarios. The full table has each.")
+        elif labels:
+            notes.insert(0, f"Rows are by {', '.join(labels)} and estimator.")
         settings = "".join(f", {name} {value}" for name, value in manifest.settings.items())
         title = f"{manifest.study}: {manifest.reps:,} replicates of {counted(manifest.scenarios)}, seed {manifest.seed}"
         return Summary(title + settings, shown.round(4), (*notes, *self.notes()))

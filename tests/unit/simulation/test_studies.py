@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,8 +7,10 @@ import pytest
 from scipy.special import expit
 
 import covadjust as ca
-from covadjust.simulation import Study, builtin, grid, omission_mse, simulate
+from covadjust.simulation import Study, builtin, grid, omission_mse, published, simulate
+from covadjust.simulation.studies import feedback
 from covadjust.simulation.studies.luijken import MIXTURES, mechanism
+from covadjust.simulation.studies.spertus import POPULATION
 
 STRONGEST = {"odds_ratio": 1.5, "event_fraction": 0.03, "events": 50, "n": 1667, "mixture": "02 20 22 22"}
 
@@ -70,3 +73,25 @@ def test_the_closed_form_of_figure_1_agrees_with_simulation():
     assert (abs(table["rmse"] - exact) < 3 * table["rmse_mcse"]).all()
     with pytest.raises(ca.InputError, match="no room"):
         omission_mse(50, on_exposure=2)
+
+
+@pytest.mark.parametrize("population", [POPULATION, feedback.population({"risk": "covariates"})])
+def test_the_exact_risk_difference_agrees_with_a_large_sample(population):
+    unexposed, n = replace(population, exposure_level=-np.inf), 100_000
+    data = unexposed.draw(n, np.random.default_rng(3))
+    parts = [
+        c.on_outcome[data[name].astype(int)] - c.probability @ c.on_outcome for name, c in population.covariates.items()
+    ]
+    eta = population.outcome_level + np.sum(parts, axis=0)
+    assert abs(data["y"].mean() - expit(eta).mean()) < 3 * data["y"].std() / math.sqrt(n)
+    differences = expit(eta + population.effect) - expit(eta)
+    assert abs(differences.mean() - population.risk_difference()) < 3 * differences.std() / math.sqrt(n)
+
+
+@pytest.mark.parametrize(("name", "cells"), [("spertus", 12), ("bpsa-feedback", 6)])
+def test_the_bayesian_studies_run_with_an_interval_for_every_estimator(name, cells):
+    result = simulate(builtin(name).sample(1), 1, n_jobs=1)
+    table = result.tidy()
+    assert (len(table), table["intervals"].sum()) == (cells, cells)
+    assert (table["bias"].abs() < table["width"]).all()
+    assert "(published)" in str(published(result))

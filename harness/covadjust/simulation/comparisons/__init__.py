@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from covadjust.errors import InputError, check_choice
-from covadjust.simulation.comparisons import lefebvre, luijken
+from covadjust.simulation.comparisons import bayes, lefebvre, luijken
 from covadjust.simulation.comparisons.agreement import PUBLISHED, Agreement
 from covadjust.simulation.result import Simulation
 
@@ -13,6 +13,8 @@ _COMPARISONS: dict[str, Callable[[pd.DataFrame], Agreement]] = {
     **{f"lefebvre-{number}": lefebvre.agreement for number in (1, 2, 3)},
     "luijken-1": luijken.experiment_1,
     "luijken-2": luijken.experiment_2,
+    "spertus": bayes.spertus,
+    "bpsa-feedback": bayes.feedback,
 }
 
 

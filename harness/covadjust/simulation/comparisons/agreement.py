@@ -1,6 +1,6 @@
 """`Agreement`: our figures beside a paper's, and how far apart they are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ class Agreement(Result):
     labels: list[str]  # the columns that name a row of the paper's table
     cells: pd.DataFrame  # the labels, measure, ours, published, the error of their difference, and printed digits
     notes: tuple[str, ...] = ()
+    claims: dict[str, bool] = field(default_factory=dict)  # whether each holds, where only those can be compared
 
     def tidy(self) -> pd.DataFrame:
         """One row per cell. `z` is the part of the difference that the paper's rounding leaves, over its `error`."""
@@ -46,4 +47,5 @@ class Agreement(Result):
                 f"{(z <= _LIMIT).sum()} of {len(z)} cells ({(z <= _LIMIT).mean():.1%}) are within {_LIMIT} Monte Carlo "
                 "errors of the difference, allowing for the paper's rounding. A * marks the others."
             )
+        notes += [f"{'Holds' if holds else 'Does not hold'}: {claim}." for claim, holds in self.claims.items()]
         return Summary(self.title, table, (*notes, *self.notes))

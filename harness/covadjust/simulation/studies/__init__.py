@@ -4,13 +4,15 @@ from collections.abc import Callable
 from functools import partial
 
 from covadjust.errors import InputError, check_count, suggestion
-from covadjust.simulation.studies import lefebvre, luijken
+from covadjust.simulation.studies import feedback, lefebvre, luijken, spertus
 from covadjust.simulation.study import Study
 
 STUDIES: dict[str, Callable[..., Study]] = {
     **{f"lefebvre-{number}": partial(lefebvre.study, number) for number in (1, 2, 3)},
     "luijken-1": luijken.experiment_1,
     "luijken-2": luijken.experiment_2,
+    "spertus": spertus.study,
+    "bpsa-feedback": feedback.study,
 }
 
 
