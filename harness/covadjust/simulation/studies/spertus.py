@@ -18,10 +18,10 @@ from covadjust.simulation.study import Study
 
 _COUNT, _UNRELATED = 100, 18
 _SAMPLING: dict[str, Any] = {"chains": 2, "draws": 500, "thin": 2}
-# The slides count an arm by its rows. "default" is what `bayes_ipw` does unless told otherwise.
+# The slides count an arm by its rows, and correct nothing. "default" is what `bayes_ipw` does unless told otherwise.
 _STEPS: dict[str, dict[str, Any]] = {
-    "integrated": {"size": "arm"},
-    "mean": {"size": "arm", "integrate": False},
+    "integrated": {"size": "arm", "debias": False},
+    "mean": {"size": "arm", "debias": False, "integrate": False},
     "default": {},
 }
 
