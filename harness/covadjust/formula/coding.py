@@ -116,7 +116,8 @@ def _code(variable: str, value: Value, contrasts: bool) -> Coding:
         _check_text(variable, levels, len(value.codes))
     if isinstance(value, Factor) and len(levels) > max(_IDENTIFIER_LEVELS, 0.9 * len(value.codes)):
         raise InputError(
-            f"'{variable}' has {len(levels):,} levels in {len(value.codes):,} rows, like an identifier. Leave it out."
+            f"'{variable}' has too many levels, {len(levels):,} in {len(value.codes):,} rows, like an identifier. "
+            "Leave it out, or merge levels."
         )
     if not (contrasts and isinstance(value, Factor) and value.ordered):
         return Coding(variable, levels[int(contrasts) :], levels)
