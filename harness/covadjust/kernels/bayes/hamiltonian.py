@@ -44,9 +44,12 @@ class Modes(NamedTuple):
 
 @internal
 def _glide(random: Generator, model: Logistic, root: Floats, step: float, work: Floats) -> tuple[float, float]:
-    """Propose the end of about a quarter turn. Returns its log density, and the kinetic energy lost."""
+    """Propose the end of a trajectory. Returns its log density, and the kinetic energy lost.
+
+    A quarter turn makes a normal target forget its start. The joint posterior has a long, curved ridge, and gets more.
+    """
     point, gradient, momentum = work[_NEW_POINT], work[_NEW_GRADIENT], work[_MOMENTUM]
-    turn = 0.5 * math.pi * (0.7 + 0.7 * random.random())
+    turn = 0.5 * math.pi * (0.7 + (3.3 if model.knots.size else 0.7) * random.random())
     leaps = min(int(turn / step + random.random()), _MAX_LEAPS) or 1
     step, lost, height = min(step * 1.2, turn / leaps), 0.0, 0.0
     assign(point, work[_POINT])
