@@ -21,6 +21,7 @@ from covadjust.errors import (
 if TYPE_CHECKING:
     from covadjust.data.examples import load_cabg, load_nhefs
     from covadjust.data.files import read
+    from covadjust.diagnostics.description import characteristics
     from covadjust.effects.after_selection import bootstrap_selection
     from covadjust.effects.beta_binomial import bayes_ipw
     from covadjust.effects.estimators import aipw, ipw, tmle
@@ -50,6 +51,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "data.examples": ["load_cabg", "load_nhefs"],
     "data.files": ["read"],
+    "diagnostics.description": ["characteristics"],
     "effects.after_selection": ["bootstrap_selection"],
     "effects.standardization": ["standardize"],
     "inference.resample": ["bootstrap"],
@@ -101,6 +103,7 @@ __all__ = [
     "bootstrap",
     "bootstrap_selection",
     "bpsa",
+    "characteristics",
     "choose_omega",
     "compare",
     "cross_validate",

@@ -81,3 +81,9 @@ def test_a_difference_says_which_side_has_the_better_optimum(r):
     comparison = ca.cross_validate(ca.firth("y ~ x", load_fixture("cases/firth-two-maxima/data")), session=r)
     assert not comparison.ok
     assert "Our estimates have the higher objective, by 7.74" in str(comparison)
+
+
+def test_a_text_outcome_reaches_r_with_our_event(r, mixed):
+    data = mixed.assign(status=np.where(mixed.event == 1, "case", "control"))
+    ca.cross_validate(ca.glm("status ~ x", data, "binomial"), limits=False, session=r).assert_ok()
+    ca.cross_validate(ca.firth(data["status"], np.column_stack([np.ones(160), data.x])), session=r).assert_ok()

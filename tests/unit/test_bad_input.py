@@ -5,6 +5,7 @@ import time
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -53,11 +54,16 @@ BAD = {
 }
 
 
+@cache
+def on_good_data(name):
+    return METHODS[name](GOOD, TERMS)
+
+
 @pytest.mark.parametrize("name", METHODS)
 @pytest.mark.parametrize("case", BAD)
 def test_bad_input_gets_a_quick_and_clear_answer(name, case):
     (data, terms, words, answered), method = BAD[case], METHODS[name]
-    method(GOOD, TERMS)  # compiles
+    on_good_data(name)  # compiles
     before, start = data.copy(), time.process_time()
     tracemalloc.start()
     try:
@@ -97,7 +103,7 @@ def test_threads_may_call_every_method_on_one_frame():
     before = GOOD.copy()
     with warnings.catch_warnings(), ThreadPoolExecutor(6) as pool:
         warnings.simplefilter("ignore", ca.CovadjustWarning)
-        serial = [method(GOOD, TERMS) for method in METHODS.values()]
+        serial = list(map(on_good_data, METHODS))
         together = list(pool.map(lambda method: method(GOOD, TERMS), [m for m in METHODS.values() for _ in range(3)]))
     for k, table in enumerate(together):
         pd.testing.assert_frame_equal(table, serial[k // 3], rtol=1e-12)

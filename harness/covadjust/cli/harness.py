@@ -34,7 +34,7 @@ def validate(
             for line in [outcome.error] if outcome.comparison is None else outcome.comparison.failures():
                 print(f"    {line}")
             verdicts[outcome.verdict] += 1
-    print("\nTolerances on the relative error:")
+    print("\nTolerances, on the relative error unless they say otherwise:")
     for limit, reason in sorted((tolerance.limit, tolerance.reason) for tolerance in tolerances):
         print(f"  {limit:g}: {reason}")
     print(

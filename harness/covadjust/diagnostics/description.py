@@ -157,8 +157,7 @@ def characteristics(
     An exposure with many numbers is split at its median. R's tests are `t.test`, `oneway.test` and `chisq.test`.
 
     >>> import covadjust as ca
-    >>> from covadjust.diagnostics.description import characteristics
-    >>> characteristics(ca.load_nhefs(), "qsmk", ["ns(age, 3)"], "wt82_71").summary().table.loc["age"].tolist()
+    >>> ca.characteristics(ca.load_nhefs(), "qsmk", ["ns(age, 3)"], "wt82_71").summary().table.loc["age"].tolist()
     ['42.8 (11.8)', '46.2 (12.2)', '<0.001']
     """
     table = Table(data)

@@ -9,8 +9,9 @@ import pandas as pd
 from covadjust.data.shipped import R_REFERENCE
 from covadjust.errors import RWarning, warn
 from covadjust.formula.design import Design
+from covadjust.formula.levels import in_one_case, oriented
 from covadjust.formula.syntax import Name, names_in, quote
-from covadjust.formula.values import Factor
+from covadjust.formula.values import Factor, Value
 from covadjust.kernels.objective import evaluate
 from covadjust.reference.codec import data_frame, decode, encode, encode_column
 from covadjust.reference.comparison import Comparison, compare_values
@@ -21,6 +22,11 @@ from covadjust.regression.generalized import GlmFit
 from covadjust.regression.nested import check_fit
 
 
+def _as_coded(outcome: Value) -> Value:
+    """Text with the event that we take, which R's order of levels may not give."""
+    return oriented(in_one_case(outcome), "", "") if isinstance(outcome, Factor) and outcome.text else outcome
+
+
 def _formula_inputs(design: Design) -> dict[str, Any]:
     """All rows and the formula as written, so that R builds its own design."""
     parsed, table = design.parsed, design.table
@@ -29,6 +35,8 @@ def _formula_inputs(design: Design) -> dict[str, Any]:
     in_calls = {name for node in parsed.variables.values() if not isinstance(node, Name) for name in names_in(node)}
     used = in_calls.union(*map(names_in, parsed.variables.values()))
     columns = {name: encode_column(table[name], name in in_calls) for name in table.names if name in used}
+    if isinstance(node := parsed.variables[design.response_name], Name) and node.name not in in_calls:
+        columns[node.name] = encode_column(_as_coded(table[node.name]))
     removed = [label for members in parsed.terms if (label := ":".join(members)) not in design.term_columns]
     inputs = {"data": data_frame(columns, table.size), "formula": " - ".join([parsed.text, *removed])}
     for argument, given in design.arguments.items():
@@ -41,7 +49,7 @@ def _array_inputs(design: Design) -> dict[str, Any]:
     names = [f"x{j}" for j in range(design.intercept, len(design.names))]
     columns = dict(zip(names, map(encode, design.matrix.T[int(design.intercept) :]), strict=True))
     formula = " + ".join([f"y ~ {int(design.intercept)}", *map(quote, names)])
-    frame = data_frame({"y": encode_column(design.response)} | columns, len(design.rows))
+    frame = data_frame({"y": encode_column(_as_coded(design.response))} | columns, len(design.rows))
     return {
         "data": frame,
         "formula": formula,
