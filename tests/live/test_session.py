@@ -58,3 +58,7 @@ def test_text_sorts_as_in_r(r, call):
     rng, letters = np.random.default_rng(1), list("aAbBzZeEéÉèäÄoøßsñ019 _-.,+<>=()[]/%&≤≥αЖ")
     words = list({"".join(rng.choice(letters, rng.integers(1, 5))) for _ in range(3000)})
     assert decode(call(r, "sort(x)", x=words).value).tolist() == sorted(words, key=collation_key)
+
+
+def test_many_small_vectors_do_not_wear_the_worker_out(r):
+    assert r.call([], "as.list", {"x": np.arange(30_000.0)}).decoded == list(range(30_000))

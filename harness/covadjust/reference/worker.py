@@ -5,6 +5,7 @@ loaded. Requests and replies are pickled builtins on standard input and output. 
 as (type, values, attributes), with numbers as their raw bytes, which keeps NA and NaN apart.
 """
 
+import ctypes
 import os
 import pickle
 import sys
@@ -67,6 +68,8 @@ def _from_r(r: Any, pair: Any) -> Any:
     if vector.typeof == r.RTYPES.STRSXP:
         return ("character", [value if isinstance(value, str) else None for value in vector], attributes)
     kind = {r.RTYPES.REALSXP: "double", r.RTYPES.INTSXP: "integer", r.RTYPES.LGLSXP: "logical"}[vector.typeof]
+    # rpy2's memoryview() gives up a reference to None that it does not hold. Python 3.11 aborts when none are left.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(None))
     return (kind, vector.memoryview().tobytes() if len(vector) else b"", attributes)
 
 
