@@ -19,7 +19,10 @@ def _kept(selection):
 
 
 def backward_firth():
-    peers = {"logistf": r_peer("logistf_select", verb="backward")}
+    peer = r_peer("logistf_select", verb="backward")
+    peers = {
+        "logistf": lambda given: peer(given) if len(given.covariates) < 50 else (np.inf, None)
+    }  # or it takes minutes
     return Task("`backward`, Firth", lambda fit: _kept(ca.backward(fit, "a")), peers, firth_fit, target=1000)
 
 

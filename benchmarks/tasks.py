@@ -81,7 +81,7 @@ class Task:
                 np.testing.assert_allclose(
                     np.ravel(value), np.ravel(theirs), atol=self.close, err_msg=f"{self.name}, {name}"
                 )
-        best = min(times, key=times.get, default="")
+        best = min((name for name in times if times[name] < math.inf), key=times.get, default="")
         return time, seconds(time) + (f", {ratio(times[best], time, self.target)}" if best else ""), best
 
     def by_size(self, wider=3):
@@ -100,4 +100,6 @@ class Task:
         row(self.name, self._peers(peers), *cells)
 
     def _peers(self, names):
-        return (", ".join(dict.fromkeys(names)) or "none") + f"; target {self.target:,}x" * (self.target != 2)
+        return (", ".join(dict.fromkeys(filter(None, names))) or "none") + f"; target {self.target:,}x" * (
+            self.target != 2
+        )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Bools, Floats
-from covadjust.diagnostics.overlap import weight_note, weight_table
+from covadjust.diagnostics.overlap import arm_sizes, weight_note
 from covadjust.errors import InputError
 from covadjust.formula.cohort import Cohort
 from covadjust.formula.design import Design
@@ -104,7 +104,7 @@ def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
         for name, moments in (("before", before), ("after", after)):
             table[f"vr_{name}"] = np.where(binary, np.nan, moments[1, 1] / moments[0, 1])
     columns = "vr is the exposed's variance over the unexposed's."
-    return _balance(study, pd.DataFrame(table, names), estimand, columns, weight_note(weight_table(a, weights)))
+    return _balance(study, pd.DataFrame(table, names), estimand, columns, weight_note(arm_sizes(a, weights)))
 
 
 def balance_over_draws(cohort: Cohort, weights: Iterable[Floats], estimand: str, alpha: float) -> Balance:

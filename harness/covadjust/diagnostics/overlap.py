@@ -1,6 +1,6 @@
 """How much of the sample a set of weights really uses."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,25 +12,34 @@ from covadjust.plots.canvas import Axes
 _EXTREME_SCORE = 0.01
 
 
-def weight_table(exposed: Floats, weights: Floats, scores: Floats | None = None) -> pd.DataFrame:
-    """By arm: rows, Kish's effective sample size, the largest weight's share of all, and the scores' range."""
-    rows = {}
-    for name, arm in (("unexposed", 0), ("exposed", 1)):
-        used = (exposed == arm) & (weights > 0)
-        w = weights[used]
-        rows[name] = {"n": len(w), "ess": w.sum() ** 2 / (w @ w), "largest_share": w.max() / w.sum()}
-        if scores is not None:
-            rows[name] |= {"lowest_score": scores[used].min(), "highest_score": scores[used].max()}
-    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="arm"))
+class Arm(NamedTuple):
+    """Its rows, Kish's effective sample size, and the largest weight's share of all."""
+
+    arm: str
+    n: int
+    ess: float
+    largest_share: float
 
 
-def weight_note(table: pd.DataFrame) -> str:
+def arm_sizes(exposed: Floats, weights: Floats) -> list[Arm]:
+    """The unexposed, then the exposed. Rows of weight zero do not count."""
+    both = {name: weights[(exposed == arm) & (weights > 0)] for arm, name in enumerate(("unexposed", "exposed"))}
+    return [Arm(name, len(w), w.sum() ** 2 / (w @ w), w.max() / w.sum()) for name, w in both.items()]
+
+
+def weight_table(exposed: Floats, weights: Floats, scores: Floats) -> pd.DataFrame:
+    """`arm_sizes` with the range of the scores."""
+    both = [scores[(exposed == arm) & (weights > 0)] for arm in (0, 1)]
+    table = pd.DataFrame(arm_sizes(exposed, weights)).set_index("arm")
+    return table.assign(lowest_score=[own.min() for own in both], highest_score=[own.max() for own in both])
+
+
+def weight_note(arms: list[Arm]) -> str:
     """The effective sample sizes in words."""
-    sizes = " and ".join(f"{row.ess:,.0f} of {row.n:,} {row.Index}" for row in table.itertuples())
-    return f"Effective sample size: {sizes}."
+    return f"Effective sample size: {' and '.join(f'{row.ess:,.0f} of {row.n:,} {row.arm}' for row in arms)}."
 
 
-def overlap_problem(table: pd.DataFrame, scores: Floats, estimand: str) -> str:
+def overlap_problem(arms: list[Arm], scores: Floats, estimand: str) -> str:
     """What makes the weights untrustworthy, or nothing. Overlap weights are bounded, so nothing does."""
     if estimand == "overlap":
         return ""
@@ -39,13 +48,13 @@ def overlap_problem(table: pd.DataFrame, scores: Floats, estimand: str) -> str:
     extreme = (scores < _EXTREME_SCORE) * (estimand != "ATT") | (scores > 1 - _EXTREME_SCORE) * (estimand != "ATC")
     if extreme.mean() > 0.01 or np.any(extreme & (np.minimum(scores, 1 - scores) < 1e-6)):
         problems.append(f"{extreme.sum():,} rows have a score within {_EXTREME_SCORE} of 0 or 1")
-    for row in table.itertuples():
+    for row in arms:
         if row.ess < 0.25 * row.n or row.largest_share > max(0.1, 5 / row.n):
-            problems.append(f"one row has {row.largest_share:.0%} of the {row.Index} arm's weight")
+            problems.append(f"one row has {row.largest_share:.0%} of the {row.arm} arm's weight")
     if not problems:
         return ""
     return (
-        f"Poor overlap: {'; '.join(problems)}. {weight_note(table)} The interval may be too narrow. "
+        f"Poor overlap: {'; '.join(problems)}. {weight_note(arms)} The interval may be too narrow. "
         "Consider trim, or ipw with estimand='overlap'."
     )
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.differences import Balance, balance_over_draws
-from covadjust.diagnostics.overlap import WeightPlots, overlap_problem, weight_note, weight_table
+from covadjust.diagnostics.overlap import WeightPlots, arm_sizes, overlap_problem, weight_note, weight_table
 from covadjust.effects.arm_posterior import weighted_arms
 from covadjust.effects.drawn import DrawnEffect, effect_draws
 from covadjust.effects.equations import arm_weights, check_estimand
@@ -156,7 +156,7 @@ def weigh(cohort: Cohort, model: str, options: StepOptions, scores: ScoreDraws |
     times = -(-_LEAST_DRAWS // len(arms.mean))  # few draws of the scores serve again
     means = arms.draw(study.family == "binomial", times, sampler.generator(0, 0)).reshape(chains, -1, 2)
     draws = Draws({"mean": means} | effect_draws(study, means), {"mean": study.exposure.levels})
-    overlap = weight_table(study.exposure.values, arm_weights(estimand, study.exposure.values, mean)[0][0])
+    overlap = arm_sizes(study.exposure.values, arm_weights(estimand, study.exposure.values, mean)[0][0])
     notes = [
         *(fit.notes if fit else [f"{np.prod(scores.source.shape[:2]):,} draws of the scores were given."]),
         ("The effect is pooled over the draws" if integrate else "The scores are fixed at their posterior means")

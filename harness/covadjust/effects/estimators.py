@@ -9,7 +9,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.differences import Balance, balance_table
-from covadjust.diagnostics.overlap import WeightPlots, overlap_problem, weight_note, weight_table
+from covadjust.diagnostics.overlap import WeightPlots, arm_sizes, overlap_problem, weight_note, weight_table
 from covadjust.effects.contrasts import Contrasts, Effect, measures_of
 from covadjust.effects.equations import ESTIMANDS, Equations, Solution, check_estimand
 from covadjust.errors import InputError, SeparationWarning, check_choice, check_keywords, warn
@@ -117,8 +117,8 @@ def check_comparable(scores: Scores) -> Scores:
 def _notes(equations: Equations, solution: Solution) -> list[str]:
     """On the scores and the weights. Whatever casts doubt on the estimate also warns."""
     kept, fitted = solution.weights > 0, solution.scores.optimum
-    table = weight_table(equations.a, solution.weights, solution.scores.exposed)
-    notes = [equations.propensity.note, weight_note(table)]
+    arms = arm_sizes(equations.a, solution.weights)
+    notes = [equations.propensity.note, weight_note(arms)]
     if equations.trim:
         notes.append(
             f"{np.sum(~kept):,} rows with scores outside {equations.trim[0]:g} to {equations.trim[1]:g} were dropped "
@@ -135,7 +135,7 @@ def _notes(equations: Equations, solution: Solution) -> list[str]:
                 f"Separation: the {role} model predicts {optimum.separation.rows.sum():,} rows exactly.{advice}"
             )
             warn(notes[-1], SeparationWarning)
-    if problem := overlap_problem(table, solution.scores.exposed[kept], equations.estimand):
+    if problem := overlap_problem(arms, solution.scores.exposed[kept], equations.estimand):
         notes.append(problem)
         warn(problem)
     return notes

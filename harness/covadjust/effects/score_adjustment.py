@@ -11,11 +11,12 @@ from covadjust.effects.contrasts import Effect
 from covadjust.effects.score_balance import ScoreBalance, score_balance
 from covadjust.effects.standardization import standardize
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
+from covadjust.formula.plain import design_from_arrays
 from covadjust.formula.study import Covariates, Study, build_study
 from covadjust.propensity.spline import quartile_knots, quintile_indicators, spline
-from covadjust.regression.family import LOGISTIC
+from covadjust.regression.family import LOGISTIC, get_family
 from covadjust.regression.fit import Fit
-from covadjust.regression.generalized import glm, unchecked_glm
+from covadjust.regression.generalized import fit_glm, unchecked_glm
 from covadjust.regression.penalized import fit_penalized
 
 
@@ -78,8 +79,8 @@ def adjust_for_score(study: Study, adjust: str) -> AdjustedEffect:
     knots = quartile_knots(log_odds) if adjust == "spline" else None
     terms = _score_terms(log_odds, knots)
     names = ["g2", "g3"] if adjust == "spline" else [f"stratum{j + 2}" for j in range(terms.shape[1])]
-    x = pd.DataFrame(np.column_stack([np.ones(len(a)), a, terms]), columns=["(Intercept)", "exposure", *names])
-    outcome_fit = glm(study.y, x, study.family)
+    x, labels = np.column_stack([np.ones(len(a)), a, terms]), ("(Intercept)", "exposure", *names)
+    outcome_fit = fit_glm(design_from_arrays(study.y, x, labels=labels), get_family(study.family))
     effect = standardize(outcome_fit, "exposure")
     how = "a natural spline in" if adjust == "spline" else f"{len(names) + 1} strata of"
     notes.insert(0, f"Adjusted for {how} a logistic model's score, which the limits take as known.")

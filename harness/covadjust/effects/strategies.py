@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.diagnostics.overlap import overlap_problem, weight_note, weight_table
+from covadjust.diagnostics.overlap import arm_sizes, overlap_problem, weight_note
 from covadjust.effects.equations import arm_weights, augmented_mean, weighted_mean
 from covadjust.errors import InputError, check_keywords, warn
 from covadjust.formula.study import Covariates
@@ -148,9 +148,9 @@ def bac_strategies(
     crude = Side(np.ones((1, len(study.y))), np.ones(1, dtype=np.int64), spaces.y, spaces.w, study.family, spaces.a)
     variances = [side.fit(np.ones(side.count, dtype=bool))[EFFECT_VARIANCE] for side in (crude, spaces.outcome)]
     errors = np.array([*np.sqrt(variances), *(posterior.se for posterior in posteriors), *[np.nan] * 10])
-    table = weight_table(spaces.a, arm_weights("ATE", spaces.a, Scores.from_probabilities(scores[0]))[0])
-    notes, replicates = [f"Under the full exposure model: {weight_note(table).lower()}"], None
-    if problem := overlap_problem(table, scores[0], "ATE"):
+    arms = arm_sizes(spaces.a, arm_weights("ATE", spaces.a, Scores.from_probabilities(scores[0]))[0])
+    notes, replicates = [f"Under the full exposure model: {weight_note(arms).lower()}"], None
+    if problem := overlap_problem(arms, scores[0], "ATE"):
         notes = [problem]
         warn(problem)
     if plan:

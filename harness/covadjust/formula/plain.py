@@ -54,7 +54,7 @@ def _layout(labels: tuple[str, ...] | int, intercept: bool) -> tuple[tuple[str, 
     return labels, tuple(Term((Coding(name, ("",)),)) for name in labels[int(intercept) :])
 
 
-def design_from_arrays(y: Any, x: Any, weights: Any = None, offset: Any = None) -> Design:
+def design_from_arrays(y: Any, x: Any, weights: Any = None, offset: Any = None, labels: tuple[str, ...] = ()) -> Design:
     """The matrix is the whole design, as for R's `glm.fit`: a first column of ones is the intercept."""
     matrix = as_matrix(x, "X")
     n, p = matrix.shape
@@ -82,7 +82,7 @@ def design_from_arrays(y: Any, x: Any, weights: Any = None, offset: Any = None) 
         matrix, response = matrix[rows], take(response, rows)
         used = {argument: vector[rows] for argument, vector in arguments.items()}
     intercept = p > 0 and bool((matrix[:, 0] == 1).all())
-    names, terms = _layout(Table(x).names if is_table(x) else p, intercept)
+    names, terms = _layout(Table(x).names if is_table(x) else labels or p, intercept)
     design = Design(
         matrix, names, intercept, terms, response, "y", used.get("weights"), used.get("offset"), rows, n, arguments
     )
