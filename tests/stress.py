@@ -10,7 +10,6 @@ from scipy import special, stats
 
 import covadjust as ca
 from covadjust.data.shipped import R_REFERENCE
-from covadjust.kernels.profile import restricted
 from covadjust.reference.codec import decode
 from covadjust.regression.profiling import Profiler
 from referee import Referee
@@ -114,11 +113,15 @@ def _estimates(fit, referee, theirs):
 
 
 def _statistic(fit, referee, value):
-    """The likelihood-ratio statistic against a value of the last coefficient, at the point that we find for it."""
-    profiler, j, likelihood = Profiler(fit.optimum), fit.rank - 1, fit.optimum.likelihood
-    theta = restricted(
-        profiler.problem, profiler.work, profiler.peak, likelihood.constraints([j]), np.array([value]), -np.inf
-    )[2]
+    """The likelihood-ratio statistic against a value of the last coefficient, at the best point found for it.
+
+    With several maxima the search also starts from random points, to reach a branch that a limit has followed.
+    """
+    j, likelihood, starts = fit.rank - 1, fit.optimum.likelihood, []
+    if len(fit.maxima) > 2:
+        spread = np.random.default_rng(0).normal(size=(100, fit.rank)) * np.geomspace(1, 100, 100)[:, None]
+        starts = list(np.pad(spread, ((0, 0), (0, likelihood.width - fit.rank))))
+    theta = Profiler(fit.optimum)._search(likelihood.constraints([j]), np.array([value]), starts)[1]
     point = referee.at(theta[: fit.rank] @ likelihood.transform, fixed=j)
     assert point.distance < 1e-3
     return float(2 * (referee.value(fit.coefficients) - point.value))
