@@ -95,3 +95,16 @@ def test_the_bayesian_studies_run_with_an_interval_for_every_estimator(name, cel
     assert (len(table), table["intervals"].sum()) == (cells, cells)
     assert (table["bias"].abs() < table["width"]).all()
     assert "(published)" in str(published(result))
+
+
+def test_an_odds_ratio_given_the_true_score_is_nearer_1_than_that_given_the_covariates():
+    """The limit that docs/published.md quotes. Each row enters at both exposures, with its expected outcome."""
+    population, n = feedback.population({"risk": "covariates"}), 20_000
+    data, z, eta = population.draw(n, np.random.default_rng(1)), population.exposure_level, population.outcome_level
+    for name, (probability, on_exposure, on_outcome) in population.covariates.items():
+        z = z + on_exposure[data[name].astype(int)] - probability @ on_exposure
+        eta = eta + on_outcome[data[name].astype(int)] - probability @ on_outcome
+    a, z, eta = np.repeat([0, 1], n), np.tile(z, 2), np.tile(eta, 2)
+    both = {"y": expit(eta + population.effect * a), "a": a, "z": z}
+    fit = ca.glm("y ~ a + ns(z, 3)", both, "quasibinomial", weights=expit((2 * a - 1) * z))
+    assert fit.params["a"] == pytest.approx(-0.286, abs=0.001)

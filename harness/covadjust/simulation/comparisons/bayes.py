@@ -36,12 +36,14 @@ def feedback(table: pd.DataFrame) -> Agreement:
     own = table[table["estimand"] == "log_cOR"].set_index(["risk", "estimator"])
     cells = (own["truth"] + own["bias"]).rename("ours").reset_index().assign(measure="log_cOR")
     cells["published"] = cells["estimator"].map(_ESTIMATES).where(cells["risk"] == "covariates")
-    score = own["bias"] / own["bias_mcse"]
+    # An odds ratio given the score is not that given the covariates, so bias is judged on the risk difference.
+    difference = table[table["estimand"] == "RD"].set_index(["risk", "estimator"])
+    score = difference["bias"] / difference["bias_mcse"]
     claims = {}
     if "covariates" in own.index:
         claims = {
-            "with risk by covariates, the joint model is biased toward 0": bool(score["covariates", "joint"] > 3),
-            "with risk by covariates, the cut model is not biased": bool(abs(score["covariates", "cut"]) <= 3),
+            "with risk by covariates, the joint model's RD is biased toward 0": bool(score["covariates", "joint"] > 3),
+            "with risk by covariates, the cut model's RD is not biased": bool(abs(score["covariates", "cut"]) <= 3),
         }
     note = "The paper's are estimates from one real cohort. A bias is one of more than 3 Monte Carlo errors."
     title = "BPSA against PSA, as in McCandless et al. (2009)"
