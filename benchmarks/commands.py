@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from timing import cpu_time, row, seconds  # isort: skip
@@ -20,6 +21,7 @@ ROOT = Path(__file__).parents[1]
 FOLDER = tempfile.TemporaryDirectory()
 RSCRIPT = Path(os.environ["COVADJUST_R_ENV"], "bin/Rscript") if "COVADJUST_R_ENV" in os.environ else "Rscript"
 COMMAND = (sys.executable, "-m", "covadjust")
+LAST = []  # the arguments of the last command
 R_START = "a <- commandArgs(TRUE); d <- read.csv(a[1]); f <- as.formula(a[2]); "
 
 
@@ -34,6 +36,7 @@ def _saved(given):
 
 
 def _estimate(line, *arguments):
+    LAST[:] = arguments
     (found,) = (
         text for text in run(*COMMAND, *arguments, "--format", "csv").splitlines() if text.startswith(f"{line},")
     )
@@ -61,6 +64,14 @@ def _effect(*options):
     return lambda saved: _estimate("RD", "effect", saved[0], *roles, *saved[1].covariates)
 
 
+def _command_memory(work):
+    """The peak of the whole process."""
+    work()
+    watch = "import resource, subprocess, sys; subprocess.check_output(sys.argv[1:]); "
+    watch += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    return 1024 * int(run(sys.executable, "-c", watch, *COMMAND, *LAST))
+
+
 def sizes():
     glm = "m <- glm(f, binomial, d); limits <- suppressMessages(confint(m)); cat(coef(m)[2])"
     marginal = "cat(marginaleffects::avg_comparisons(glm(f, binomial, d), variables = 'a')$estimate)"
@@ -75,7 +86,7 @@ def sizes():
         Task("`read`, CSV", lambda saved: len(ca.read(saved[0])), readers, _saved),
         Task("`compare`, two tables", lambda data: ca.compare(data, data).ok, {}, lambda given: given.data),
     ):
-        task.by_size()
+        replace(task, memory=_command_memory if "covadjust" in task.name else None).by_size()
 
 
 def _wall(function, repeats=3):

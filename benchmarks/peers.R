@@ -8,11 +8,13 @@ time_peer <- function(name, arguments) {
   best <- Inf
   spent <- 0
   calls <- 1
-  while (spent < 0.4) {
+  batches <- 0
+  while (spent < 0.4 || (batches < 3 && spent < 3)) {
     used <- sum(system.time(for (call in seq_len(calls)) value <- run(), gcFirst = FALSE)[1:2])
     if (is.list(value) && !is.null(value$time)) return(value)
     if (used > 0.03) best <- min(best, used / calls) else calls <- 4 * calls
     spent <- spent + used
+    batches <- batches + 1
   }
   list(time = best, value = value)
 }

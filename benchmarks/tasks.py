@@ -67,6 +67,7 @@ class Task:
     prepare: Callable = lambda given: given
     close: float = 1e-3  # the peers stop at about 1e-4
     target: float = 2
+    memory: Callable | None = None  # in place of `peak_memory`, for work in another process
 
     def work(self, given):
         prepared = self.prepare(given)
@@ -91,7 +92,7 @@ class Task:
         times, cells, peers = zip(*map(self.measure, inputs), strict=True)
         wide = cpu_time(self.work(cohort(USUAL, round(wider * COVARIATES))))[0]
         growth = f"{math.log10(times[2] / times[1]):.1f}, {math.log(wide / times[1], wider):.1f}"
-        memory = f"{peak_memory(self.work(inputs[2])) / 1e6:,.1f} MB"
+        memory = f"{(self.memory or peak_memory)(self.work(inputs[2])) / 1e6:,.1f} MB"
         row(self.name, self._peers(peers), *cells, memory, growth)
 
     def by_shape(self, inputs):

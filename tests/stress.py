@@ -113,14 +113,20 @@ def _estimates(fit, referee, theirs):
 
 
 def _statistic(fit, referee, value):
-    """The likelihood-ratio statistic against a value of the last coefficient, at the best point found for it.
+    """The likelihood-ratio statistic against a value of the last coefficient, at the best point that we find for it.
 
-    With several maxima the search also starts from random points, to reach a branch that a limit has followed.
+    A limit may follow a branch that a search from the peak misses, so the point where it ends is a start too.
     """
-    j, likelihood, starts = fit.rank - 1, fit.optimum.likelihood, []
-    if len(fit.maxima) > 2:
-        spread = np.random.default_rng(0).normal(size=(100, fit.rank)) * np.geomspace(1, 100, 100)[:, None]
-        starts = list(np.pad(spread, ((0, 0), (0, likelihood.width - fit.rank))))
+    j, likelihood, seen = fit.rank - 1, fit.optimum.likelihood, []
+
+    class Watched(Profiler):
+        def _search(self, *arguments):
+            seen.append(super()._search(*arguments))
+            return seen[-1]
+
+    if value:
+        Watched(fit.optimum, 2 * fit.rank).limit(j, "", np.sign(value - fit.coefficients[j]), CUTOFF / 2)
+    starts = [theta for _, theta in seen[-1:]]
     theta = Profiler(fit.optimum)._search(likelihood.constraints([j]), np.array([value]), starts)[1]
     point = referee.at(theta[: fit.rank] @ likelihood.transform, fixed=j)
     assert point.distance < 1e-3
