@@ -1,4 +1,4 @@
-"""The simulation engine: python benchmarks/simulation.py [throughput] [scaling] [memory]. Linux only.
+"""The simulation engine.
 
 Scaling is in wall time, so it needs two idle cores.
 """
@@ -55,9 +55,3 @@ def memory():
     for reps in (10_000, 100_000, 1_000_000):
         codes = (GROWTH.format(reps=reps, n_jobs=n_jobs) for n_jobs in (1, 2))
         row(f"{reps:,}", *(f"{float(subprocess.check_output([sys.executable, '-c', code])):.0f} MB" for code in codes))
-
-
-if __name__ == "__main__":
-    for name in sys.argv[1:] or ("throughput", "scaling", "memory"):
-        {"throughput": throughput, "scaling": scaling, "memory": memory}[name]()
-        print()

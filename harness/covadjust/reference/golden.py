@@ -3,14 +3,13 @@
 import hashlib
 import json
 import math
-import os
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from covadjust.data.atomic import replacing
 from covadjust.errors import GoldenError
 from covadjust.reference.codec import DTYPES, NA_INTEGER, NA_REAL, RObject, text
 from covadjust.reference.session import Reply
@@ -93,15 +92,8 @@ def write_golden(path: Path, reply: Reply, hashes: dict[str, str], packages: tup
         "value": value,
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", newline="\n") as file:
-            file.write(_layout(content) + "\n")
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(f"{_layout(content)}\n".encode())
 
 
 def read_golden(path: Path, hashes: dict[str, str] | Callable[[Any], dict[str, str]] | None, remedy: str) -> Reply:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 
+from covadjust.data.extras import require
 from covadjust.errors import InputError
 
 T = TypeVar("T")
@@ -24,16 +25,17 @@ def on_cluster(tasks: Iterator[Callable[[], T]], scheduler: Any) -> Generator[T,
 
     joblib's back end counts the workers once, at the start, and with one it would run everything here instead.
     """
-    try:
-        from distributed import Client, as_completed
-    except ImportError:
-        raise InputError("scheduler needs Dask. Run: pip install 'covadjust[dask]'") from None
+    distributed = require("distributed", "dask", "A scheduler")
     with ExitStack() as stack:
         try:
-            client = scheduler if isinstance(scheduler, Client) else stack.enter_context(Client(scheduler))
+            client = (
+                scheduler
+                if isinstance(scheduler, distributed.Client)
+                else stack.enter_context(distributed.Client(scheduler))
+            )
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"No Dask scheduler answers at scheduler={scheduler!r}: {error}") from None
-        running = as_completed(loop=client.loop)
+        running = distributed.as_completed(loop=client.loop)
         stack.callback(running.clear)
         while True:
             room = _AHEAD * max(sum(client.nthreads().values()), 1) - running.count()
