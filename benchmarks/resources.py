@@ -8,16 +8,17 @@ from timing import row, seconds  # isort: skip
 from commands import run
 
 LARGE = """
-import resource, time, numpy as np, pandas as pd, covadjust as ca
+from timing import high_water
+import time, numpy as np, pandas as pd, covadjust as ca
 from averaging import roles
 from inputs import claims, cohort
 for method in "exact", "mcmc":
     ca.bac(*roles(cohort(99, 8)), method=method)
 {prepare}
-before, start = resource.getrusage(0).ru_maxrss, time.process_time()
+before, start = high_water(), time.process_time()
 {call}
-peak = resource.getrusage(0).ru_maxrss
-print(time.process_time() - start, peak * 1024e-9, (peak - before) * 1024e-9)
+peak = high_water()
+print(time.process_time() - start, peak * 1e-9, (peak - before) * 1e-9)
 """
 MILLION = (
     "rng = np.random.default_rng(1); x = rng.standard_normal((10**6, 50)); x[:, 0] = 1; y = rng.random(10**6) < 0.2"

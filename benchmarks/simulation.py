@@ -7,17 +7,19 @@ import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 from timing import row, seconds  # isort: skip
 
 from covadjust.simulation import builtin, simulate
 
+HERE = Path(__file__).parent
 GROWTH = """
-import resource
+from timing import high_water
 from covadjust.simulation import Study, simulate
 study = Study("draws", [dict()], lambda scenario, rng: rng.random(), dict(x=lambda x, rng: (x, 1.0)), 0.5, chunk=1000)
 simulate(study, {reps}, n_jobs={n_jobs})
-print(resource.getrusage(0).ru_maxrss * 1024e-6)
+print(high_water() * 1e-6)
 """
 
 
@@ -54,4 +56,7 @@ def memory():
     row("replicates", "peak memory, serial", "with two workers", header=True)
     for reps in (10_000, 100_000, 1_000_000):
         codes = (GROWTH.format(reps=reps, n_jobs=n_jobs) for n_jobs in (1, 2))
-        row(f"{reps:,}", *(f"{float(subprocess.check_output([sys.executable, '-c', code])):.0f} MB" for code in codes))
+        row(
+            f"{reps:,}",
+            *(f"{float(subprocess.check_output([sys.executable, '-c', code], cwd=HERE)):.0f} MB" for code in codes),
+        )
