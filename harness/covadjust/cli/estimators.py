@@ -1,6 +1,5 @@
 """The methods of `covadjust effect`: the options that each takes, and its call."""
 
-import random
 from enum import StrEnum
 from typing import Any
 
@@ -86,10 +85,11 @@ def with_defaults(method: Method, frame: Any, outcome: str | None, given: dict[s
     """The options with those defaults that a report must state: the outcome model, and a seed."""
     from covadjust.formula.study import outcome_family
     from covadjust.formula.table import Table
+    from covadjust.inference.resampling import fixed_seed
 
     given = dict(given)
     if "seed" in TAKES[method] and method not in (Method.backward, Method.forward):  # those have the paper's seeds
-        given.setdefault("seed", random.SystemRandom().randrange(10**9))
+        given.setdefault("seed", fixed_seed(None))
     if method in _FROM_OUTCOME_MODEL:
         assert outcome is not None
         family = given["family"] = given.get("family") or outcome_family(Table(frame), outcome)

@@ -60,7 +60,7 @@ def overlap_problem(arms: list[Arm], scores: Floats, estimand: str) -> str:
 
 
 class WeightPlots:
-    """The figures of a result that has a `study`, `scores`, `weights` and their `overlap`."""
+    """The figures of a result that has a `study`, `scores` and `weights`."""
 
     def plot_overlap(self: Any, ax: Axes | None = None) -> Axes:
         """Mirrored histograms of each arm's scores, before and after weighting."""
@@ -69,5 +69,6 @@ class WeightPlots:
 
     def plot_weights(self: Any, ax: Axes | None = None) -> Axes:
         """Histograms of each arm's weights."""
-        a, title = self.study.exposure, weight_note(self.overlap)
+        a = self.study.exposure
+        title = weight_note(arm_sizes(a.values, self.weights.to_numpy()))
         return distributions.weight_histograms(self.weights.to_numpy(), a.values, a.labels, title, ax)

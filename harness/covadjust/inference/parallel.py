@@ -1,11 +1,12 @@
 """Map a function over numbered tasks, with the same results on any number of workers."""
 
+import math
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from covadjust.errors import InputError, check_choice, check_count
 
@@ -28,17 +29,27 @@ class Workers:
         check_choice("backend", self.backend, ["threads", "processes"])
 
     @contextmanager
-    def bar(self, label: str, total: int) -> Iterator[Callable[[int], None]]:
+    def bar(self, label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
         """Gives a function that takes the number of further steps done."""
         if not (sys.stderr is not None and sys.stderr.isatty() if self.progress is None else self.progress):
-            yield lambda done: None
+            yield lambda count: None
             return
+        from rich import progress
         from rich.console import Console
-        from rich.progress import Progress
 
-        with Progress(console=Console(stderr=True), transient=sys.stderr.isatty()) as bar:
-            task = bar.add_task(label, total=total)
-            yield lambda done: bar.advance(task, done)
+        columns = (
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+        )
+        # The time left comes from the pace of the whole run, not of the last seconds.
+        options: Any = {"speed_estimate_period": math.inf, "refresh_per_second": 2, "transient": sys.stderr.isatty()}
+        with progress.Progress(*columns, console=Console(stderr=True), **options) as bar:
+            task = bar.add_task(label, total=total, completed=done)
+            yield lambda count: bar.advance(task, count)
 
     def _chunks(self, function: Callable[[int], T], total: int) -> Iterator[list[T]]:
         if self.n_jobs == 1:

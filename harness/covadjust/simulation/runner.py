@@ -1,8 +1,7 @@
 """`simulate`: run the chunks that a store lacks, on local cores, on a Dask cluster or as one job of an array."""
 
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -65,26 +64,6 @@ def _verify(store: Store, replicator: Replicator) -> None:
             )
 
 
-@contextmanager
-def _bar(label: str, total: int, done: int, shown: bool | None) -> Iterator[Callable[[int], None]]:
-    """The time left comes from the pace of this whole run, not of the last seconds."""
-    from rich import progress
-    from rich.console import Console
-
-    shown = sys.stderr is not None and sys.stderr.isatty() if shown is None else shown
-    columns = (
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("left"),
-    )
-    options = {"speed_estimate_period": np.inf, "refresh_per_second": 2, "disable": not shown}
-    with progress.Progress(*columns, console=Console(stderr=True), **options) as bar:  # type: ignore[arg-type]
-        task = bar.add_task(label, total=total, completed=done)
-        yield lambda count: bar.advance(task, count)
-
-
 def _run(store: Store, replicator: Replicator, mine: Callable[[Chunk], bool], workers: Workers, scheduler: Any) -> None:
     manifest, total, done = store.manifest, 0, 0
     for chunk in filter(mine, _chunks(manifest)):
@@ -95,7 +74,7 @@ def _run(store: Store, replicator: Replicator, mine: Callable[[Chunk], bool], wo
     pending = (chunk for chunk in _chunks(manifest) if mine(chunk) and chunk not in store)
     tasks = (partial(replicator, manifest.scenarios[chunk.scenario], chunk) for chunk in pending)
     results = locally(tasks, workers.n_jobs) if scheduler is None else on_cluster(tasks, scheduler)
-    with _bar(manifest.study, total, done, workers.progress) as advance, closing(results):
+    with workers.bar(manifest.study, total, done) as advance, closing(results):
         for chunk, outcomes in results:
             store.write(chunk, outcomes)
             advance(chunk.stop - chunk.start)
