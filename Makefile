@@ -13,7 +13,7 @@ test: $(VENV)/.test
 	$(BIN)/pytest
 
 test-r: $(VENV)/.test $(R_ENV)/.built
-	COVADJUST_R_ENV=$(abspath $(R_ENV)) $(BIN)/pytest tests/live
+	COVADJUST_R_ENV=$(abspath $(R_ENV)) $(BIN)/pytest tests/live --numprocesses 2 --dist loadfile
 
 test-browser: $(VENV)/.test $(VENV)/.browser
 	$(BIN)/pytest tests/browser
