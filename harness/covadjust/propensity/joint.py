@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -83,9 +84,9 @@ class ScoreAndOutcome:
         terms = spline(gamma @ z[:, : len(a)], self.knots)
         return Target.of(np.column_stack([a, np.ones(len(a)), terms]), self.y, self.prior)
 
-    def _starts(self, random: np.random.Generator) -> list[Floats]:
+    def _starts(self, centre: Floats, root: Floats, random: np.random.Generator) -> list[Floats]:
         """The exposure's own mode; scores that predict the outcome, with either sign; and random ones."""
-        (centre, root), z, n = self.exposure.mode(), self.exposure.data.z, len(self.y)
+        z, n = self.exposure.data.z, len(self.y)
         prognostic, means = Target.of(z[:, :n].T, self.y, self.prior).mode()[0], z[:, :n].mean(axis=1)
         starts = [centre, -centre, prognostic / 2, -prognostic / 2]
         starts += list(centre + 3 * random.normal(size=(_RANDOM_STARTS, len(centre))) @ root)
@@ -98,14 +99,14 @@ class ScoreAndOutcome:
         from scipy.linalg import block_diag
         from scipy.optimize import minimize
 
-        joint, exposure_root = self.exposure.with_outcome(self.y, self.knots), self.exposure.mode()[1]
+        joint, (exposure_mode, exposure_root) = self.exposure.with_outcome(self.y, self.knots), self.exposure.mode()
         found: list[tuple[float, Floats, Floats]] = []
 
         def falling(u: Floats, start: Floats, root: Floats) -> tuple[float, Floats]:
             height, gradient, _ = joint.density(start + u @ root)
             return -height, -root @ gradient
 
-        for gamma in self._starts(random):
+        for gamma in self._starts(exposure_mode, exposure_root, random):
             rest, outcome_root = self._outcome(self.exposure.density(gamma)[2]).mode()
             start, root = np.append(gamma, rest), block_diag(exposure_root, outcome_root)
             end = minimize(falling, 0 * start, (start, root), "L-BFGS-B", jac=True, options={"gtol": 1e-3})
@@ -123,10 +124,11 @@ class ScoreAndOutcome:
         """Move the cut's draws of beta by the gap between its mode at the mean score and its mean mode over draws."""
         p, a = len(self.exposure.data.z), self.exposure.data.a
         some = states[:: max(len(states) // _MODES_AVERAGED, 1), :p]
-        targets = [self._outcome(gamma) for gamma in (states[:, :p].mean(axis=0), *some)]
+        central = self._outcome(states[:, :p].mean(axis=0))
+        targets = chain([central], map(self._outcome, some))  # one at a time, since each holds n rows
         at_mean, *others = (target.density(target.mode()[0])[2][0] for target in targets)
         states[:, p : p + 2] += (at_mean - np.mean(others)) * np.array([1, -a.mean()])  # the mean log odds stay
-        follow_scores(np.random.default_rng(0), self.exposure.own(), targets[0].own(), self.knots, 0, states)
+        follow_scores(np.random.default_rng(0), self.exposure.own(), central.own(), self.knots, 0, states)
 
     def own_mode(self) -> Modes:
         """That of the exposure's model alone."""
