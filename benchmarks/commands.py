@@ -26,6 +26,7 @@ R_START = "a <- commandArgs(TRUE); d <- read.csv(a[1]); f <- as.formula(a[2]); "
 
 
 def run(*arguments, cwd=ROOT, **environment):
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": FOLDER.name}  # an install has its bytecode
     options = {"cwd": cwd, "env": os.environ | environment, "capture_output": True, "text": True, "check": True}
     return subprocess.run(arguments, **options).stdout
 
@@ -84,6 +85,7 @@ def sizes():
         ),
         Task("`covadjust effect`, standardised", _effect("--model", "glm"), _rscript(marginal), _saved),
         Task("`read`, CSV", lambda saved: len(ca.read(saved[0])), readers, _saved),
+        Task("`characteristics`", lambda d: ca.characteristics(d.data, "a", d.covariates, "y").tidy()),
         Task("`compare`, two tables", lambda data: ca.compare(data, data).ok, {}, lambda given: given.data),
     ):
         replace(task, memory=_command_memory if "covadjust" in task.name else None).by_size()
@@ -114,6 +116,7 @@ def waiting():
         "age",
     )
     example, folder, million = ROOT / "examples/port", Path(FOLDER.name), cohort(10**6, 5).data
+    run(*fit)
     row("wait", "wall time", header=True)
     row("`import covadjust`", seconds(_wall(lambda: run(sys.executable, "-c", "import covadjust"))))
     for name, command in (("`firth`", (sys.executable, "-c", first)), ("`covadjust fit`, with limits", fit)):

@@ -1,5 +1,7 @@
 """glm, Firth's methods and their tests, beside R, statsmodels and firthmodels."""
 
+from dataclasses import replace
+
 from timing import cpu_time, row  # isort: skip
 
 import numpy as np
@@ -115,6 +117,20 @@ def shapes(more_tasks=()):
     row("task", "fastest peer", *inputs, header=True)
     for task in (*list(_glm_tasks())[:2], *_firth_tasks(), *more_tasks):
         task.by_shape(list(inputs.values()))
+
+
+def grid():
+    """The fits that have targets of their own, by rows and columns. logistf would take minutes on the largest."""
+    (glm, *_), (fit, _, inference, by_formula) = _glm_tasks(), _firth_tasks()
+    glm = replace(glm, peers={"statsmodels": glm.peers["statsmodels"]}, target=4)
+    fit = replace(fit, peers={"firthmodels": fit.peers["firthmodels"]})
+    logistf = by_formula.peers["logistf"]
+    by_formula = replace(by_formula, peers={"logistf": lambda d: logistf(d) if d.x.size < 1e6 else (np.inf, None)})
+    sizes = (250, 1000, 6667, 100_000)
+    row("task", "peer", *(f"n = {n:,}" for n in sizes), header=True)
+    for columns in (5, 25, 50):
+        for task in (glm, fit, inference, by_formula):
+            replace(task, name=f"{columns} columns: {task.name}").by_shape([cohort(n, columns - 2) for n in sizes])
 
 
 def kernel_rate():

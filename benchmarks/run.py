@@ -27,6 +27,7 @@ TABLES = {
     "bayes": by_size(bayes),
     "commands": by_size(commands),
     "shapes": lambda: regression.shapes([selection.backward_firth()]),
+    "grid": lambda: (regression.grid(), selection.paper_sizes()),
     "kernel": regression.kernel_rate,
     "cabg": selection.cabg,
     "samplers": bayes.samplers,

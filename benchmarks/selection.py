@@ -7,6 +7,7 @@ from timing import cpu_time, ratio, row, seconds  # isort: skip
 import numpy as np
 
 import covadjust as ca
+from inputs import cohort
 from regression import firth_fit, glm_fit
 from tasks import Task, in_r, r_peer
 
@@ -66,6 +67,13 @@ def _resampling_tasks():
         lambda given: given.data["z"].to_numpy(),
         close=1e-9,
     )
+    yield Task(
+        "the same with an integer seed",
+        lambda z: ca.bootstrap(np.mean, z, 1000, seed=1).tidy()["se"],
+        peers,
+        lambda given: given.data["z"].to_numpy(),
+        close=0.01,  # other draws
+    )
     peers = {"R": r_peer("random_numbers")}
     yield Task(
         "`RRandom`: 100 n normals and a sample", _random_numbers, peers, lambda given: len(given.data), close=1e-9
@@ -86,6 +94,13 @@ def sizes():
         {},
         firth_fit,
     ).by_size()
+
+
+def paper_sizes():
+    """Elimination at the sizes of Luijken's Experiment 2."""
+    sizes = (250, 1000, 1667, 6667)
+    row("24 covariates", "fastest peer", *(f"n = {n:,}" for n in sizes), header=True)
+    backward_firth().by_shape([cohort(n, 24) for n in sizes])
 
 
 def cabg():

@@ -113,21 +113,9 @@ def _estimates(fit, referee, theirs):
 
 
 def _statistic(fit, referee, value):
-    """The likelihood-ratio statistic against a value of the last coefficient, at the best point that we find for it.
-
-    A limit may follow a branch that a search from the peak misses, so the point where it ends is a start too.
-    """
-    j, likelihood, seen = fit.rank - 1, fit.optimum.likelihood, []
-
-    class Watched(Profiler):
-        def _search(self, *arguments):
-            seen.append(super()._search(*arguments))
-            return seen[-1]
-
-    if value:
-        Watched(fit.optimum, 2 * fit.rank).limit(j, "", np.sign(value - fit.coefficients[j]), CUTOFF / 2)
-    starts = [theta for _, theta in seen[-1:]]
-    theta = Profiler(fit.optimum)._search(likelihood.constraints([j]), np.array([value]), starts)[1]
+    """The likelihood-ratio statistic against a value of the last coefficient, at the best point that we find for it."""
+    j, likelihood = fit.rank - 1, fit.optimum.likelihood
+    theta = Profiler(fit.optimum)._search(likelihood.constraints([j]), np.array([value]))[1]
     point = referee.at(theta[: fit.rank] @ likelihood.transform, fixed=j)
     assert point.distance < 1e-3
     return float(2 * (referee.value(fit.coefficients) - point.value))

@@ -1,4 +1,4 @@
-"""Everything that covadjust raises or warns with descends from one of two roots."""
+"""The errors and warnings, which each descend from one root; and the checks of arguments that raise them."""
 
 import difflib
 import warnings
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from inspect import currentframe
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 
 class CovadjustError(Exception):
@@ -56,13 +57,23 @@ class RWarning(CovadjustWarning):
     """R raised a warning."""
 
 
-def warn(message: str, category: type[CovadjustWarning] = CovadjustWarning) -> None:
-    """Warn at the first frame outside the package, however deep the call."""
+class Warned(str):
+    """A result's note that was also given as a warning."""
+
+
+def warn(message: str, category: type[CovadjustWarning] = CovadjustWarning) -> Warned:
+    """Warn at the first frame outside the package, however deep the call. Returns the message as a note."""
     package = str(Path(__file__).parent)
     frame, level = currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+    return Warned(message)
+
+
+def listed(values: Any) -> list[Any]:
+    """An argument that is one value or several, as a list."""
+    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

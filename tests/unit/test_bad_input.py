@@ -27,8 +27,8 @@ BAD = {
     "one class": (
         GOOD.assign(y=0.0),
         TERMS,
-        "'y'|no events|fits exactly|do not settle",
-        {"glm", "drop1", "add1", "anova", *_NO_OUTCOME},
+        "'y'|no events|fits exactly",
+        {"firth", "backward", "glm", "drop1", "add1", "anova", *_NO_OUTCOME},
     ),
     "a constant exposure": (GOOD.assign(a=1.0), TERMS, "'a'", {"glm", "drop1", "anova", "forward"}),
     "all missing": (GOOD.assign(x1=np.nan), TERMS, "'x1'", set()),

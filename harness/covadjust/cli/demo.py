@@ -32,11 +32,7 @@ def demo() -> None:
     print("\nAgainst R's logistf, replayed from golden files:")
     verdicts = set()
     for outcome in run_cases(select_cases(["*/cabg"])):
-        checks = outcome.comparison.checks if outcome.comparison is not None else ()
-        detail = (
-            outcome.error
-            or f"{sum(c.values for c in checks)} values, largest relative error {max(c.error for c in checks):.0e}"
-        )
+        detail = outcome.error or f"{outcome.values} values, largest relative error {outcome.largest_error:.0e}"
         print(f"  {outcome.case.name} {outcome.verdict}: {detail}")
         verdicts.add(outcome.verdict)
     raise Exit(0 if verdicts == {"agrees"} and ours == list(_PUBLISHED.values()) else DIFFERS)

@@ -1,9 +1,7 @@
 """`covadjust validate` and `covadjust doctor`."""
 
-import platform
 from collections import Counter
 from contextlib import nullcontext
-from importlib.metadata import version
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -25,12 +23,11 @@ def validate(
     print(f"{'case':<{width}}  values  largest error  verdict")
     with RSession() if live or record else nullcontext() as session:
         for outcome in run_cases(chosen, session, record):
-            checks = outcome.comparison.checks if outcome.comparison is not None else ()
-            tolerances |= {check.tolerance for check in checks}
-            values, error = sum(c.values for c in checks), max((c.error for c in checks), default=float("nan"))
+            tolerances |= {check.tolerance for check in outcome.checks}
             remark = f": {outcome.case.difference}" if outcome.verdict == "R is wrong" else ""
             remark += f" (replayed only: R lacks {', '.join(outcome.lacking)})" * bool(outcome.lacking)
-            print(f"{outcome.case.name:<{width}}  {values:>6}  {error:>13.1e}  {outcome.verdict}{remark}")
+            figures = f"{outcome.values:>6}  {outcome.largest_error:>13.1e}"
+            print(f"{outcome.case.name:<{width}}  {figures}  {outcome.verdict}{remark}")
             for line in [outcome.error] if outcome.comparison is None else outcome.comparison.failures():
                 print(f"    {line}")
             verdicts[outcome.verdict] += 1
@@ -46,12 +43,14 @@ def validate(
 
 def doctor() -> None:
     """Say what of R is there, and how to get the rest."""
+    import platform
+    from importlib.metadata import version
+
     from covadjust.reference.doctor import examine
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("covadjust", "numpy", "pandas", "numba"))
     print(f"Python {platform.python_version()}, {libraries}")
-    findings = examine()
-    for finding in findings:
-        print(f"{'found  ' if finding.found else 'missing'}  {finding.part}: {finding.detail}")
-    if not all(finding.found for finding in findings):
+    for part in (parts := examine()):
+        print(f"{'found  ' if part.found else 'missing'}  {part.name}: {part.detail}")
+    if not all(part.found for part in parts):
         print("Fitting and `covadjust validate` need no R. Only cross-validation and --live do.")

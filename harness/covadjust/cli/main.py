@@ -1,5 +1,7 @@
 """The `covadjust` command. Exit status 0: done or agrees; 1: differs; 2: could not run."""
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -44,6 +46,9 @@ def _show_warning(message: Any, *place: Any, **more: Any) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
+    if arguments is None:  # the process is ours. Its imports make many objects, and searching them finds no garbage
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

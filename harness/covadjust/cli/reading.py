@@ -1,15 +1,13 @@
 """The options that say how to read a data file, and which level of a column comes first."""
 
 import csv
-import gc
-import re
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from covadjust.cli.levels import check_order, declare
 from covadjust.errors import FormulaError, InputError, listing
 
 
@@ -63,46 +61,6 @@ def columns_in(expressions: Iterable[str | None]) -> set[str]:
     return used
 
 
-def _declare(frame: Any, name: str, first: list[str], whole: bool = False, last: str | None = None) -> None:
-    """Make a column a factor with some levels `first`, which may have to be the `whole` of them, or one `last`."""
-    import pandas as pd
-
-    from covadjust.formula.levels import find_level
-    from covadjust.formula.table import Table
-    from covadjust.formula.values import as_factor
-
-    factor = as_factor(Table(frame)[name])
-    present = {level.casefold() for level in factor.used_levels()}
-    order = [find_level(factor, level, name) for level in first if not whole or level.casefold() in present]
-    rest = [level for level in factor.used_levels() if level not in order]
-    if len(set(order)) < len(order):
-        raise InputError(f"--levels names a level of '{name}' twice. Name each once.")
-    if whole and rest:
-        raise InputError(f"--levels leaves out {listing(rest)} of '{name}'. Name every level, or use --missing.")
-    if factor.ordered and order and not whole:
-        raise InputError(f"'{name}' is an ordered factor, which has no reference. Give all its levels with --levels.")
-    if last is not None:
-        if len(rest) != 2:
-            raise InputError(f"'{name}' has {len(rest)} levels, not two: {listing(rest)}. Use --reference or --levels.")
-        rest.sort(key=find_level(factor, last, name).__eq__)
-    factor = factor.recode((*order, *rest))
-    frame[name] = pd.Categorical.from_codes(factor.codes, factor.levels)
-    warnings.filterwarnings("ignore", re.escape(f"The levels of '{name}' are declared"))  # this order is meant
-
-
-def _check_order(frame: Any, name: str, option: str) -> None:
-    """A file's own order, such as 1 = yes and 2 = no, may or may not say which level counts."""
-    from covadjust.formula.levels import is_reversed
-    from covadjust.formula.table import convert
-    from covadjust.formula.values import as_factor
-
-    if frame[name].dtype == "category" and is_reversed(levels := as_factor(convert(frame[name], name)).used_levels()):
-        raise InputError(
-            f"The file orders the levels of '{name}' as {listing(levels)}, so '{levels[1]}' would be the {option}. "
-            f"Say which is: --{option} '{levels[0]}', most likely."
-        )
-
-
 def read_draws(path: Path, rows: int) -> Any:
     """(draws, rows) from a file with a column for each draw. A column `row` may say which rows of the data it has."""
     import numpy as np
@@ -129,7 +87,6 @@ def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str]
 
     `given` holds the options above by name. `roles` has the columns that "event" and "exposed" speak of.
     """
-    gc.set_threshold(50_000)  # pandas and numba, which load from here on, make many objects and no garbage
     from covadjust.data.files import read
 
     levels, reference, missing = (_by_column(name, given[name]) for name in ("levels", "reference", "missing"))
@@ -145,17 +102,17 @@ def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str]
     chosen = {name: given[option] for option, name in roles.items() if given[option] is not None}
     for option, name in roles.items():
         if name in frame and not any(name in ordered for ordered in (levels, reference, chosen)):
-            _check_order(frame, name, option)
+            check_order(frame, name, option)
     for name in [*levels, *reference, *chosen]:
         if sum(name in ordered for ordered in (levels, reference, chosen)) > 1:
             raise InputError(f"The levels of '{name}' are ordered by two options. Keep one.")
     for name in set(text).difference(roles.values()):
         if frame[name].dtype != "category":
-            _declare(frame, name, [])
+            declare(frame, name, [])
     for name, value in levels.items():
-        _declare(frame, name, _items(value), whole=True)
+        declare(frame, name, _items(value), whole=True)
     for name, value in reference.items():
-        _declare(frame, name, [value])
+        declare(frame, name, [value])
     for name, value in chosen.items():
-        _declare(frame, name, [], last=value)
+        declare(frame, name, [], last=value)
     return frame

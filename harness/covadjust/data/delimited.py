@@ -34,6 +34,8 @@ def _parse(path: Path, layout: Layout, encoding: str, **options: Any) -> pd.Data
 
 
 def _decimal(lines: list[str], separator: str, words: list[pd.Series]) -> str | None:
+    if not words and separator != ";":  # every cell was read with a decimal point, which only ";" leaves in doubt
+        return None
     cells = [cell.strip() for row in csv.reader(lines, delimiter=separator) for cell in row]
     marks = decimal_marks(cells + [cell for column in words for cell in column.dropna().unique()[:1000]])
     if len(marks) == 1:
@@ -52,7 +54,7 @@ def _cells(path: Path, request: Request, encoding: str) -> Cells:
     names = request.spelt(layout.names)
     verbatim = {j: str for j, name in enumerate(names) if name in request.text}
     frame = _parse(path, layout, encoding, dtype=verbatim, decimal=decimal or ".")
-    words = {j: stripped(frame[j]) for j in frame if frame[j].dtype.kind not in "iufb"}
+    words = {j: stripped(frame[j]) for j, kind in enumerate(frame.dtypes) if kind.kind not in "iufb"}
     if decimal is None and (decimal := _decimal(lines[layout.skip :], layout.separator, [*words.values()])) == ",":
         return _cells(path, replace(request, sep=layout.separator, decimal=decimal), encoding)
     for j, column in words.items():

@@ -16,7 +16,7 @@ from covadjust.data.parquet import read_parquet
 from covadjust.data.r_files import read_r
 from covadjust.data.request import Cells, Request
 from covadjust.data.workbook import read_workbook
-from covadjust.errors import CovadjustError, InputError, check_choice
+from covadjust.errors import CovadjustError, InputError, check_choice, listed
 
 # By suffix: the reader, and which of sep, decimal, encoding and sheet it takes.
 _Format = tuple[Callable[[Path, Request], Cells], tuple[str, ...]]
@@ -48,12 +48,15 @@ def _is_footnote(row: pd.Series) -> bool:
 
 def _observations(cells: Cells, request: Request) -> pd.DataFrame:
     """The rows, without the empty ones and the footnotes of a sheet or a text file."""
-    frame = cells.frame if cells.typed else cells.frame.dropna(how="all")
-    while not cells.typed and len(frame) > 1 and _is_footnote(frame.iloc[-1]):
-        frame = frame.iloc[:-1]
+    frame = cells.frame
+    if not cells.typed and frame.iloc[:, -1].hasnans:  # both have a gap there
+        frame = frame.dropna(how="all")
+        while len(frame) > 1 and _is_footnote(frame.iloc[-1]):
+            frame = frame.iloc[:-1]
     if frame.empty:
         raise InputError("The file has a header but no rows of data.")
-    for j, cell in () if cells.typed else frame.iloc[-1, :2].items():
+    for j in () if cells.typed else frame.columns[:2]:
+        cell = frame.iat[-1, j]
         if (
             str(cell).casefold().rstrip(":") in _TOTALS
             and (frame[j] == cell).sum() == 1
@@ -86,13 +89,13 @@ def _table(cells: Cells, request: Request) -> pd.DataFrame:
     frame = _observations(cells, request)
     filled = [j for j, name in enumerate(cells.names) if name or frame[j].notna().any()]
     # A first column without a name holds row names. Any other keeps its place under a made-up name.
-    kept = [j for j in filled if cells.names[j] or j > filled[0]]
-    columns = [_column(frame[j], cells.names[j], cells.labels.get(j, {}), cells, request) for j in kept]
-    return pd.concat(columns, axis=1, keys=[cells.names[j] or f"X{j + 1}" for j in kept])
-
-
-def _names(given: Iterable[str]) -> set[str]:
-    return {given} if isinstance(given, str) else set(given)
+    kept, kinds = [j for j in filled if cells.names[j] or j > filled[0]], frame.dtypes.tolist()
+    for j in kept:
+        name = cells.names[j]
+        if kinds[j].kind not in "iuf" or j in cells.labels or name in request.text or name in request.missing:
+            frame[j] = _column(frame[j], name, cells.labels.get(j, {}), cells, request)
+    frame = frame[kept] if len(kept) < len(kinds) else frame
+    return frame.set_axis([cells.names[j] or f"X{j + 1}" for j in kept], axis=1)
 
 
 def read(
@@ -139,8 +142,8 @@ def read(
     except LookupError:
         raise InputError(f"There is no encoding '{encoding}'. Name one such as cp1252.") from None
     marks = {name: np.array(values, dtype=object).ravel().tolist() for name, values in (missing or {}).items()}
-    checked = None if check is None else _names(check)
-    request = Request(sep, decimal, encoding, sheet, _names(text), _names(codes), marks, checked)
+    checked = None if check is None else set(listed(check))
+    request = Request(sep, decimal, encoding, sheet, set(listed(text)), set(listed(codes)), marks, checked)
     reader, takes = _FORMATS.get(path.suffix.lower(), _TEXT)
     for argument in ("sep", "decimal", "encoding", "sheet"):
         if getattr(request, argument) is not None and argument not in takes:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache, partial
 
 from covadjust.errors import InputError, listing
 
@@ -24,13 +25,13 @@ class Layout:
 def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
     """Each row that holds something, with the number of its last line."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    rows = ((reader.line_num, list(map(str.strip, row))) for row in reader)
     return [(line, row) for line, row in rows if any(row)]
 
 
-def _evenness(lines: list[str], separator: str) -> tuple[bool, float]:
+def _evenness(rows: list[tuple[int, list[str]]]) -> tuple[bool, float]:
     """Whether a separator splits most rows into equally many cells, and how many rows exactly."""
-    widths = Counter(len(row) for _, row in _rows(lines, separator))
+    widths = Counter(len(row) for _, row in rows)
     width, count = max(widths.items(), key=lambda item: (item[1], item[0]))
     return width > 1, count / widths.total()
 
@@ -43,18 +44,19 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
     """The layout that the first lines of a file show. Titles and empty rows above the header are passed."""
     if not any(line.strip(_SEPARATORS + ' \r\n"') for line in lines):
         raise InputError("The file is empty.")
+    text, rows = "".join(lines), cache(partial(_rows, lines))
     if separator is None:
-        scores = {mark: _evenness(lines, mark) for mark in _SEPARATORS}
+        scores = {mark: _evenness(rows(mark)) if mark in text else (False, 1.0) for mark in _SEPARATORS}
         # With decimal commas and a title, the comma can split rows as evenly as the true separator does.
         best = max(scores.values())
         separator = next(mark for mark, score in scores.items() if score >= (best[0], 0.9 * best[1]))
         separator = separator if best[0] else ","
-    return Layout(separator, *find_header(_rows(lines, separator)))
+    return Layout(separator, *find_header(rows(separator)))
 
 
 def find_header(rows: list[tuple[int, list[str]]]) -> tuple[int, list[str]]:
     """The header's line and names, among numbered rows that hold something."""
-    filled = max(sum(map(bool, row)) for _, row in rows)
+    filled = max(len(row) - row.count("") for _, row in rows)
     width = max(Counter(len(row) for _, row in rows).items(), key=lambda item: (item[1], item[0]))[0]
     for position, (line, row) in enumerate(rows):
         named, later = sum(map(bool, row)), [cells for _, cells in rows[position + 1 :]]

@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, fdtrc
 
-from covadjust.arrays import Bools, Floats, Ints
+from covadjust.arrays import Bools, Ints
+from covadjust.diagnostics.group_tests import chi_square, welch
 from covadjust.errors import InputError
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.levels import in_one_case, oriented
-from covadjust.formula.study import Covariates, as_expression
+from covadjust.formula.study import Covariates, as_expression, covariate_terms
 from covadjust.formula.syntax import names_in, number_text, parse, quote
 from covadjust.formula.table import Table
-from covadjust.formula.terms import expand
-from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, numbers, take
+from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, numbers, ranges, take
 from covadjust.inference.result import Result, Summary, rows_note
 
 _MOST_GROUPS = 12
@@ -70,33 +69,9 @@ class Characteristics(Result):
         )
 
 
-def _welch(groups: list[Floats]) -> float:
-    """R's `oneway.test`, which for two groups is `t.test`."""
-    k, n = len(groups), np.array([len(group) for group in groups])
-    if n.min() < 2:
-        return np.nan
-    means, spread = np.array([(group.mean(), group.var(ddof=1)) for group in groups]).T / [[1] * k, n]
-    if k == 2 and spread.any():  # this form allows one group to be constant
-        return float(fdtrc(1, spread.sum() ** 2 / np.sum(spread**2 / (n - 1)), np.ptp(means) ** 2 / spread.sum()))
-    if not spread.all():
-        return np.nan
-    shares = 1 / spread / np.sum(1 / spread)
-    lack = np.sum((1 - shares) ** 2 / (n - 1)) / (k * k - 1)
-    statistic = np.sum((means - shares @ means) ** 2 / spread) / ((k - 1) * (1 + 2 * (k - 2) * lack))
-    return float(fdtrc(k - 1, 1 / (3 * lack), statistic))
-
-
-def _chi_square(counts: Floats) -> float:
-    """R's `chisq.test`, with Yates's correction for two by two."""
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    gaps = np.maximum(np.abs(counts - expected) - 0.5 * (counts.shape == (2, 2)), 0)
-    freedom = (len(counts) - 1) * (counts.shape[1] - 1)
-    return float(chdtrc(freedom, np.sum(gaps**2 / expected))) if freedom else np.nan
-
-
 def _categories(value: Value) -> Factor | None:
     """A factor, a logical or two numbers, with the levels in use."""
-    if not isinstance(value, Factor | Logical) and len(np.unique(numbers(value))) > 2:
+    if not isinstance(value, Factor | Logical) and not ranges(numbers(value))[2]:
         return None
     factor = as_factor(value)
     return factor.recode(factor.used_levels())
@@ -120,14 +95,14 @@ def _describe(value: Value, labels: list[str], groups: Ints) -> dict[tuple[str, 
     """By level and group: mean, sd, count, percent and p. Of 0 and 1, or FALSE and TRUE, the second says it all."""
     if (factor := _categories(value)) is None:
         parts = [numbers(value)[groups == k] for k in range(len(labels))]
-        p = _welch(parts)
+        p = welch(parts)
         return {
             ("", label): [x.mean(), x.std(ddof=1) if len(x) > 1 else np.nan, np.nan, np.nan, p]
             for label, x in zip(labels, parts, strict=True)
         }
     counts = np.zeros((len(factor.levels), len(labels)))
     np.add.at(counts, (factor.codes, groups), 1)
-    p, percent = _chi_square(counts), 100 * counts / counts.sum(axis=0)
+    p, percent = chi_square(counts), 100 * counts / counts.sum(axis=0)
     first = int(factor.levels in (("0", "1"), ("FALSE", "TRUE")))
     return {
         (level or '""', label): [np.nan, np.nan, counts[j, k], percent[j, k], p]
@@ -163,9 +138,7 @@ def characteristics(
     table = Table(data)
     roles = {name: parse(as_expression(name, table, "The column")) for name in (exposure, outcome) if name}
     taken = {name for node in roles.values() for name in names_in(node)}
-    given = [covariates] if isinstance(covariates, str) else covariates
-    right = " + ".join(f"({as_expression(term, table, 'The covariate')})" for term in given) or "1"
-    parsed = expand(f"~ {right}", tuple(name for name in table.names if name not in taken))
+    parsed = covariate_terms(covariates, table, taken)
     nodes = {label: parsed.variables[label] for members in parsed.terms for label in members}
     own, terms = ({label: evaluate(node, table, {}) for label, node in part.items()} for part in (roles, nodes))
     reads = {label: [name for name in names_in(node) if name in table] for label, node in (nodes | roles).items()}

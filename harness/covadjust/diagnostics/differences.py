@@ -13,7 +13,7 @@ from covadjust.formula.cohort import Cohort
 from covadjust.formula.design import Design
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.study import Study
-from covadjust.formula.values import as_factor
+from covadjust.formula.values import as_factor, ranges
 from covadjust.inference.result import Result, Summary
 from covadjust.inference.sampling import posterior_table
 from covadjust.plots.canvas import MOST_ROWS, Axes
@@ -70,8 +70,7 @@ def _moments(x: Floats, w: Floats) -> tuple[Floats, Floats]:
 
 def _unweighted(x: Floats, a: Floats, estimand: str) -> tuple[Floats, Floats, Bools]:
     """Each arm's moments; each column's scale, which is infinite for a constant; and which are binary."""
-    low, high = x.min(axis=1), x.max(axis=1)
-    binary = np.all((x == low[:, None]) | (x == high[:, None]), axis=1)
+    low, high, binary = ranges(x)
     moments = np.array([_moments(x, 1.0 * (a == arm)) for arm in (0, 1)])
     variances = np.where(binary, (moments[:, 0] - low) * (high - moments[:, 0]), moments[:, 1])
     scale = np.sqrt(np.array(_SCALES.get(estimand, _POOLED)[0]) @ variances)

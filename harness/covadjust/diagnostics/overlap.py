@@ -34,12 +34,14 @@ def weight_table(exposed: Floats, weights: Floats, scores: Floats) -> pd.DataFra
     return table.assign(lowest_score=[own.min() for own in both], highest_score=[own.max() for own in both])
 
 
-def weight_note(arms: list[Arm]) -> str:
+def weight_note(arms: list[Arm], where: str = "") -> str:
     """The effective sample sizes in words."""
-    return f"Effective sample size: {' and '.join(f'{row.ess:,.0f} of {row.n:,} {row.arm}' for row in arms)}."
+    return f"Effective sample size{where}: {' and '.join(f'{row.ess:,.0f} of {row.n:,} {row.arm}' for row in arms)}."
 
 
-def overlap_problem(arms: list[Arm], scores: Floats, estimand: str) -> str:
+def overlap_problem(
+    arms: list[Arm], scores: Floats, estimand: str, remedy: str = "trim, or ipw with estimand='overlap'"
+) -> str:
     """What makes the weights untrustworthy, or nothing. Overlap weights are bounded, so nothing does."""
     if estimand == "overlap":
         return ""
@@ -54,8 +56,7 @@ def overlap_problem(arms: list[Arm], scores: Floats, estimand: str) -> str:
     if not problems:
         return ""
     return (
-        f"Poor overlap: {'; '.join(problems)}. {weight_note(arms)} The interval may be too narrow. "
-        "Consider trim, or ipw with estimand='overlap'."
+        f"Poor overlap: {'; '.join(problems)}. {weight_note(arms)} The interval may be too narrow. Consider {remedy}."
     )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.effects.exposure import exposure_terms
 from covadjust.effects.standardization import Standardizer, refit_replicate
-from covadjust.errors import InputError, check_choice, check_keywords
+from covadjust.errors import InputError, check_choice, check_keywords, listed
 from covadjust.inference.engine import Bootstrap, run_bootstrap
 from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
 from covadjust.inference.resampling import PER_REPLICATE
@@ -222,7 +222,7 @@ def bootstrap_selection(
     design, standardizer = fit.design, Standardizer.of(fit, exposure, values)
     if len(labels := standardizer.contrasts.levels) != 2:
         raise InputError(f"'{exposure}' has {len(labels)} levels. Name two to compare, as in values={labels[:2]}.")
-    kept = [*exposure_terms(design, exposure), *([keep] if isinstance(keep, str) else keep or ())]
+    kept = [*exposure_terms(design, exposure), *listed(keep or ())]
     procedure = make_procedure(fit, kept, alpha, criterion, None, tau, passive, direction == "forward")
     y = fit.response.y
     events_first = (y == 0).astype(np.int64) if fit.family.is_binomial and not np.any(y % 1) else None

@@ -42,18 +42,18 @@ class ScoreDraws:
     source: BayesianScores | Floats
     rows: Ints | slice
 
+    def _used(self, block: Scores) -> Scores:
+        return Scores(block.exposed[:, self.rows], block.unexposed[:, self.rows])
+
     def __iter__(self) -> Iterator[Scores]:
         if isinstance(self.source, BayesianScores):
-            return (
-                Scores(block.exposed[:, self.rows], block.unexposed[:, self.rows]) for block in self.source.blocks()
-            )
+            return map(self._used, self.source.blocks())
         flat = self.source.reshape(-1, self.source.shape[2])
         return (Scores.from_probabilities(flat[part, self.rows]) for part in draw_blocks(*flat.shape))
 
     def mean(self) -> Scores:
         """The posterior mean scores, as one draw."""
-        sums = np.sum([[block.exposed.sum(axis=0), block.unexposed.sum(axis=0)] for block in self], axis=0)
-        return Scores(*sums[:, None] / np.prod(self.source.shape[:2]))
+        return self._used(self.source.as_one_draw) if isinstance(self.source, BayesianScores) else Scores.mean_of(self)
 
     def yardstick(self, a: Floats, mean: Scores) -> Floats:
         """The log odds whose imbalance is corrected for: those of the mean scores.
@@ -163,11 +163,10 @@ def weigh(cohort: Cohort, model: str, options: StepOptions, scores: ScoreDraws |
         + f", and each arm counts by its {_SIZES[size]}; seed {sampler.seed}.",
         *["Each mean is corrected for the imbalance that the weights leave in the score."] * (z is not None),
         draws.verdict("the effect"),
-        weight_note(overlap).replace(":", " at the mean scores:", 1),
+        weight_note(overlap, " at the mean scores"),
     ]
-    if problem := overlap_problem(overlap, mean.exposed[0], estimand):
-        notes.append(problem.replace("trim, or ipw with ", ""))
-        warn(notes[-1])
+    if problem := overlap_problem(overlap, mean.exposed[0], estimand, remedy="estimand='overlap'"):
+        notes.append(warn(problem))
     title = f"Bayesian IPW ({estimand}): effect of {study.comparison}"
     return BayesianWeighting(title, study, draws, tuple(notes), cohort, estimand, fit, used, mean)
 

@@ -11,7 +11,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError
 from covadjust.inference.distributions import critical_value, two_sided_p
 from covadjust.inference.engine import Bootstrap
-from covadjust.inference.result import Result, Summary
+from covadjust.inference.result import TIDY, Result, Summary, table_of
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import estimators
 
@@ -85,10 +85,8 @@ class Effect(Result):
             else:
                 limits = self.bootstrap.limits(alpha, method or "percentile", positions, is_log)
             estimates, p = np.where(is_log, np.exp(values), values), two_sided_p(values / errors)
-        table = np.column_stack([estimates, errors * np.where(is_log, estimates, 1), limits, p])
-        return pd.DataFrame(
-            table, pd.Index(names, dtype=object, name="measure"), ["estimate", "se", "lower", "upper", "p"]
-        )
+        columns = estimates, errors * np.where(is_log, estimates, 1), *limits.T, p
+        return table_of(dict(zip(TIDY, columns, strict=True)), pd.Index(names, dtype=object, name="measure"))
 
     def means(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
         """The mean potential outcome (the marginal risk) at each level of the exposure."""

@@ -17,9 +17,9 @@ from covadjust.formula.design import numeric_argument
 from covadjust.formula.study import Covariates, Study, build_study
 from covadjust.formula.table import Table
 from covadjust.inference.engine import run_bootstrap
-from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
+from covadjust.inference.resample import BootstrapOptions, plan_if_asked
 from covadjust.inference.sandwich import cluster_sums
-from covadjust.propensity.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel, Scores
+from covadjust.propensity.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
 from covadjust.regression.family import get_family
 
 _MODELS = ("glm", "firth", "bac")
@@ -107,13 +107,6 @@ def _replicate(equations: Equations, contrasts: Contrasts, rows: Ints) -> Floats
     return contrasts.values(equations.solve(np.bincount(rows, minlength=len(equations.y)).astype(float)).means)
 
 
-def check_comparable(scores: Scores) -> Scores:
-    """Refuse scores that are all 0 or 1."""
-    if scores.optimum is not None and scores.optimum.separation and scores.optimum.separation.rows.all():
-        raise InputError("The covariates tell the arms apart completely, so no rows compare. Remove those that do.")
-    return scores
-
-
 def _notes(equations: Equations, solution: Solution) -> list[str]:
     """On the scores and the weights. Whatever casts doubt on the estimate also warns."""
     kept, fitted = solution.weights > 0, solution.scores.optimum
@@ -127,18 +120,28 @@ def _notes(equations: Equations, solution: Solution) -> list[str]:
     if equations.truncate:
         moved = np.isin(solution.scores.exposed[kept], equations.truncate).sum()
         notes.append(f"{moved:,} scores were moved to {equations.truncate[0]:g} or {equations.truncate[1]:g}.")
-    check_comparable(solution.scores)
+    solution.scores.comparable()
     for role, optimum in (("exposure", fitted), ("outcome", solution.outcome_fit)):
         if optimum is not None and optimum.separation:
             advice = " Merge rare levels, or use propensity='firth'." * (role == "exposure")
-            notes.append(
-                f"Separation: the {role} model predicts {optimum.separation.rows.sum():,} rows exactly.{advice}"
-            )
-            warn(notes[-1], SeparationWarning)
+            note = f"Separation: the {role} model predicts {optimum.separation.rows.sum():,} rows exactly.{advice}"
+            notes.append(warn(note, SeparationWarning))
     if problem := overlap_problem(arms, solution.scores.exposed[kept], equations.estimand):
-        notes.append(problem)
-        warn(problem)
+        notes.append(warn(problem))
     return notes
+
+
+def _contrasts(study: Study, solution: Solution, notes: list[str]) -> Contrasts:
+    """Those of the outcome's family; but no ratios, and a note, if a mean is on a bound."""
+    contrasts = Contrasts(study.exposure.levels, measures_of(study.family))
+    arms = (study.y[(study.exposure.values == arm) & (solution.weights > 0)] for arm in (0, 1))
+    on_a_bound = study.family != "gaussian" and any(
+        y.max() == 0 or (study.family == "binomial" and y.min() == 1) for y in arms
+    )
+    if not on_a_bound and np.isfinite(contrasts.values(solution.means)).all():
+        return contrasts
+    notes.append(warn("A mean is at or beyond a bound of the outcome, so ratios are undefined and left out."))
+    return Contrasts(contrasts.levels, measures_of("gaussian"))
 
 
 def _estimate(
@@ -178,29 +181,18 @@ def _estimate(
         *limits,
         options.get("target_weights", False),
     )
-    contrasts, solution = (
-        Contrasts(study.exposure.levels, measures_of(study.family)),
-        equations.solve(np.ones(len(study.y)), variance),
-    )
+    solution = equations.solve(np.ones(len(study.y)), variance)
     notes, replicates = _notes(equations, solution), None
-    arms = [study.y[(equations.a == arm) & (solution.weights > 0)] for arm in (0, 1)]
-    on_a_bound = study.family != "gaussian" and any(
-        y.max() == 0 or (study.family == "binomial" and y.min() == 1) for y in arms
-    )
-    if on_a_bound or not np.isfinite(contrasts.values(solution.means)).all():
-        contrasts = Contrasts(contrasts.levels, measures_of("gaussian"))
-        notes.append("A mean is at or beyond a bound of the outcome, so ratios are undefined and left out.")
-        warn(notes[-1])
+    contrasts = _contrasts(study, solution, notes)
     values, influence = contrasts.values(solution.means), solution.influence
     assert influence is not None
-    if n_boot is None and options.get("indices") is None:
+    if (plan := plan_if_asked(table, study.design.rows, n_boot, options)) is None:
         if options.get("strata") is not None:
             raise InputError("strata applies to the bootstrap. Pass n_boot.")
         if (clusters := table.groups(options.get("cluster"), "cluster", study.design.rows)) is not None:
             influence = cluster_sums(influence, clusters)
         errors = contrasts.standard_errors(solution.means, influence)
     else:
-        plan = plan_bootstrap(table, study.design.rows, 0 if n_boot is None else n_boot, options)
         replicates = run_bootstrap(partial(_replicate, equations, contrasts), contrasts.quantities, values, *plan)
         errors = replicates.errors
     how = (

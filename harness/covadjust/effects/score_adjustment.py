@@ -66,7 +66,7 @@ def _exposure_fit(study: Study) -> tuple[Fit, list[str]]:
     note = f"Separation: the covariates predict the exposure of {separation.rows.sum():,} rows exactly"
     if separation.rows.mean() > 0.5:
         raise InputError(f"{note}, so few rows compare. Remove such covariates; or, if there are many, use bayes_ipw.")
-    warn(note := f"{note}, so the PSA score is from Firth's method. Merge rare levels.", SeparationWarning)
+    note = warn(f"{note}, so the PSA score is from Firth's method. Merge rare levels.", SeparationWarning)
     return fit_penalized(design, "firth"), [note]
 
 

@@ -11,6 +11,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import check_choice
 from covadjust.formula.plain import design_from_arrays
 from covadjust.formula.study import Study
+from covadjust.formula.values import ranges
 from covadjust.inference.distributions import normal_columns
 from covadjust.inference.result import Result, Summary
 from covadjust.plots.canvas import MOST_ROWS
@@ -52,8 +53,8 @@ class ScoreBalance(Result):
 
 def _halved(column: Floats) -> Floats:
     """The higher of two values, or else a value above the median; or at it, if that is the highest."""
-    low, high = column.min(), column.max()
-    middle = low if np.all((column == low) | (column == high)) else np.median(column)
+    low, high, binary = ranges(column)
+    middle = low if binary else np.median(column)
     return 1.0 * (column > middle if middle < high else column == high)
 
 

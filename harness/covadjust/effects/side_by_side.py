@@ -11,7 +11,7 @@ from covadjust.effects.beta_binomial import BayesianWeighting, StepOptions, weig
 from covadjust.effects.contrasts import Effect
 from covadjust.effects.drawn import DrawnEffect
 from covadjust.effects.estimators import ipw, tmle
-from covadjust.errors import ConvergenceError, InputError, check_choice, check_keywords, listing, warn
+from covadjust.errors import ConvergenceError, InputError, Warned, check_choice, check_keywords, listing, warn
 from covadjust.formula.cohort import Cohort, build_cohort
 from covadjust.inference.resampling import fixed_seed
 from covadjust.inference.result import Result, Summary
@@ -94,11 +94,9 @@ def bayes_comparison(
         try:
             results[name] = estimate()
         except (InputError, ConvergenceError) as error:
-            notes.append(f"{name} has no answer: {error}")
-            warn(notes[-1])
+            notes.append(warn(f"{name} has no answer: {error}"))
     results |= drawn
-    doubts = ("Poor overlap", "Separation", "have not converged")
     notes += [
-        f"{name}: {note}" for name, result in results.items() for note in result.notes if any(d in note for d in doubts)
+        f"{name}: {note}" for name, result in results.items() for note in result.notes if isinstance(note, Warned)
     ]
     return SideBySide(f"Effect ({estimand}) of {cohort.study.comparison}", results, (*notes, *cohort.study.notes()))

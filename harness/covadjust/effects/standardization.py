@@ -14,7 +14,7 @@ from covadjust.errors import InputError, check_choice, check_keywords
 from covadjust.formula.design import Design
 from covadjust.formula.levels import exposed_note
 from covadjust.inference.engine import run_bootstrap
-from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
+from covadjust.inference.resample import BootstrapOptions, plan_if_asked
 from covadjust.inference.result import rows_note
 from covadjust.regression.estimation import Estimate, estimate
 from covadjust.regression.family import Family
@@ -125,14 +125,13 @@ def standardize(
     standardizer.check_determined(fit.solution.base.likelihood, shares)
     means = standardizer.means(fit.coefficients, shares)
     estimates, replicates = contrasts.values(means), None
-    if n_boot is None and options.get("indices") is None:
+    if (plan := plan_if_asked(design.source, design.rows, n_boot, options)) is None:
         if design_options := [name for name in ("cluster", "strata") if options.get(name) is not None]:
             raise InputError(
                 f"{design_options[0]} applies to the bootstrap. Pass n_boot, or use fit.robust(cluster=...)."
             )
         errors = contrasts.standard_errors(means, fit.cov_factor @ standardizer.gradient(fit.coefficients, shares))
     else:
-        plan = plan_bootstrap(design.source, design.rows, 0 if n_boot is None else n_boot, options)
         replicates = run_bootstrap(
             partial(_replicate, fit.solution, standardizer), contrasts.quantities, estimates, *plan
         )

@@ -15,7 +15,7 @@ from covadjust.errors import InputError, check_keywords, warn
 from covadjust.formula.study import Covariates
 from covadjust.inference.distributions import normal_columns
 from covadjust.inference.engine import Bootstrap, run_bootstrap
-from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
+from covadjust.inference.resample import BootstrapOptions, plan_if_asked
 from covadjust.inference.result import Result, Summary
 from covadjust.kernels.subsets import EFFECT_VARIANCE
 from covadjust.plots.canvas import Axes
@@ -23,7 +23,7 @@ from covadjust.plots.intervals import forest, with_level
 from covadjust.propensity.scores import Scores
 from covadjust.selection.averager import Averager, ModelOptions, bac_study, check_omegas
 from covadjust.selection.posterior import POINT_MASS, REPLICATE_MASS, Posterior
-from covadjust.selection.spaces import Side, Spaces
+from covadjust.selection.spaces import Columns, Side, Spaces
 
 # Where each strategy's scores come from, and which of the outcome averages (full, ma, bac) goes with it.
 _SCORES = {"full": 0, "ma_x": 1, "bac_x": 2, "ma_y": 1, "bac_y": 2}
@@ -89,6 +89,7 @@ class Strategies(Result):
     errors: Floats
     bootstrap: Bootstrap | None
     notes: tuple[str, ...]
+    method: str  # of the posterior: "exact" or "mcmc"
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per strategy, with normal limits as in the paper. `bootstrap` has other kinds."""
@@ -132,27 +133,24 @@ def bac_strategies(
     check_keywords(options, StrategyOptions)
     if np.ndim(omega):
         raise InputError("omega must be one number here. For a grid, use bac.")
-    omegas, study, seed = (
-        [1.0, *check_omegas(omega)],
-        bac_study(data, outcome, exposure, covariates, options),
-        options.get("seed"),
-    )
+    omegas, seed = [1.0, *check_omegas(omega)], options.get("seed")
+    study = bac_study(data, outcome, exposure, covariates, options)
     study.require_binary_exposure("bac_strategies")
     averager = Averager.of(study, options, seed if seed is None or isinstance(seed, int) else 0)
-    wanted = n_boot != 0 or options.get("indices") is not None
-    plan = plan_bootstrap(study.design.source, study.design.rows, n_boot, options) if wanted else None
+    plan = plan_if_asked(study.design.source, study.design.rows, None if n_boot == 0 else n_boot, options)
     spaces = Spaces(averager.layout)
     posteriors = averager.posteriors(spaces, omegas, with_models=True)
     estimates, scores = Mixtures.of(posteriors, POINT_MASS).estimates(spaces)
     estimates[2:4] = [posterior.estimate for posterior in posteriors]
-    crude = Side(np.ones((1, len(study.y))), np.ones(1, dtype=np.int64), spaces.y, spaces.w, study.family, spaces.a)
+    alone = Columns.of(averager.layout.x[:1], np.ones(1, dtype=np.int64), spaces.a, spaces.w)
+    crude = Side(alone, spaces.y, study.family, with_exposure=True)
     variances = [side.fit(np.ones(side.count, dtype=bool))[EFFECT_VARIANCE] for side in (crude, spaces.outcome)]
     errors = np.array([*np.sqrt(variances), *(posterior.se for posterior in posteriors), *[np.nan] * 10])
     arms = arm_sizes(spaces.a, arm_weights("ATE", spaces.a, Scores.from_probabilities(scores[0]))[0])
-    notes, replicates = [f"Under the full exposure model: {weight_note(arms).lower()}"], None
+    replicates = None
+    notes: list[str] = [f"Under the full exposure model: {weight_note(arms).lower()}"]
     if problem := overlap_problem(arms, scores[0], "ATE"):
-        notes = [problem]
-        warn(problem)
+        notes = [warn(problem)]
     if plan:
         fixed = None if redo_posterior else Mixtures.of(posteriors, REPLICATE_MASS)
         replicates = run_bootstrap(partial(_replicate, averager, omegas, fixed), NAMES, estimates, *plan)
@@ -164,6 +162,5 @@ def bac_strategies(
             else "Models and their weights were kept; om errors are model-based."
         )
         notes += [*replicates.notes(), how]
-    return Strategies(
-        f"Effect of {study.comparison}", estimates, errors, replicates, (*notes, *averager.notes(spaces, posteriors))
-    )
+    notes += averager.notes(spaces, posteriors)
+    return Strategies(f"Effect of {study.comparison}", estimates, errors, replicates, tuple(notes), averager.method)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from covadjust.diagnostics.differences import Balance, balance_table
 from covadjust.effects.equations import arm_weights, check_estimand
-from covadjust.effects.estimators import WeightedEffect, check_comparable, per_row
+from covadjust.effects.estimators import WeightedEffect, per_row
 from covadjust.errors import InputError
 from covadjust.formula.study import Covariates, build_study
 from covadjust.formula.table import Table
@@ -50,7 +50,7 @@ def balance(
     w = (
         given[0][study.design.rows]
         if given
-        else arm_weights(estimand, a, check_comparable(LogisticScores(study, False).fit(np.ones(len(a)))))[0]
+        else arm_weights(estimand, a, LogisticScores(study, False).fit(np.ones(len(a))).comparable())[0]
     )
     if not (np.isfinite(w).all() and w.min() >= 0 and w @ a > 0 and w @ (1 - a) > 0):
         raise InputError("weights must be finite and not negative, with some positive in each arm.")

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
@@ -74,6 +74,7 @@ class Term:
         """The number of columns."""
         return math.prod(len(coding.suffixes) for coding in self.codings)
 
+    @cached_property
     def names(self) -> list[str]:
         """Column names; the first variable varies fastest."""
         parts = [[coding.variable + suffix for suffix in coding.suffixes] for coding in self.codings]
@@ -81,8 +82,10 @@ class Term:
 
     def columns(self, values: dict[str, Value]) -> Floats:
         """(columns, n)."""
-        result, *others = (coding.columns(values[coding.variable]) for coding in self.codings)
-        for other in others:
+        first = self.codings[0]
+        result = first.columns(values[first.variable])
+        for coding in self.codings[1:]:
+            other = coding.columns(values[coding.variable])
             with np.errstate(all="ignore"):
                 result = (other[:, None] * result[None]).reshape(len(other) * len(result), -1)
         return result
@@ -129,12 +132,22 @@ def _code(variable: str, value: Value, contrasts: bool) -> Coding:
     return Coding(variable, suffixes[: len(levels) - 1], levels, polynomials)
 
 
+@lru_cache(maxsize=MAX_COLUMNS)
+def numeric_term(variable: str) -> Term:
+    """The main effect of one column of numbers. Fits share it, and what it has worked out."""
+    return Term((Coding(variable, ("",)),))
+
+
 def code_terms(formula: Terms, values: dict[str, Value], n: int) -> tuple[Term, ...]:
     """Choose contrasts or indicators for each factor in each term."""
     terms = []
     needs_constant = not formula.intercept
     containing: dict[str, set[int]] = {}  # the earlier terms that hold each variable
     for position, members in enumerate(formula.terms):
+        if len(members) == 1 and isinstance(values[members[0]], np.ndarray):
+            containing.setdefault(members[0], set()).add(position)
+            terms.append(numeric_term(members[0]))
+            continue
         codings = []
         for variable in members:
             # Contrasts will do if an earlier term covers the rest of this one.

@@ -13,7 +13,7 @@ from covadjust.formula.coding import MAX_CELLS
 from covadjust.formula.plain import as_matrix
 from covadjust.formula.study import Study, build_study
 from covadjust.formula.table import Table, is_table
-from covadjust.formula.values import Value
+from covadjust.formula.values import Value, ranges
 
 MAX_MATRIX_COLUMNS = 100_000
 _BLOCK = 1 << 21  # cells made dense at a time
@@ -53,8 +53,7 @@ class Cohort:
         """Each column's least and greatest value, and whether it has no others."""
         low, high, binary = np.zeros(len(self.names)), np.zeros(len(self.names)), np.ones(len(self.names), dtype=bool)
         for part, x in self.blocks():
-            low[part], high[part] = x.min(axis=1), x.max(axis=1)
-            binary[part] = np.all((x == low[part, None]) | (x == high[part, None]), axis=1)
+            low[part], high[part], binary[part] = ranges(x)
         return low, high, binary
 
     @cached_property

@@ -1,5 +1,6 @@
 """`Design`: everything that a fit needs to know about its data, built once."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -128,15 +129,20 @@ def numeric_argument(value: Value, argument: str, given: Any) -> Floats:
     return numbers(value)
 
 
+def surely_finite(values: Floats) -> bool:
+    """The quickest test for NaN and infinity. Numbers beyond 1e150 may fail it too."""
+    flat = values.ravel("K")
+    return math.isfinite(np.vdot(flat, flat))
+
+
 def check_finite(design: Design, matrix_too: bool = True) -> None:
     """Refuse infinities and negative weights, naming the column and the first such row."""
     response = design.response.values if isinstance(design.response, Matrix) else design.response
     columns = {design.response_name: response, "weights": design.weights, "offset": design.offset}
-    with np.errstate(all="ignore"):
-        if matrix_too and not np.isfinite(design.matrix.sum()):
-            columns |= dict(zip(design.names, design.matrix.T, strict=True))
+    if matrix_too and not surely_finite(design.matrix):
+        columns |= dict(zip(design.names, design.matrix.T, strict=True))
     for name, column in columns.items():
-        if isinstance(column, np.ndarray) and not (finite := np.isfinite(column)).all():
+        if isinstance(column, np.ndarray) and not surely_finite(column) and not (finite := np.isfinite(column)).all():
             row = design.rows[np.argwhere(~finite)[0, 0]] + 1
             raise InputError(f"'{name}' is infinite in row {row}. Mend the value, or set it to missing.")
     if design.weights is not None and design.weights.min() < 0:
@@ -177,10 +183,10 @@ def build_design(
         complete[within] = True
     gaps = {}
     for label, value in values.items():
-        if (missing := is_missing(value)).any():
+        if count := np.count_nonzero(missing := is_missing(value)):
             _report_new_missing(label, parsed.variables.get(label, Name(label)), missing & complete, table)
             complete &= ~missing
-            gaps[label] = int(missing.sum())
+            gaps[label] = int(count)
     rows = np.flatnonzero(complete)
     if not rows.size:
         worst = max(gaps, key=gaps.__getitem__)
@@ -190,7 +196,7 @@ def build_design(
     if rows.size < table.size:
         values = {label: take(value, rows) for label, value in values.items()}
     terms = code_terms(parsed, values, rows.size)
-    names = [INTERCEPT] * parsed.intercept + [name for term in terms for name in term.names()]
+    names = [INTERCEPT] * parsed.intercept + [name for term in terms for name in term.names]
     if len(set(names)) < len(names):
         repeated = sorted({name for name in names if names.count(name) > 1})
         raise InputError(f"Two columns of the model would both be named {listing(repeated)}. Rename one variable.")

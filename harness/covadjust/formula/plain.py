@@ -7,8 +7,8 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import InputError, listing
-from covadjust.formula.coding import INTERCEPT, MAX_COLUMNS, Coding, Term
-from covadjust.formula.design import Design, build_design, check_finite, numeric_argument
+from covadjust.formula.coding import INTERCEPT, MAX_COLUMNS, Term, numeric_term
+from covadjust.formula.design import Design, build_design, check_finite, numeric_argument, surely_finite
 from covadjust.formula.table import Table, convert, is_table
 from covadjust.formula.values import Factor, Matrix, Value, is_missing, length, numbers, take
 
@@ -32,10 +32,10 @@ def as_matrix(x: Any, argument: str) -> Floats:
 def _vector(given: Any, argument: str, n: int) -> Value:
     if isinstance(given, str):
         raise InputError(f"{argument} can be a column's name only with a formula. Pass the values.")
-    if np.ndim(given) == 2 and argument == "y":
+    if (dimensions := np.ndim(given)) == 2 and argument == "y":
         matrix = as_matrix(given, argument).copy()
         value: Value = matrix[:, 0] if matrix.shape[1] == 1 else Matrix(matrix, ("",) * matrix.shape[1])
-    elif np.ndim(given) != 1:
+    elif dimensions != 1:
         raise InputError(f"{argument} must have one value per row; its shape is {np.shape(given)}.")
     elif type(given) is np.ndarray and given.dtype.kind in "iufb":
         value = given.astype(np.float64)
@@ -51,7 +51,7 @@ def _vector(given: Any, argument: str, n: int) -> Value:
 def _layout(labels: tuple[str, ...] | int, intercept: bool) -> tuple[tuple[str, ...], tuple[Term, ...]]:
     if isinstance(labels, int):
         labels = (INTERCEPT,) * intercept + tuple(f"x{j + 1}" for j in range(labels - intercept))
-    return labels, tuple(Term((Coding(name, ("",)),)) for name in labels[int(intercept) :])
+    return labels, tuple(map(numeric_term, labels[int(intercept) :]))
 
 
 def design_from_arrays(y: Any, x: Any, weights: Any = None, offset: Any = None, labels: tuple[str, ...] = ()) -> Design:
@@ -71,11 +71,9 @@ def design_from_arrays(y: Any, x: Any, weights: Any = None, offset: Any = None, 
     missing = is_missing(response)
     for vector in arguments.values():
         missing |= np.isnan(vector)
-    with np.errstate(all="ignore"):
-        finite = np.isfinite(matrix.sum())
-    if not finite:
+    if not (finite := surely_finite(matrix)):
         missing |= np.isnan(matrix).any(axis=1)
-    rows, used = np.flatnonzero(~missing), arguments
+    rows, used = (~missing).nonzero()[0], arguments
     if not rows.size:
         raise InputError("No row of y and X is complete. Leave out the columns that are mostly missing.")
     if rows.size < n:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.errors import FormulaError, InputError, check_choice, listing, suggestion
+from covadjust.errors import FormulaError, InputError, check_choice, listed, listing, suggestion
 from covadjust.formula.design import Design, build_design
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.levels import exposed_note, in_one_case, oriented
 from covadjust.formula.syntax import Name, Node, names_in, number_text, parse, quote
 from covadjust.formula.table import Table
-from covadjust.formula.terms import expand
-from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, length, numbers, take
+from covadjust.formula.terms import Terms, expand
+from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, length, numbers, ranges, take
 
 Covariates = str | Iterable[str]
 
@@ -97,13 +97,16 @@ def as_expression(text: Any, table: Table, argument: str) -> str:
     return text
 
 
-def covariate_formula(covariates: Covariates, table: Table, taken: set[str]) -> str:
-    """The right-hand side for some terms. A dot stands for the columns that are not `taken`."""
+def covariate_terms(covariates: Covariates, table: Table, taken: set[str]) -> Terms:
+    """Some columns or terms, expanded. A dot stands for the columns that are not `taken`."""
     if not isinstance(covariates, Iterable):
         raise InputError("covariates must be a list of columns or terms. For none, pass [].")
-    given = [covariates] if isinstance(covariates, str) else list(covariates)
-    text = " + ".join(f"({as_expression(term, table, 'The covariate')})" for term in given) or "1"
-    parsed = expand(f"~ {text}", tuple(name for name in table.names if name not in taken))
+    text = " + ".join(f"({as_expression(term, table, 'The covariate')})" for term in listed(covariates)) or "1"
+    return expand(f"~ {text}", tuple(name for name in table.names if name not in taken))
+
+
+def _right_side(covariates: Covariates, table: Table, taken: set[str]) -> str:
+    parsed = covariate_terms(covariates, table, taken)
     if parsed.offsets or not parsed.intercept:
         raise InputError("covariates cannot hold an offset or remove the intercept. Fit glm and use standardize.")
     labels = [":".join(members) for members in parsed.terms]
@@ -118,10 +121,10 @@ def covariate_formula(covariates: Covariates, table: Table, taken: set[str]) -> 
 def _variable(name: str, value: Value, role: str) -> Variable:
     if not isinstance(value, Factor | Logical):
         values = np.array(numbers(value))
-        low, high = values.min(), values.max()
+        low, high, binary = ranges(values)
         if not np.isfinite(high - low):
             raise InputError(f"The {role} '{name}' has infinite values. Mend them, or set them to missing.")
-        if np.any((values != low) & (values != high)):
+        if not binary:
             return Variable(name, values, ())
         if low < high:
             return Variable(name, (values == high).astype(float), (number_text(low), number_text(high)))
@@ -185,7 +188,7 @@ def build_study(
     if table.size and not complete.any():
         raise InputError(f"No row has a value in all of {listing(roles.values())}, and in any scores or weights.")
     both = [covariates] if outcome_covariates is None else [covariates, outcome_covariates]
-    formulas = [f"~ {covariate_formula(terms, table, taken)}" for terms in both]
+    formulas = [f"~ {_right_side(terms, table, taken)}" for terms in both]
     designs = [build_design(formulas[0], table, within=np.flatnonzero(complete))]
     if len(formulas) > 1:
         second = build_design(formulas[1], table, within=designs[0].rows)

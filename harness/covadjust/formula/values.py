@@ -1,7 +1,7 @@
 """The values that variables take. Numbers are plain float arrays, with NaN for missing."""
 
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -84,6 +84,12 @@ def numbers(value: Value) -> Floats:
             raise FormulaError("it needs one column but was given several")
         return value.values[:, 0]
     return value.values if isinstance(value, Logical) else value
+
+
+def ranges(x: Floats) -> tuple[Any, Any, Any]:
+    """Along the last axis: the least and the greatest value, and whether there are no others."""
+    low, high = x.min(axis=-1, keepdims=True), x.max(axis=-1, keepdims=True)
+    return low[..., 0][()], high[..., 0][()], np.all((x == low) | (x == high), axis=-1)
 
 
 def length(value: Value) -> int:

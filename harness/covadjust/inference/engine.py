@@ -15,15 +15,15 @@ from covadjust.errors import ConvergenceError, InputError, check_choice, warn
 from covadjust.inference.intervals import METHODS, interval
 from covadjust.inference.parallel import Workers
 from covadjust.inference.resampling import Resampler
-from covadjust.inference.result import Result, Summary
+from covadjust.inference.result import Result, Summary, table_of
 from covadjust.plots.canvas import Axes
 from covadjust.plots.distributions import histograms
 
-Statistic = Callable[[Ints], Floats]
+Statistic = Callable[[Ints], Any]  # gives a sequence of numbers
 _MAX_REGRESSION, _MAX_JACKKNIFE = 3_000, 2_000  # units
 
 
-def _attempt(statistic: Statistic, size: int, rows_of: Callable[[int], Ints], task: int) -> Floats | str:
+def _attempt(statistic: Statistic, size: int, rows_of: Callable[[int], Ints], task: int) -> Any:
     """The statistic, or why there is none. Other errors are faults of the code, and stop the run."""
     try:
         values = statistic(rows_of(task))
@@ -31,7 +31,7 @@ def _attempt(statistic: Statistic, size: int, rows_of: Callable[[int], Ints], ta
         return str(error) or type(error).__name__
     if len(values) != size:
         return f"The statistic gave {len(values)} values, not {size}."
-    return values if all(map(math.isfinite, values.tolist())) else "The statistic was missing or infinite."
+    return values if all(map(math.isfinite, values)) else "The statistic was missing or infinite."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,14 +122,13 @@ class Bootstrap(Result):
 
     def conf_int(self, alpha: float = 0.05, method: str = "percentile") -> pd.DataFrame:
         """Limits by "percentile" (R's `quantile`), or `boot.ci`'s "percentile-boot", "basic", "normal" or "bca"."""
-        return pd.DataFrame(self.limits(alpha, method), pd.Index(self.names, name="quantity"), ["lower", "upper"])
+        return self.tidy(alpha, method)[["lower", "upper"]]
 
     def tidy(self, alpha: float = 0.05, method: str = "percentile") -> pd.DataFrame:
         """Estimates with the replicates' standard deviation, limits and bias."""
-        table = self.conf_int(alpha, method)
-        table.insert(0, "estimate", self.estimates)
-        table.insert(1, "se", self.errors)
-        return table.assign(bias=self.good.mean(axis=0) - self.estimates)
+        (lower, upper), bias = self.limits(alpha, method).T, self.good.mean(axis=0) - self.estimates
+        columns = {"estimate": self.estimates, "se": self.errors, "lower": lower, "upper": upper, "bias": bias}
+        return table_of(columns, pd.Index(self.names, name="quantity"))
 
     def notes(self) -> list[str]:
         """The scheme, and what failed."""

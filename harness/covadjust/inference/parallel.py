@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from covadjust.errors import InputError, check_choice, check_count
 
 T = TypeVar("T")
-_CHUNKS_PER_WORKER = 25
+_CHUNKS_PER_WORKER, _SERIAL_CHUNKS = 25, 100
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class Workers:
 
     def _chunks(self, function: Callable[[int], T], total: int) -> Iterator[list[T]]:
         if self.n_jobs == 1:
-            yield from ([function(task)] for task in range(total))
+            size = max(total // _SERIAL_CHUNKS, 1)
+            yield from (list(map(function, range(low, min(low + size, total)))) for low in range(0, total, size))
             return
         from joblib import Parallel, delayed, effective_n_jobs
 

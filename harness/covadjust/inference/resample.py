@@ -39,6 +39,15 @@ def plan_bootstrap(
     return Resampler(len(rows), n_boot, options.get("seed"), strata, clusters, options.get("indices")), workers
 
 
+def plan_if_asked(
+    table: Table, rows: Ints, n_boot: int | None, options: BootstrapOptions
+) -> tuple[Resampler, Workers] | None:
+    """For a method whose bootstrap is optional: None unless `n_boot` or `indices` is given."""
+    if n_boot is None and options.get("indices") is None:
+        return None
+    return plan_bootstrap(table, rows, n_boot or 0, options)
+
+
 def _named(value: Any) -> tuple[tuple[str, ...], Floats]:
     if isinstance(value, Mapping | pd.Series):
         return tuple(map(str, value.keys())), np.array([item for _, item in value.items()], dtype=float)
@@ -46,10 +55,10 @@ def _named(value: Any) -> tuple[tuple[str, ...], Floats]:
     return tuple(f"t{k + 1}" for k in range(len(values))), values
 
 
-def _on_rows(statistic: Callable[[Any], Any], data: Any, names: tuple[str, ...], rows: Ints) -> Floats:
+def _on_rows(statistic: Callable[[Any], Any], data: Any, names: tuple[str, ...], rows: Ints) -> Any:
     value = statistic(data.take(rows).reset_index(drop=True) if hasattr(data, "iloc") else data[rows])
     if isinstance(value, float) and names == ("t1",):
-        return np.array([value])
+        return (value,)
     found, values = _named(value)
     if found != names:
         if lost := [name for name in names if name not in found]:

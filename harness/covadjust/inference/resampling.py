@@ -1,5 +1,6 @@
 """Which rows each bootstrap replicate holds."""
 
+import threading
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from covadjust.inference.rrandom import RRandom
 PER_REPLICATE = "per-replicate"
 Seed: TypeAlias = int | RRandom | str | None
 _MAX_STORED = 500_000_000
+_BLOCK = 1 << 14  # draws from one generator, which is slow to make; changing this changes seeded results
 
 
 def fixed_seed(seed: Any) -> int:
@@ -29,7 +31,7 @@ def groups_of(codes: Ints) -> list[Ints]:
 class Resampler:
     """Draws units (rows, or whole clusters) with replacement within strata, the same on any worker.
 
-    `seed` is an integer or None, for a NumPy stream keyed by the replicate; an `RRandom`, for the draws of
+    `seed` is an integer or None, for a NumPy stream keyed by the replicate's block; an `RRandom`, for the draws of
     `boot::boot`; or "per-replicate", for R's `set.seed(i)` and then `sample()` in each stratum in turn.
     `indices` gives the units of every replicate instead, counted from 0.
     """
@@ -58,6 +60,7 @@ class Resampler:
         self.count = n_boot if self.stored is None else len(self.stored)
         check_count("n_boot", self.count, 2, 10_000_000)
         self.seed: int | str | None = None
+        self._last: dict[int, tuple[int, Ints]] = {}  # each thread's latest block
         if isinstance(seed, RRandom):
             self.stored = self._as_boot(seed) if self.stored is None else self.stored
         elif self.stored is None:
@@ -93,8 +96,19 @@ class Resampler:
         if self.seed == PER_REPLICATE:
             stream = RRandom(replicate + 1)
             return np.concatenate([units[stream.sample(len(units), replace=True) - 1] for units in self.strata])
-        generator = np.random.default_rng([int(self.seed or 0), replicate])
-        return np.concatenate([units[generator.integers(len(units), size=len(units))] for units in self.strata])
+        block, row = divmod(replicate, size := max(_BLOCK // self.units, 1))
+        if size == 1:
+            return self._block(block, 1)[0]
+        last = self._last.get(thread := threading.get_ident())
+        if last is None or last[0] != block:
+            self._last[thread] = last = block, self._block(block, size)
+        return last[1][row].copy()
+
+    def _block(self, block: int, size: int) -> Ints:
+        generator = np.random.default_rng([int(self.seed or 0), block])
+        if len(self.strata) == 1:
+            return generator.integers(self.units, size=(size, self.units))
+        return np.hstack([units[generator.integers(len(units), size=(size, len(units)))] for units in self.strata])
 
     def rows(self, units: Ints) -> Ints:
         """The rows of some units."""

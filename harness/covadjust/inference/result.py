@@ -1,14 +1,20 @@
 """The base of every result: a tidy table, and a summary that shows well anywhere."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from covadjust.inference import export
+
+TIDY = ("estimate", "se", "lower", "upper", "p")
 
 
 def _saved(text: str, path: str | PathLike[str] | None) -> str:
@@ -63,6 +69,18 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return self._display()._repr_html_()
+
+
+@cache
+def _labels(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
+
+
+def table_of(columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:
+    """Columns of floats under a result's fixed names. pandas takes several times as long to build it from a dict."""
+    return pd.DataFrame(
+        np.array(list(columns.values()), dtype=float).T, index, _labels(tuple(columns)).view(), copy=False
+    )
 
 
 def rows_note(used: int, given: int) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.data.extras import require
-from covadjust.errors import ConvergenceError, InputError, check_count, check_fraction, suggestion, warn
+from covadjust.errors import ConvergenceError, InputError, check_count, check_fraction, listed, suggestion, warn
 from covadjust.inference.chains import MAX_R_HAT, rank_diagnostics
 from covadjust.inference.parallel import Workers
 from covadjust.inference.resampling import fixed_seed
@@ -77,8 +77,7 @@ class Draws:
                 f" The chains have not converged, which needs {MAX_R_HAT} and {MIN_ESS}. Raise draws or thin, "
                 "or use fewer covariates or a narrower prior."
             )
-            warn(note)
-        return note
+        return note if self.converged else warn(note)
 
     def chains_of(self, name: str) -> tuple[str, Floats]:
         """A label and (chains, draws) for a quantity or a member. A quantity's slowest member stands for it."""
@@ -192,7 +191,7 @@ class Sampled:
     def plot_trace(self, names: Iterable[str] | None = None, ax: Any = None) -> Any:
         """The chains of some quantities or coefficients, an axes each. Of a vector it shows the slowest member."""
         names = [name for name in self.draws.values if name not in ("log_RR", "log_OR")] if names is None else names
-        return traces(dict(map(self.draws.chains_of, [names] if isinstance(names, str) else names)), ax=ax)
+        return traces(dict(map(self.draws.chains_of, listed(names))), ax=ax)
 
 
 def posterior_table(draws: Floats, index: pd.Index, alpha: float) -> pd.DataFrame:

@@ -3,7 +3,8 @@
 The penalty rewards a row for staying near p = 1/2, so it can hold a far-out row where the other
 rows would not have it. Let q be the variance of a row's linear predictor with that row left out.
 Along the row's own direction the objective is concave unless q > 13.5, and rows that are held
-together each have a variance above 2. Only such rows lead to further starts.
+together each have a variance above 2. Only such rows lead to further starts. If they do, and the problem is small
+or turns out to have several maxima, scattered starts follow.
 """
 
 import math
@@ -23,7 +24,7 @@ from covadjust.kernels.linalg import (
     gram,
     inverse_root,
 )
-from covadjust.kernels.newton import ABANDONED, CONVERGED, climb, is_known, newton_step, strays
+from covadjust.kernels.newton import ABANDONED, CONVERGED, HELD, climb, is_known, newton_step, strays
 from covadjust.kernels.objective import (
     BEND,
     CURVED_ROOT,
@@ -47,11 +48,11 @@ from covadjust.kernels.objective import (
 )
 
 MAX_MAXIMA = 12
-_HELD = 2.0  # variance from which a row may be held by the penalty
 _LOOSE = 8.0  # q from which a row is tried on its own
 _CHEAP = 50_000  # rows x columns^2 below which a search costs less than judging whether to make it
 _ROWS_TRIED = 40
 _ROW_STARTS = 16
+_SCATTERED, _SCATTER = 10, 20.0  # how many starts, and up to how many standard errors away on each axis
 
 
 @internal
@@ -59,7 +60,7 @@ def _may_be_held(work: Work) -> bool:
     """The cheapest sign of other maxima: some row's linear predictor is poorly determined."""
     count = 0
     for variance in work.rows[VARIANCE]:
-        count += variance > _HELD
+        count += variance > HELD
     return count > 0
 
 
@@ -73,24 +74,24 @@ def _release_together(problem: Problem, work: Work, constraints: Floats) -> bool
     p, width = z.shape
     zero, leverage = as_int(0), 0.0
     for i in range(width):
-        leverage += v[i] * variance[i] if variance[i] > _HELD else 0.0
+        leverage += v[i] * variance[i] if variance[i] > HELD else 0.0
     if leverage < 0.5:
         return False
     for i in range(width):
-        spare[i] = v[i] * 1e-6 if variance[i] > _HELD else v[i]
+        spare[i] = v[i] * 1e-6 if variance[i] > HELD else v[i]
     root, gradient = work.squares[CURVED_ROOT], work.vectors[TRIAL]
     if inverse_root(gram(z, spare), p, root) == 0.0:
         return False
     for i in range(width):
         held = work.rows[RESIDUAL, i] + v[i] * variance[i] * work.rows[TILT, i]
-        spare[i] = -held if variance[i] > _HELD else 0.0
+        spare[i] = -held if variance[i] > HELD else 0.0
     assign(gradient, work.vectors[SCORE])
     add_products(z, p, spare, gradient, zero, width)
     newton_step(root, p, gradient, constraints, gradient[:0], work)
     combine(z, p, work.vectors[STEP], spare, zero, width)
     for i in range(problem.n):
         outward = spare[i] * (2.0 * problem.rows[Y, i] - 1.0)
-        if variance[i] > _HELD and outward > 2.0 and v[i] * variance[i] > 1e-3:
+        if variance[i] > HELD and outward > 2.0 and v[i] * variance[i] > 1e-3:
             return True
     return False
 
@@ -200,6 +201,24 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
     return starts[:count]
 
 
+@inlined
+def _scattered_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats) -> Floats:
+    """Points all around `theta`, where `work` was evaluated, from a fixed stream of numbers."""
+    p, zero, state = problem.z.shape[0], as_int(0), 1
+    starts = aligned_zeros(as_int(_SCATTERED), theta.size - 1)
+    step, row = work.vectors[STEP], work.vectors[TRIAL]
+    for k in range(_SCATTERED):
+        for j in range(p):
+            state = state * 950_706_376 % 2_147_483_647
+            row[j] = _SCATTER * (state / 2.0**30 - 1.0)
+        combine(work.squares[ROOT], p, row, step, zero, step.size)
+        combine(work.squares[INFO], p, step, row, zero, row.size)
+        newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)
+        assign(starts[k], theta)
+        add_multiple(starts[k], 1.0, step)
+    return starts
+
+
 @kernel
 def maximise(
     problem: Problem,
@@ -229,7 +248,7 @@ def maximise(
     assign_rows(bend, work.squares[BEND], p)
     assign(found[0], theta)
     values[0] = value
-    total, best, source = 1, 0, 0
+    total, best, sources, scattered = 1, 0, 1, False
     unpenalised = Problem(problem.z, problem.rows, problem.n, problem.family, problem.link, no)
     while True:
         for k in range(starts.shape[0]):
@@ -248,11 +267,15 @@ def maximise(
                 if height > values[best] + 1e-10:
                     best, status = total, CONVERGED
                 total += 1
-        source += 1
-        if source == total:
+        if sources < total:
+            evaluate(problem, work, found[sources], no)
+            starts = other_starts(problem, work, found[sources], constraints)
+            sources += 1
+        elif not scattered and (total > 1 or problem.n * p * p < _CHEAP):
+            evaluate(problem, work, found[best], no)
+            starts, scattered = _scattered_starts(problem, work, found[best], constraints), True
+        else:
             break
-        evaluate(problem, work, found[source], no)
-        starts = other_starts(problem, work, found[source], constraints)
     assign(theta, found[best])
     assign_rows(work.squares[BEND], bend, p)
     evaluate(problem, work, theta, no)

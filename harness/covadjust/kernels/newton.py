@@ -28,6 +28,7 @@ from covadjust.kernels.objective import (
     ETA,
     INFO,
     LAST_PULL,
+    MOVED,
     NOTES,
     PULL,
     ROOT,
@@ -52,10 +53,10 @@ from covadjust.kernels.objective import (
 # ABANDONED: the climb cannot reach `floor`, or is heading for a known maximum.
 CONVERGED, SEPARATED, ABANDONED, FAILED = range(4)
 
-# Tolerances on the squared length of a step, in standard errors.
-FOR_ESTIMATES = 1e-19
-FOR_VALUE = 3e-10
+FOR_ESTIMATES = 1e-19  # the squared length of the last step, in standard errors
+FOR_VALUE = 3e-10  # twice the error of the objective after that step; see `is_settled`
 
+HELD = 2.0  # variance of a linear predictor from which the penalty may hold its row; see `maxima`
 _MAX_STEPS = 400
 
 
@@ -109,7 +110,7 @@ def restart_bend(problem: Problem, work: Work) -> None:
     assign_rows(work.squares[BEND], gram(problem.z, spare), problem.z.shape[0])
 
 
-@internal
+@kernel
 def curvature_root(problem: Problem, work: Work) -> Floats:
     """The `inverse_root` of a positive definite estimate of minus the Hessian."""
     if problem.firth:
@@ -127,8 +128,11 @@ def curvature_root(problem: Problem, work: Work) -> Floats:
 
 
 @internal
-def learn_bend(p: int, work: Work, length: float) -> None:
-    """Make BEND agree with the change from LAST_PULL to PULL over length * STEP."""
+def learn_bend(p: int, work: Work, length: float) -> float:
+    """Make BEND agree with the change from LAST_PULL to PULL over length * STEP.
+
+    Returns how far off it was, relative to the information.
+    """
     bend, step = work.squares[BEND], work.vectors[STEP]
     miss, white = work.vectors[TEMPORARY], work.vectors[WHITE]
     multiply(bend, p, step, miss)
@@ -139,7 +143,7 @@ def learn_bend(p: int, work: Work, length: float) -> None:
     multiply(work.squares[INFO], p, step, white)
     span = dot(white, step)
     if not span * length * length > 1e-16:  # the change is mostly rounding
-        return
+        return 1.0
     if along * along > 0.01 * size * span:  # the symmetric rank-one update, where it is stable
         for j in range(p):
             add_multiple(bend[j], miss[j] / along, miss)
@@ -147,6 +151,7 @@ def learn_bend(p: int, work: Work, length: float) -> None:
         for j in range(p):
             add_multiple(bend[j], white[j] / span, miss)
             add_multiple(bend[j], (miss[j] - along * white[j] / span) / span, white)
+    return math.sqrt(size / span)
 
 
 @inlined
@@ -163,6 +168,29 @@ def _change_in_eta(problem: Problem, work: Work) -> Floats:
     change = work.rows[SPARE]
     combine(problem.z, problem.z.shape[0], work.vectors[STEP], change, as_int(0), change.size)
     return change
+
+
+@internal
+def is_settled(problem: Problem, work: Work, size: float, miss: float, allowed: float) -> bool:
+    """Whether the quadratic model gives twice the objective after STEP, of squared length `size`, to within `allowed`.
+
+    The error is `size` times that of the curvature. Along the step a logistic likelihood's curvature changes by
+    at most the change in eta. The penalty's is off by about BEND's last `miss`, and by more if the step moves rows
+    of unusual variance, such as those of a rare category. Nothing is assumed where the penalty may hold a row.
+    """
+    if size <= allowed:
+        return True
+    if problem.link != LOGIT or not (size < 1e-5 and size * miss < allowed):
+        return False
+    change, v, variance = _change_in_eta(problem, work), work.rows[V], work.rows[VARIANCE]
+    weight = bent = 0.0
+    for i in range(change.size):
+        weight += v[i]
+        bent += v[i] * variance[i] * change[i] * change[i]
+    most, beyond = min(3.0 * (allowed - miss * max(size, bent * weight / problem.z.shape[0])) / size, 0.01), 0
+    for i in range(change.size):
+        beyond += (abs(change[i]) > most) | (variance[i] > HELD)
+    return beyond == 0
 
 
 @internal
@@ -232,13 +260,16 @@ def climb(
     observed = problem.link != LOGIT
     bounded = problem.family == BINOMIAL or problem.family == POISSON
     watch_separation = watch_separation and bounded and not problem.firth
+    moved, notes[MOVED] = notes[MOVED] > 0.0, 0.0
     value = evaluate(problem, work, theta, observed)
     if value == -math.inf:
         return FAILED, value
+    miss = 0.0 if not problem.firth else learn_bend(p, work, 1.0) if moved else 1.0
     last_gain = math.inf
     for _ in range(_MAX_STEPS):
         if problem.firth and _bend_is_stale(p, work):
             restart_bend(problem, work)
+            miss = 1.0
         gain = newton_step(curvature_root(problem, work), p, work.vectors[SCORE], constraints, step[:0], work)[0]
         unit = notes[UNIT]
         slow = gain > 0.1 * last_gain
@@ -246,10 +277,11 @@ def climb(
             return SEPARATED, value + gain
         assign(trial, theta)
         add_multiple(trial, 1.0, step)
-        if gain <= tolerance * unit or (gain < 1e-15 * unit and gain >= last_gain):
+        settled = is_settled(problem, work, gain, miss if tolerance >= FOR_VALUE else 1.0, tolerance * unit)
+        if settled or (gain < 1e-15 * unit and gain >= last_gain):
             assign(theta, trial)
             return CONVERGED, value + 0.5 * gain
-        if gain < 0.25 and (value + 4.0 * gain < floor or is_known(p, work, trial, known, 0.15)):
+        if gain < 0.25 and (value + 4.0 * gain < floor or is_known(p, work, trial, known, 0.03)):
             return ABANDONED, value
         last_gain = gain
         length = _safe_length(problem, work) if problem.link == LOGIT and gain > unit else 1.0
@@ -269,5 +301,5 @@ def climb(
         assign(theta, trial)
         value = reached
         if problem.firth:
-            learn_bend(p, work, length)
+            miss = learn_bend(p, work, length)
     return FAILED, value

@@ -51,8 +51,9 @@ ETA, V, RESIDUAL, TILT, VARIANCE, SPARE = range(6)
 SCORE, PULL, STEP, TRIAL, LAST_PULL, WHITE, TEMPORARY, NOTES = range(8)
 # BEND estimates minus the penalty's Hessian, CURVED is INFO + BEND, and a ROOT is an `inverse_root`.
 INFO, ROOT, BEND, CURVED, CURVED_ROOT = range(5)
-# In NOTES: the size of a change in the objective that counts as 1, and `inverse_root`'s measure.
-UNIT, CONDITION, EVALUATIONS = range(3)
+# In NOTES: the size of a change in the objective that counts as 1; `inverse_root`'s measure; and whether
+# STEP led to the next climb's start, from a point with LAST_PULL.
+UNIT, CONDITION, MOVED = range(3)
 
 
 @kernel
@@ -79,7 +80,6 @@ def evaluate(problem: Problem, work: Work, theta: Floats, observed: bool) -> flo
     info, root = work.squares[INFO], work.squares[ROOT]
     p, n = z.shape
     logistic = problem.link == LOGIT
-    notes[EVALUATIONS] += 1.0
     while True:
         value = pearson = weight = size = 0.0
         score[:] = 0.0

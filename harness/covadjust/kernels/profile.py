@@ -5,16 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
 from covadjust.kernels.compile import as_bool, as_int, inlined, internal, kernel
 from covadjust.kernels.families import LOGIT, logistic_rows
 from covadjust.kernels.linalg import add_multiple, add_products, assign, assign_rows, combine, dot, multiply
 from covadjust.kernels.maxima import maximise, other_starts
-from covadjust.kernels.newton import FAILED, FOR_VALUE, climb, curvature_root, learn_bend, newton_step, strays
+from covadjust.kernels.newton import (
+    FAILED,
+    FOR_VALUE,
+    climb,
+    curvature_root,
+    is_settled,
+    learn_bend,
+    newton_step,
+    strays,
+)
 from covadjust.kernels.objective import (
     BEND,
     ETA,
     LAST_PULL,
+    MOVED,
     NOTES,
     OFFSET,
     PULL,
@@ -34,6 +44,7 @@ from covadjust.kernels.objective import (
     evaluate,
 )
 
+_FOR_LIMITS = 1e-9  # in standard errors
 _CHEAP_STEPS = 3
 _CHEAP_FROM = 6  # columns from which `_approximate` is much cheaper than `evaluate`
 
@@ -48,12 +59,6 @@ class Peak(NamedTuple):
     maxima: Floats  # from `maximise`
     penalty: float  # Firth's penalty and its gradient; zero without one
     pull: Floats
-
-
-@kernel
-def keep_curvature(problem: Problem, work: Work) -> tuple[Floats, Floats]:
-    """Copies of `curvature_root` and BEND."""
-    return curvature_root(problem, work).copy(), work.squares[BEND].copy()
 
 
 @internal
@@ -88,6 +93,14 @@ def _approximate(problem: Problem, work: Work, peak: Peak, theta: Floats) -> flo
     multiply(peak.bend, p, move, bent)
     add_multiple(score, -1.0, bent)
     return value + peak.penalty + dot(peak.pull, move) - 0.5 * dot(move, bent)
+
+
+@internal
+def _note_move(work: Work, peak: Peak, theta: Floats) -> None:
+    """Let BEND learn from the way from the peak, once `theta` is evaluated."""
+    assign(work.vectors[STEP], theta)
+    add_multiple(work.vectors[STEP], -1.0, peak.theta)
+    assign(work.vectors[LAST_PULL], peak.pull)
 
 
 @inlined
@@ -158,8 +171,10 @@ def restricted(
             move_onto(peak.root, p, work, theta, constraints, targets)
         if attempt == 0:
             assign(anchor, theta)
-        if attempt == 0 and problem.link == LOGIT and p > _CHEAP_FROM:
-            _improve_start(problem, work, peak, theta, constraints)
+            if problem.link == LOGIT and p > _CHEAP_FROM:
+                _improve_start(problem, work, peak, theta, constraints)
+            _note_move(work, peak, theta)
+            work.vectors[NOTES, MOVED] = 1.0
         end, height, maxima = maximise(problem, work, theta, constraints, FOR_VALUE, floor, as_bool(True))
         if end != FAILED and height > value and not strays(constraints, theta, anchor):
             status, value = end, height
@@ -169,15 +184,10 @@ def restricted(
     return status, value, best
 
 
-@kernel
-def profile_limit(
+@inlined
+def _limit(
     problem: Problem, work: Work, peak: Peak, constraint: Floats, side: float, drop: float
 ) -> tuple[float, bool]:
-    """Where the profile of constraint @ theta (one row) lies `drop` below the peak, on the side -1 or 1.
-
-    This is the method of Venzon and Moolgavkar (1988): it moves the limit and the other parameters
-    at once. Returns NaN if that does not settle, and whether another branch could lie higher.
-    """
     p, zero = problem.z.shape[0], as_int(0)
     contrast = constraint[0]
     theta, root, value = peak.theta.copy(), peak.root, peak.value
@@ -185,7 +195,7 @@ def profile_limit(
     assign_rows(work.squares[BEND], peak.bend, p)
     work.vectors[SCORE] = 0.0
     cheap = _CHEAP_STEPS if problem.link == LOGIT and p > _CHEAP_FROM else 0
-    exact, last_size = 0, math.inf
+    exact, last_size, miss = 0, math.inf, 0.0
     for _ in range(25):
         multiply(root, p, work.vectors[SCORE], white)
         multiply(root, p, contrast, axis)
@@ -199,18 +209,37 @@ def profile_limit(
             cheap = 0
         else:
             add_multiple(theta, 1.0, step)
-        if exact > 0 and size < FOR_VALUE * min(drop, work.vectors[NOTES, UNIT]):
+        if exact > 0 and is_settled(problem, work, size, miss, _FOR_LIMITS * min(drop, work.vectors[NOTES, UNIT])):
             return dot(contrast, theta), problem.firth and other_starts(problem, work, theta, constraint).shape[0] > 0
         last_size = size
         if cheap > 0 and size > 1e-5:
             value, cheap = _approximate(problem, work, peak, theta), cheap - 1
             continue
-        cheap, exact = 0, exact + 1
         assign(work.vectors[LAST_PULL], work.vectors[PULL])
+        if exact == 0:
+            _note_move(work, peak, theta)
+        cheap, exact = 0, exact + 1
         value = evaluate(problem, work, theta, problem.link != LOGIT)
         if value == -math.inf:
             break
-        if problem.firth and exact > 1:
-            learn_bend(p, work, 1.0)
+        if problem.firth:
+            miss = learn_bend(p, work, 1.0)
         root = curvature_root(problem, work)
     return math.nan, True
+
+
+@kernel
+def profile_limits(problem: Problem, work: Work, peak: Peak, constraints: Floats, drop: float) -> tuple[Floats, Bools]:
+    """Where the profile of each row of constraints @ theta lies `drop` below the peak: (rows, lower and upper).
+
+    This is the method of Venzon and Moolgavkar (1988): it moves the limit and the other parameters at once.
+    A limit is NaN if that does not settle on its own side. Also returns whether another branch could lie higher.
+    """
+    limits, doubtful = np.empty((constraints.shape[0], 2)), np.empty((constraints.shape[0], 2), np.bool_)
+    for j in range(constraints.shape[0]):
+        for k in range(2):
+            side = 2.0 * k - 1.0
+            limit, doubt = _limit(problem, work, peak, constraints[j : j + 1], side, drop)
+            settled = side * (limit - dot(constraints[j], peak.theta)) > 0.0
+            limits[j, k], doubtful[j, k] = limit if settled else math.nan, doubt or not settled
+    return limits, doubtful

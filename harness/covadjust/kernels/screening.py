@@ -1,4 +1,4 @@
-"""One step of backward elimination for a logistic likelihood: find the weakest term, and drop it.
+"""Backward elimination for a logistic likelihood: find the weakest term, drop it, and go on.
 
 A logistic log-likelihood cannot flatten faster than exp(-|change in eta|). So a term with Wald statistic
 r^2 has a likelihood-ratio statistic of at least 2 (exp(-s r) + s r - 1) / s^2, where s^2 is the largest
@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from covadjust.arrays import Floats, Ints
+from covadjust.arrays import Bools, Floats, Ints
 from covadjust.kernels.compile import as_bool, as_int, inlined, kernel
 from covadjust.kernels.linalg import aligned_zeros, assign, gram, inverse_root, squared_norms
 from covadjust.kernels.maxima import maximise
@@ -54,23 +54,25 @@ def strength(statistic: float, df: int, charge: float) -> float:
 
 @inlined
 def _bounds(problem: Problem, work: Work, peak: Peak, rows: Floats, spans: Ints, charge: float) -> Floats:
-    """A lower bound on each term's strength."""
+    """A lower bound on each term's strength; infinity for one that has left."""
     p, n = problem.z.shape
     if not problem.firth:
         squared_norms(problem.z, p, work.squares[ROOT], work.rows[VARIANCE], as_int(0), n)
     largest = 1e-4
     for variance in work.rows[VARIANCE]:
         largest = max(largest, variance)
-    root = work.squares[ROOT]
+    root, bounded = work.squares[ROOT], True
     if problem.firth:
         spare, root = work.rows[SPARE], work.squares[CURVED_ROOT]
         for i in range(n):
             spare[i] = work.rows[V, i] * max(1.0 - 0.5 * work.rows[VARIANCE, i], 1e-3)
-        if inverse_root(gram(problem.z, spare), p, root) == 0.0:
-            return np.zeros(spans.shape[0]) - 1e300
+        bounded = inverse_root(gram(problem.z, spare), p, root) > 0.0
     bounds, theta, zeros = np.empty(spans.shape[0]), peak.theta.copy(), np.zeros(p)
     for t in range(bounds.size):
         low, high = spans[t, 0], spans[t, 1]
+        if low == high or not bounded:
+            bounds[t] = math.inf if low == high else -math.inf
+            continue
         assign(theta, peak.theta)
         wald = move_onto(root, p, work, theta, rows[low:high], zeros[low:high])
         reach = math.sqrt(largest * wald)
@@ -79,8 +81,8 @@ def _bounds(problem: Problem, work: Work, peak: Peak, rows: Floats, spans: Ints,
     return bounds
 
 
-@kernel
-def weakest(
+@inlined
+def _weakest(
     problem: Problem,
     work: Work,
     theta: Floats,
@@ -92,14 +94,9 @@ def weakest(
 ) -> tuple[int, float, Floats]:
     """The weakest term at the maximum where `work` was evaluated, its statistic and its restricted theta.
 
-    Term t is constrained by rows[spans[t, 0]:spans[t, 1]]; with no `rows`, by those coordinates of theta.
     Returns -1 for the term if a restricted fit fails or lies above the maximum. Overwrites `work`.
     """
     p = problem.z.shape[0]
-    if rows.shape[0] == 0:
-        rows = aligned_zeros(p, theta.size - 1)
-        for j in range(p):
-            rows[j, j] = 1.0
     penalty = 0.0
     for j in range(p if problem.firth else 0):
         penalty -= math.log(work.squares[ROOT, j, j])
@@ -113,7 +110,7 @@ def weakest(
         for other in range(bounds.size):
             if bounds[other] < bounds[t]:
                 t = other
-        if screen and bounds[t] > least + 10.0 * TIE:
+        if bounds[t] == math.inf or (screen and bounds[t] > least + 10.0 * TIE):
             break
         bounds[t] = math.inf
         low, high = spans[t, 0], spans[t, 1]
@@ -122,7 +119,8 @@ def weakest(
             floor = value - 0.5 * best_statistic - 1e-5
         status, height, end = restricted(problem, work, peak, rows[low:high], zeros[low:high], floor)
         if status == FAILED or height > value + 1e-6 * (1.0 + abs(value)):
-            return -1, 0.0, theta
+            best = -1
+            break
         if status != ABANDONED:
             statistic = max(2.0 * (value - height), 0.0)
             own = strength(statistic, high - low, charge)
@@ -131,12 +129,9 @@ def weakest(
     return best, best_statistic, best_theta
 
 
-@kernel
-def drop(problem: Problem, work: Work, theta: Floats, low: int, high: int) -> tuple[bool, float, Floats, Work]:
-    """Delete rows low:high of z in place, and maximise over the others from `theta`.
-
-    Returns whether that went smoothly, with no sign of other maxima; the objective; theta; and its work.
-    """
+@inlined
+def _drop(problem: Problem, work: Work, theta: Floats, low: int, high: int) -> tuple[Problem, Work, Floats]:
+    """Delete rows low:high of z in place. Returns the smaller problem, its work, and the rest of `theta`."""
     z, gone = problem.z, high - low
     p = z.shape[0] - gone
     fresh = make_work(p, problem.n)
@@ -148,8 +143,47 @@ def drop(problem: Problem, work: Work, theta: Floats, low: int, high: int) -> tu
         start[j] = theta[source]
         for k in range(p):
             fresh.squares[BEND, j, k] = work.squares[BEND, source, k if k < low else k + gone]
-    smaller = Problem(z[:p], problem.rows, problem.n, problem.family, problem.link, problem.firth)
-    free = fresh.vectors[:0]
-    status, value, maxima = maximise(smaller, fresh, start, free, FOR_VALUE, -math.inf, as_bool(True))
-    smooth = status == CONVERGED and maxima.shape[0] == 0 and fresh.vectors[NOTES, CONDITION] > 1e-5
-    return smooth, value, start, fresh
+    return Problem(z[:p], problem.rows, problem.n, problem.family, problem.link, problem.firth), fresh, start
+
+
+@kernel
+def eliminate(
+    problem: Problem,
+    work: Work,
+    theta: Floats,
+    value: float,
+    maxima: Floats,
+    rows: Floats,
+    spans: Ints,
+    goes_on: Bools,
+    charge: float,
+    threshold: float,
+) -> tuple[Floats, int]:
+    """Find the weakest term at the maximum where `work` was evaluated; then, while that is safe, the next.
+
+    Term t is constrained by rows[spans[t, 0]:spans[t, 1]]. If `goes_on[t]`, those are its own rows of z, which are
+    deleted in place. It stops after a term stronger than `threshold`, and at any sign of other maxima. Returns a row
+    (term, statistic, strength) for each term found, and their number: 0 if a restricted fit fails. Overwrites
+    `work` and `spans`.
+    """
+    found, count = np.empty((spans.shape[0], 3)), 0
+    while True:
+        t, statistic, theta = _weakest(problem, work, theta, value, maxima, rows, spans, charge)
+        if t < 0:
+            break
+        low, high = spans[t, 0], spans[t, 1]
+        found[count, 0], found[count, 1], found[count, 2] = t, statistic, strength(statistic, high - low, charge)
+        count += 1
+        if found[count - 1, 2] > threshold or not goes_on[t] or count == spans.shape[0]:
+            break
+        problem, work, theta = _drop(problem, work, theta, low, high)
+        status, value, maxima = maximise(problem, work, theta, rows[:0], FOR_VALUE, -math.inf, as_bool(True))
+        if status != CONVERGED or maxima.shape[0] > 0 or not work.vectors[NOTES, CONDITION] > 1e-5:
+            break
+        rows = aligned_zeros(problem.z.shape[0], theta.size - 1)
+        for j in range(rows.shape[0]):
+            rows[j, j] = 1.0
+        for other in range(spans.shape[0]):
+            for end in range(2):
+                spans[other, end] -= high - low if spans[other, end] >= high else 0
+    return found, count

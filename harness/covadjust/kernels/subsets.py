@@ -61,9 +61,33 @@ class Bench(NamedTuple):
 
 
 @kernel
+def standardise(source: Floats, w: Floats, z: Floats) -> Floats:
+    """Fill z with the rows of `source` at mean 0 and variance 1, and return their centres and scales.
+
+    A constant row becomes zero, with the scale 0.
+    """
+    moments, weight = np.empty((2, source.shape[0])), w.sum()
+    for j in range(source.shape[0]):
+        row, out, first = source[j], z[j], source[j, 0]
+        total = squares = 0.0
+        for i in range(w.size):
+            out[i] = row[i] - first  # exact for a constant row, which the mean is not
+            total += w[i] * out[i]
+        mean = total / weight
+        for i in range(w.size):
+            squares += w[i] * (out[i] - mean) ** 2
+        scale = math.sqrt(squares / weight)
+        factor = 1.0 / scale if scale > 1e-13 * abs(first) else 0.0
+        for i in range(w.size):
+            out[i] = (out[i] - mean) * factor
+        moments[0, j], moments[1, j] = first + mean, scale if factor else 0.0
+    return moments
+
+
+@kernel
 def make_bench(space: Space) -> Bench:
     """Room for any model of a space."""
-    p, n = space.problem.z.shape[0], space.problem.n
+    p, n = space.problem.z.shape[0], 0 if space.problem.family == GAUSSIAN else space.problem.n  # `gram` suffices
     work = make_work(p, n)
     loaded, columns = np.full(p, -1), np.zeros(p, np.int64)
     return Bench(aligned_zeros(p, n), loaded, columns, np.zeros((p + 1, p + 1)), np.zeros(work.vectors.shape[1]), work)

@@ -21,7 +21,8 @@ def _ridge(model: Model, rows: Rows) -> Floats:
     for _ in range(25):
         mu, _, slope, variance = family.means(rows.x @ beta + rows.offset)
         score = rows.x.T @ (rows.w * (rows.y - mu) * slope / variance) - penalty * beta
-        beta = beta + np.linalg.lstsq(rows.x.T * (rows.w * slope**2 / variance) @ rows.x + np.diag(penalty), score)[0]
+        information = rows.x.T * (rows.w * slope**2 / variance) @ rows.x + np.diag(penalty)
+        beta = beta + np.linalg.lstsq(information, score, rcond=None)[0]
     return beta
 
 

@@ -1,5 +1,6 @@
 """Python's objects in the common forms. No library is imported to recognise its results."""
 
+import contextlib
 import types
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.errors import InputError
+from covadjust.errors import ConvergenceError, InputError
 from covadjust.ports.objects import Aggregates, Draws, Model, Parts, Rows, Skipped, Variables, WithFaults
 
 _REGISTERED: dict[type, Callable[[Any], Any]] = {}
@@ -72,7 +73,8 @@ def _from_ours(result: Any) -> Any:
             frames=[_table(design.table.frame)] if design.table else [],
         )
         if result.model != "glm" and result.nobs * result.rank**3 < 1e10:
-            model.lower, model.upper = result.conf_int().to_numpy().T
+            with contextlib.suppress(ConvergenceError):  # the rest can still be compared
+                model.lower, model.upper = result.conf_int().to_numpy().T
         return model
     if name == "Selection":
         return _from_ours(result.fit)

@@ -26,8 +26,9 @@ from covadjust.ports.objects import (
     same_signature,
 )
 from covadjust.ports.recipes import Cookbook
-from covadjust.ports.recomputing import close, refit, relative_errors, reproduces
+from covadjust.ports.recomputing import close, refit, reproduces
 from covadjust.ports.recovery import Sources, has_signature
+from covadjust.reference.tolerances import relative_errors
 
 
 def _reordered(model: Model, order: list[int]) -> Model:
@@ -112,7 +113,7 @@ class ModelPair:
             return None
         if r.settled_se is not None and not self._worst("", r.settled_se, python.se):
             return None
-        if (rows := self._r_rows) is None or (right := refit(r, rows)) is None:
+        if (rows := self._r_rows) is None or (right := self._r_refit) is None:
             both = relative_errors(r.se, python.se).max() < 1e-3 and r.signatures is None
             return None if both else unexplained("errors", detail)  # a summary's errors are one iterate behind
         if r.method == "glm" and close(right.bse.to_numpy(), r.se, 1e-3):
@@ -138,7 +139,7 @@ class ModelPair:
                 return None
             theirs = np.append(mine[:first], theirs[first:])
             if detail := self._worst(f"{side} limit", theirs, mine, 10 * r.se if r.se is not None else 0):
-                j, right = int(np.abs(theirs - mine).argmax()), None if self._r_rows is None else refit(r, self._r_rows)
+                j, right = int(np.abs(theirs - mine).argmax()), self._r_refit
                 if right is not None and close(right.conf_int()[side].to_numpy(), mine):
                     reached = right.profile(right.params.index[j], [theirs[j]])["statistic"].iloc[0]
                     if reached < critical_value(0.05) ** 2 - 1e-4:  # R's limit lies inside the true interval
@@ -173,6 +174,10 @@ class ModelPair:
         checked = "rows, design, estimates" if self.has_data else "estimates by name"
         errors = " and standard errors" * (r.se is not None and python.se is not None)
         return self._errors() or self._limits() or Finding(AGREES, f"Compared {checked}{errors}.")
+
+    @cached_property
+    def _r_refit(self) -> Any:
+        return None if self._r_rows is None else refit(self.r, self._r_rows)
 
     @cached_property
     def _r_rows(self) -> Rows | None:

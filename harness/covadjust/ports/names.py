@@ -4,7 +4,6 @@ import re
 from functools import lru_cache
 
 _SYNONYMS = {
-    "intercept": ["const"],
     "estimate": ["coef", "coefficient", "params", "posteriormean"],
     "se": ["stderror", "stderr", "bse", "standarddeviation"],
     "statistic": ["zvalue", "tvalue", "z", "t", "fvalue", "f", "lrt", "chisq", "scaleddev"],

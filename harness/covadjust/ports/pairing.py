@@ -164,16 +164,8 @@ def compare_variables(r: Variables, python: Variables, settings: Settings, stopp
             if reasons:
                 finding = replace(finding, verdict=ACCEPTED, detail=f"{finding.detail} Accepted: {reasons[-1]}")
             # A model says more about a fault than the data frame or the number that shows it too.
-            ranked.append(
-                (
-                    (
-                        finding.verdict == AGREES,
-                        finding.ok,
-                        finding.cause == UNEXPLAINED and not isinstance(theirs, Model),
-                    ),
-                    finding,
-                )
-            )
+            vague = finding.cause == UNEXPLAINED and not isinstance(theirs, Model)
+            ranked.append(((finding.verdict == AGREES, finding.ok, vague), finding))
     findings = tuple(finding for _, finding in sorted(ranked, key=lambda item: item[0]))
     return Verdict(findings, (*context.left_out, *left_out), stopped)
 

@@ -12,7 +12,8 @@ from covadjust.errors import CovadjustError
 from covadjust.ports.estimate_causes import r_fault
 from covadjust.ports.findings import AGREES, Finding, explained
 from covadjust.ports.objects import Draws, Model
-from covadjust.ports.recomputing import refit, relative_errors
+from covadjust.ports.recomputing import refit
+from covadjust.reference.tolerances import relative_errors
 
 _R_SLACK = 1e-3  # R's confint interpolates, and glm's covariance is one iterate behind
 _MAX_VALUES = 2500

@@ -8,6 +8,7 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import CovadjustError, CovadjustWarning
 from covadjust.ports.objects import Model, Rows
+from covadjust.reference.tolerances import largest_finite, relative_errors
 
 REPRODUCES = 1e-4
 
@@ -33,18 +34,9 @@ def refit(like: Model, rows: Rows, method: str = "") -> Any:
             return None
 
 
-def relative_errors(reference: Floats, other: Floats, floor: Any = 0.0) -> Floats:
-    """Relative to the reference, or to `floor` where that is larger. Zero where both are missing."""
-    with np.errstate(all="ignore"):
-        errors = np.abs(other - reference) / np.fmax(np.abs(reference), floor)
-    same = (reference == other) | (np.isnan(reference) & np.isnan(other))
-    return np.where(same, 0.0, np.where(np.isnan(errors), np.inf, errors))
-
-
 def close(reference: Floats, other: Floats, tolerance: float = REPRODUCES) -> bool:
     """Whether two vectors agree, on the scale of the larger values in the first."""
-    floor = 0.01 * np.abs(reference[np.isfinite(reference)]).max(initial=0)
-    return bool(np.all(relative_errors(reference, other, floor) <= tolerance))
+    return bool(np.all(relative_errors(reference, other, 0.01 * largest_finite(reference)) <= tolerance))
 
 
 def reproduces(fit: Any, coef: Floats) -> bool:

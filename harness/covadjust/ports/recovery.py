@@ -33,6 +33,7 @@ def has_signature(model: Model, column: int, values: Floats) -> bool:
 
 
 def _outcome(design: Design) -> Floats:
+    """As R codes it, by the order of the levels alone. Our own fits go by what text means, and refuse more."""
     response = design.response
     assert response is not None
     if isinstance(response, Factor):

@@ -15,7 +15,7 @@ from covadjust.ports.names import column_key, label_key
 from covadjust.ports.objects import MEAN, SPREAD, Aggregates, same_signature
 from covadjust.ports.privacy import MIN_ROWS
 from covadjust.ports.recipes import Cookbook
-from covadjust.ports.recomputing import relative_errors
+from covadjust.reference.tolerances import relative_errors
 
 _MAX_GROUPS = 100
 _ROUNDING = 1e-12  # a difference under this is taken for rounding, except between p-values

@@ -6,7 +6,7 @@ import pandas as pd
 
 from covadjust.errors import MismatchError
 from covadjust.inference.result import Result, Summary
-from covadjust.ports.findings import UNEXPLAINED, Finding
+from covadjust.ports.findings import ACCEPTED, UNEXPLAINED, Finding
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +42,7 @@ class Verdict(Result):
         if not self.findings:
             return [*self.stopped, "Nothing was compared. Give the port's variables R's names, or add renames."]
         if not open_findings:
-            accepted = sum(finding.verdict == "accepted" for finding in self.findings)
+            accepted = sum(finding.verdict == ACCEPTED for finding in self.findings)
             return [
                 *self.stopped,
                 f"Python agrees with R: {len(self.findings)} compared"

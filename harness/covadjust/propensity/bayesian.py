@@ -78,13 +78,14 @@ class BayesianScores(Result, Sampled):
         return scores
 
     @cached_property
-    def _mean(self) -> Floats:
-        return np.sum([block.exposed.sum(axis=0) for block in self.blocks()], axis=0) / np.prod(self.shape)
+    def as_one_draw(self) -> Scores:
+        """The posterior means."""
+        return Scores.mean_of(self.blocks())
 
     @property
     def mean_scores(self) -> pd.Series:
         """The posterior mean of each row's score."""
-        return pd.Series(self._mean, self.cohort.study.design.index, name="score", copy=True)
+        return pd.Series(self.as_one_draw.exposed[0], self.cohort.study.design.index, name="score", copy=True)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """The coefficients, in the covariates' own units, with `r_hat` and `ess`. BART has none: it gives the fit."""
@@ -109,7 +110,7 @@ class BayesianScores(Result, Sampled):
     def plot_overlap(self, ax: Axes | None = None) -> Axes:
         """Mirrored histograms of each arm's mean scores."""
         a = self.cohort.study.exposure
-        return distributions.overlap(self._mean, a.values, None, a.labels, ax)
+        return distributions.overlap(self.as_one_draw.exposed[0], a.values, None, a.labels, ax)
 
 
 def _watched_rows(n: int) -> Any:

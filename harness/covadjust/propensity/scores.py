@@ -1,6 +1,7 @@
 """Models of a binary exposure. Each gives `Scores` for rows counted by `counts`, as in a bootstrap replicate."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -36,6 +37,21 @@ class Scores:
         against = np.exp(np.clip(eta, -300, 300, dtype=np.float64) * -1)
         exposed = 1 / (1 + against)
         return cls(exposed, against * exposed)
+
+    @classmethod
+    def mean_of(cls, blocks: Iterable["Scores"]) -> "Scores":
+        """Of blocks that are each (draws, rows), as one draw."""
+        sums, count = np.zeros(1), 0
+        for block in blocks:
+            sums = sums + np.array([block.exposed.sum(axis=0), block.unexposed.sum(axis=0)])
+            count += len(block.exposed)
+        return cls(*sums[:, None] / count)
+
+    def comparable(self) -> "Scores":
+        """Refuse scores that are all 0 or 1."""
+        if self.optimum is not None and self.optimum.separation and self.optimum.separation.rows.all():
+            raise InputError("The covariates tell the arms apart completely, so no rows compare. Remove those that do.")
+        return self
 
 
 class ScoreModel(Protocol):

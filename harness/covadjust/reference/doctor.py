@@ -8,22 +8,22 @@ from covadjust.reference.validation import installed_packages
 
 
 @dataclass(frozen=True)
-class Finding:
+class Part:
     """A part of the R set-up, with its version if it is there, or else how to get it."""
 
-    part: str
+    name: str
     found: bool
     detail: str
 
 
-def examine() -> list[Finding]:
+def examine() -> list[Part]:
     """R with rpy2, then each package that a case uses."""
     try:
         with RSession(timeout=60) as session:
             installed, versions = installed_packages(session), session.call([], "invisible", {}).versions
     except RError as error:
-        return [Finding("R and rpy2", False, str(error))]
-    findings = [Finding("R and rpy2", True, f"R {versions['R']}, through {worker_python()[0]}")]
+        return [Part("R and rpy2", False, str(error))]
+    parts = [Part("R and rpy2", True, f"R {versions['R']}, through {worker_python()[0]}")]
     for package, version in installed.items():
-        findings.append(Finding(package, bool(version), version or f"In R, run install.packages('{package}')"))
-    return findings
+        parts.append(Part(package, bool(version), version or f"In R, run install.packages('{package}')"))
+    return parts

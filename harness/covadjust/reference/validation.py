@@ -9,7 +9,7 @@ from covadjust.errors import CovadjustError, InputError, RUnavailableError, sugg
 from covadjust.reference.case import Case
 from covadjust.reference.cases import all_cases
 from covadjust.reference.codec import decode
-from covadjust.reference.comparison import Comparison
+from covadjust.reference.comparison import Check, Comparison
 from covadjust.reference.session import RSession
 
 
@@ -21,6 +21,21 @@ class Outcome:
     comparison: Comparison | None
     error: str = ""
     lacking: tuple[str, ...] = ()  # R packages for want of which a live check was only replayed
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """One for each quantity."""
+        return () if self.comparison is None else self.comparison.checks
+
+    @property
+    def values(self) -> int:
+        """How many were compared."""
+        return sum(check.values for check in self.checks)
+
+    @property
+    def largest_error(self) -> float:
+        """NaN if nothing was compared."""
+        return max((check.error for check in self.checks), default=float("nan"))
 
     @property
     def verdict(self) -> str:

@@ -22,10 +22,14 @@ class Estimate:
     coefficients: Floats  # 0 where aliased
 
 
-def _check_both_outcomes(likelihood: Likelihood, method: str) -> None:
+def one_outcome(likelihood: Likelihood) -> str:
+    """Words for a binary outcome that is the same in every row; otherwise nothing."""
     y = likelihood.y[likelihood.used]
-    if y.max() == 0 or y.min() == 1:
-        found = "no events" if y.max() == 0 else "only events"
+    return "no events" if not np.count_nonzero(y) else "only events" if not np.count_nonzero(y != 1) else ""
+
+
+def _check_both_outcomes(likelihood: Likelihood, method: str) -> None:
+    if found := one_outcome(likelihood):
         raise InputError(f"The outcome has {found}, so {method}'s intercept is infinite. Use firth instead.")
 
 

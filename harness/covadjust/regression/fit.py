@@ -3,17 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, check_choice, check_count, suggestion
+from covadjust.errors import InputError, check_choice, check_count, listed, suggestion
 from covadjust.formula.design import Design
 from covadjust.inference.distributions import critical_value
-from covadjust.inference.result import Result, Summary, rows_note
+from covadjust.inference.result import TIDY, Result, Summary, rows_note, table_of
 from covadjust.plots import curves, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.regression.estimation import Estimate
@@ -23,8 +23,12 @@ from covadjust.regression.prediction import new_rows
 from covadjust.regression.profiling import Profiler
 from covadjust.regression.response import Response
 
-_TIDY = pd.Index(["estimate", "se", "lower", "upper", "p"], dtype=object)
 _QUICK = 2e10  # rows x columns^3 up to which a bare display computes profile limits
+
+
+@lru_cache(maxsize=32)
+def _term_index(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names, dtype=object, name="term")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +39,7 @@ class Fit(Result):
     response: Response
     solution: Estimate
     notes: tuple[str, ...] = ()
-    _limits: dict[tuple[int, float], tuple[float, float]] = field(default_factory=dict, init=False)
+    _limits: dict[float, dict[int, list[float]]] = field(default_factory=dict, init=False)  # by alpha and column
 
     @property
     def model(self) -> str:
@@ -84,7 +88,7 @@ class Fit(Result):
 
     @cached_property
     def _index(self) -> pd.Index:
-        return pd.Index(np.array(self.design.names, dtype=object), dtype=object, name="term", copy=False)
+        return _term_index(self.design.names).view()
 
     @cached_property
     def _estimable(self) -> Any:
@@ -150,7 +154,7 @@ class Fit(Result):
         if terms is None:
             return list(range(len(names)))
         columns: list[int] = []
-        for term in [terms] if isinstance(terms, str) else terms:
+        for term in listed(terms):
             try:
                 columns += (
                     [names.index(term)] if term in names else self.design.term_columns[self.design.find_term(term)]
@@ -160,8 +164,10 @@ class Fit(Result):
                 raise InputError(f"The model has no coefficient or term '{term}'. {suggestion(term, known)}") from None
         return columns
 
-    def _profiled(self, column: int) -> bool:
-        return bool(self._estimable[column]) and self._dispersion > 0
+    @cached_property
+    def _profiled(self) -> list[bool]:
+        """Whether each coefficient has a profile."""
+        return (self._estimable & (self._dispersion > 0)).tolist()
 
     def conf_int(
         self, alpha: float = 0.05, method: str | None = None, terms: str | Iterable[str] | None = None
@@ -172,23 +178,24 @@ class Fit(Result):
         """
         columns = self._columns(terms)
         index = self._index if terms is None else self._index[columns]
-        return pd.DataFrame(self._interval(columns, alpha, method), index, _TIDY[2:4])
+        lower, upper = self._interval(columns, alpha, method).T
+        return table_of({"lower": lower, "upper": upper}, index)
 
     def _interval(self, columns: list[int], alpha: float, method: str | None) -> Floats:
         method, z = method or self._default_interval, critical_value(alpha)
         check_choice("method", method, dict.fromkeys([self._default_interval, "wald"]))
-        limits = (self.coefficients[:, None] + np.outer(self._se, [-z, z]))[columns]
-        limits[~self._estimable[columns]] = np.nan
-        profiler, drop = None, self._dispersion * z * z / 2
-        if self.family.is_least_squares:
-            return limits
-        for row, j in enumerate(columns):
-            if method == "profile" and self._profiled(j):
-                if (j, alpha) not in self._limits:
-                    profiler, name = profiler or Profiler(self.optimum, 2 * len(columns)), self.design.names[j]
-                    self._limits[j, alpha] = profiler.limit(j, name, -1.0, drop), profiler.limit(j, name, 1.0, drop)
-                limits[row] = self._limits[j, alpha]
-        return limits
+        limits = self.coefficients[:, None] + self._se[:, None] * np.array([-z, z])
+        limits[~self._estimable] = np.nan
+        if method == "profile" and not self.family.is_least_squares:
+            profiled, known = [j for j in columns if self._profiled[j]], self._limits.setdefault(alpha, {})
+            if new := [j for j in profiled if j not in known]:
+                found = Profiler(self.optimum, 2 * len(new)).limits(
+                    new, self.design.names, self._dispersion * z * z / 2
+                )
+                known |= zip(new, found.tolist(), strict=True)
+            for j in profiled:
+                limits[j] = known[j]
+        return limits[columns]
 
     def profile(self, term: str, values: Iterable[float] | None = None, points: int = 101) -> pd.DataFrame:
         """The profile likelihood of one coefficient, by default over its 99.9% interval.
@@ -197,7 +204,7 @@ class Fit(Result):
         `z`, the signed root of that. R's equivalent is `profile(fit, variable = term)`.
         """
         columns = self._columns(term)
-        if len(columns) != 1 or not self._profiled(columns[0]):
+        if len(columns) != 1 or not self._profiled[columns[0]]:
             raise InputError(f"'{term}' has no single profile. Name one estimated slope, as in fit.params.")
         if values is None:
             ends = self.conf_int(0.001, terms=term).to_numpy()[0]
@@ -221,23 +228,24 @@ class Fit(Result):
         mean, _, slope, _ = self.family.means(eta) if scale == "response" else (eta, 0, 1.0, 0)
         if alpha is None:
             return pd.Series(mean, index, name="estimate")
-        se = np.linalg.norm(matrix @ self.cov_factor.T, axis=1)
+        white = self.cov_factor @ matrix.T
+        se = np.sqrt(np.einsum("ij,ij->j", white, white))
         ends = eta + np.outer([-1, 1], critical_value(alpha) * se)
         if scale == "response":
             if self.family.link in ("inverse", "sqrt"):  # the link is monotone only on one side of 0
                 ends = np.where(ends * eta < 0, np.copysign(0.0, eta), ends)
-            ends = np.sort([self.family.means(end)[0] for end in ends], axis=0)
-        return pd.DataFrame({"estimate": mean, "se": se * np.abs(slope), "lower": ends[0], "upper": ends[1]}, index)
+            ends = [self.family.means(end)[0] for end in ends]
+            ends = ends[::-1] if self.family.link == "inverse" else ends
+        return table_of({"estimate": mean, "se": se * np.abs(slope), "lower": ends[0], "upper": ends[1]}, index)
 
     def tidy(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> pd.DataFrame:
         """One row per coefficient. `exponentiate` gives ratios; `se` stays on the log scale."""
         limits = self._interval(self._columns(None), alpha, method)
-        values = np.column_stack([self.coefficients, self._se, limits, self._pvalues()])
-        values[~self._estimable] = np.nan
+        values = np.where(self._estimable, [self.coefficients, self._se, *limits.T, self._pvalues()], np.nan)
         if exponentiate:
             with np.errstate(over="ignore"):
-                values[:, [0, 2, 3]] = np.exp(values[:, [0, 2, 3]])
-        return pd.DataFrame(values, self._index, _TIDY.view(), copy=False)
+                values[[0, 2, 3]] = np.exp(values[[0, 2, 3]])
+        return table_of(dict(zip(TIDY, values, strict=True)), self._index)
 
     def _summary(self, table: pd.DataFrame, remark: str) -> Summary:
         method, notes = self._description()

@@ -14,32 +14,13 @@ from covadjust.formula.plain import make_design
 from covadjust.inference.distributions import two_sided_p
 from covadjust.inference.sandwich import sandwich_factor
 from covadjust.kernels.objective import ETA, RESIDUAL, ROOT, V
+from covadjust.regression.deviance import deviance_of, dispersion_of
 from covadjust.regression.estimation import Estimate
 from covadjust.regression.family import Family, get_family
 from covadjust.regression.fit import Fit
 from covadjust.regression.likelihood import Likelihood
 from covadjust.regression.optimum import Optimum, find_optimum
 from covadjust.regression.response import code_response
-
-
-def deviance_of(optimum: Optimum) -> float:
-    """The deviance of a maximum-likelihood fit."""
-    likelihood = optimum.likelihood
-    if likelihood.family.link != "logit":
-        return max(-2 * optimum.height, 0.0)
-    partial = (likelihood.y > 0) & (likelihood.y < 1)
-    y, w = likelihood.y[partial], likelihood.w[partial]
-    return max(2 * float(w @ (y * np.log(y) + (1 - y) * np.log1p(-y)) - optimum.height), 0.0)
-
-
-def dispersion_of(optimum: Optimum) -> float:
-    """1 for binomial and poisson, otherwise Pearson's statistic over the residual degrees of freedom."""
-    likelihood, rows = optimum.likelihood, optimum.state.rows
-    if not likelihood.family.has_dispersion:
-        return 1.0
-    n = likelihood.problem.n
-    pearson = np.divide(rows[RESIDUAL, :n] ** 2, rows[V, :n], out=np.zeros(n), where=rows[V, :n] > 0).sum()
-    return float(pearson / (n - likelihood.rank)) if n > likelihood.rank else np.nan
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,8 +168,7 @@ def fit_glm(design: Design, family: Family) -> GlmFit:
             f"Separation: {cause} exactly in {optimum.separation.rows.sum():,} rows. Some estimates are infinite; "
             f"the values shown for them, and their Wald tests, mean nothing. {advice}."
         )
-        warn(note, SeparationWarning)
-        return replace(fit, notes=(note,))
+        return replace(fit, notes=(warn(note, SeparationWarning),))
     return fit
 
 

@@ -34,7 +34,7 @@ class Likelihood:
     ) -> None:
         """`metric` weights the used rows when the basis is chosen; by default `w` does."""
         self.x, self.y, self.w, self.offset, self.family, self.firth = x, y, w, offset, family, firth
-        self.used: Ints | slice = slice(None) if w.all() else np.flatnonzero(w)
+        self.used: Ints | slice = slice(None) if np.count_nonzero(w) == len(w) else np.flatnonzero(w)
         n, p = len(y[self.used]), x.shape[1]
         z, rows = aligned_zeros(p, n), aligned_zeros(3, n)
         stride = max(_BLOCK // max(p, 1), 64)

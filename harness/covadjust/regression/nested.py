@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, check_choice
+from covadjust.errors import InputError, check_choice, listed
 from covadjust.formula.design import Design
 from covadjust.inference.distributions import chi_square_p, f_p
-from covadjust.kernels.objective import ROOT
+from covadjust.regression.deviance import Baseline, deviances_and_ranks, deviances_without
 from covadjust.regression.fit import Fit
-from covadjust.regression.generalized import GlmFit, deviance_of, dispersion_of, fit_glm
+from covadjust.regression.generalized import GlmFit, fit_glm
 from covadjust.regression.likelihood import Likelihood
-from covadjust.regression.optimum import Optimum, find_optimum
+from covadjust.regression.optimum import find_optimum
 from covadjust.regression.penalized import fit_penalized
 from covadjust.regression.profiling import Profiler
 
@@ -58,51 +58,10 @@ def _submodels(fit: GlmFit, models: Iterable[Iterable[str]]) -> Floats:
     )
 
 
-def deviances_and_ranks(optima: Iterable[Optimum]) -> Floats:
-    """Two rows, with a column for each fit."""
-    return np.array([(deviance_of(optimum), optimum.likelihood.rank) for optimum in optima]).reshape(-1, 2).T
-
-
-def deviances_without(optimum: Optimum, spans: list[range]) -> Floats:
-    """`deviances_and_ranks` of a glm without each span of its columns. Least squares needs no refit for that."""
-    likelihood, rank = optimum.likelihood, optimum.likelihood.rank
-    columns = range(len(likelihood.kept))
-    if not likelihood.family.is_least_squares or rank < len(columns):
-        smaller = (likelihood.with_columns([j for j in columns if j not in span]) for span in spans)
-        return deviances_and_ranks(map(find_optimum, smaller))
-    factor = optimum.state.squares[ROOT, :rank, :rank] @ likelihood.transform
-    lengths = np.linalg.norm(factor, axis=0)
-    z = optimum.beta / lengths
-    losses = [
-        z[span.start] ** 2
-        if len(span) == 1
-        else np.sum(np.linalg.lstsq((factor[:, span] / lengths[span]).T, z[span], 0)[0] ** 2)
-        for span in spans
-    ]
-    return np.array([deviance_of(optimum) + np.array(losses), [rank - len(span) for span in spans]])
-
-
-def deviance_tests(current: Optimum, others: Floats, test: str) -> dict[str, Any]:
-    """Test a glm against each of some larger or smaller ones, given by `deviances_and_ranks`.
-
-    `change` is that in minus twice the log-likelihood, as R's `drop1` and `add1` take it.
-    """
-    likelihood, (deviance, rank), own = current.likelihood, others, deviance_of(current)
-    n, df = likelihood.problem.n, np.abs(rank - likelihood.rank)
-    df_larger = n - np.maximum(rank, likelihood.rank)
-    with np.errstate(all="ignore"):
-        gaussian = likelihood.family.name == "gaussian"
-        change = n * np.log(deviance / own) if gaussian else (deviance - own) / dispersion_of(current)
-        ratio = np.abs(deviance - own) / df / (np.minimum(deviance, own) / df_larger)
-    statistic = np.where(df > 0, ratio if test == "F" else np.abs(change), np.nan)
-    p = f_p(statistic, df, df_larger) if test == "F" else chi_square_p(statistic, df)
-    return {"df": df.astype(int), "change": change, "statistic": statistic, "p": p}
-
-
 def _one_term_table(fit: GlmFit, labels: list[str], others: Floats, test: str) -> pd.DataFrame:
-    tests = deviance_tests(fit.optimum, others, test)
-    aic = fit.aic + tests["change"] + 2 * (others[1] - fit.rank)
-    return _table(labels, df=tests["df"], deviance=others[0], aic=aic, statistic=tests["statistic"], p=tests["p"])
+    df, change, statistic, p = Baseline.of(fit.optimum).tests(others, test)
+    aic = fit.aic + change + 2 * (others[1] - fit.rank)
+    return _table(labels, df=df.astype(int), deviance=others[0], aic=aic, statistic=statistic, p=p)
 
 
 def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None = None) -> pd.DataFrame:
@@ -118,13 +77,7 @@ def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None =
     """
     check_fit(fit)
     design, test = fit.design, choose_test(fit, test)
-    terms = (
-        [t for t in design.term_columns if t not in design.within]
-        if terms is None
-        else [terms]
-        if isinstance(terms, str)
-        else terms
-    )
+    terms = [term for term in design.term_columns if term not in design.within] if terms is None else listed(terms)
     labels = [design.find_term(term) for term in terms]
     if isinstance(fit, GlmFit):
         smaller = deviances_without(fit.optimum, [design.term_columns[label] for label in labels])
@@ -167,7 +120,7 @@ def add1(fit: Fit, terms: str | Iterable[str], test: str | None = None) -> pd.Da
     [1, 3]
     """
     check_fit(fit)
-    test, labels, larger = choose_test(fit, test), [terms] if isinstance(terms, str) else list(terms), []
+    test, labels, larger = choose_test(fit, test), listed(terms), []
     for term in labels:
         design = fit.design.extend([term])
         if lost := len(fit.design.rows) - len(design.rows):

@@ -9,9 +9,9 @@ from covadjust.arrays import Floats
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.hessian import exact_bend
 from covadjust.kernels.maxima import maximise
-from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, SEPARATED
-from covadjust.kernels.objective import CONDITION, ETA, NOTES, PULL, ROOT, VARIANCE, V, Work, evaluate
-from covadjust.kernels.profile import Peak, keep_curvature
+from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, SEPARATED, curvature_root
+from covadjust.kernels.objective import BEND, CONDITION, ETA, NOTES, PULL, ROOT, VARIANCE, V, Work, evaluate
+from covadjust.kernels.profile import Peak
 from covadjust.regression.likelihood import Likelihood
 from covadjust.regression.separation import Separation, find_separation
 
@@ -56,7 +56,7 @@ class Optimum:
         work = Work(state.rows.copy(), state.vectors, state.squares.copy(), state.scratch)
         if exact:
             exact_bend(problem, work)
-        root, bend = keep_curvature(problem, work)
+        root, bend = curvature_root(problem, work), work.squares[BEND]
         penalty = -float(np.log(state.squares[ROOT].diagonal()[:p]).sum()) if problem.firth else 0.0
         return Peak(self.theta, self.height, root, bend, self.maxima, penalty, state.vectors[PULL])
 
@@ -78,7 +78,7 @@ def _climb(likelihood: Likelihood, theta: Floats, watch_separation: bool = True)
     work, free = likelihood.work(), np.empty((0, likelihood.width))
     problem = likelihood.problem
     status, height, maxima = maximise(problem, work, theta, free, FOR_ESTIMATES, -np.inf, watch_separation)
-    if status == CONVERGED and likelihood.family.link != "logit":
+    if status == CONVERGED and likelihood.family.link != "logit" and not likelihood.family.is_least_squares:
         height = evaluate(problem, work, theta, False)  # for the expected information
         status = status if height > -np.inf else FAILED
     return Optimum(likelihood, status, theta, height, maxima, work)

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, MultipleMaximaWarning, listing, warn
+from covadjust.errors import InputError, MultipleMaximaWarning, SeparationWarning, listing, warn
 from covadjust.formula.design import Design
 from covadjust.formula.plain import make_design
 from covadjust.inference.distributions import chi_square_p, two_sided_p
 from covadjust.kernels.objective import ETA, TILT, VARIANCE, V, evaluate
-from covadjust.regression.estimation import complete
+from covadjust.regression.estimation import complete, one_outcome
 from covadjust.regression.family import LOGISTIC
 from covadjust.regression.fit import Fit
 from covadjust.regression.likelihood import Likelihood
@@ -40,7 +40,7 @@ class FirthFit(Fit):
     def _statistics(self) -> Floats:
         profiler, names = Profiler(self.optimum, self.rank), self.design.names
         return np.array(
-            [profiler.statistic(range(j, j + 1), name) if self._profiled(j) else np.nan for j, name in enumerate(names)]
+            [profiler.statistic(range(j, j + 1), name) if self._profiled[j] else np.nan for j, name in enumerate(names)]
         )
 
     def _pvalues(self) -> Floats:
@@ -85,8 +85,9 @@ class FirthFit(Fit):
 class FlicFit(FirthFit):
     """The result of `flic`."""
 
-    def _profiled(self, column: int) -> bool:
-        return column > 0
+    @cached_property
+    def _profiled(self) -> list[bool]:
+        return [j > 0 for j in range(self.rank)]
 
     def _covariance_weights(self) -> Floats:
         likelihood = self.optimum.likelihood
@@ -136,13 +137,16 @@ def fit_penalized(design: Design, model: str) -> FirthFit:
     optimum = find_optimum(likelihood)
     heights = sorted(optimum.maxima[:, -1].tolist(), reverse=True) or [optimum.height]
     scale = optimum.likelihood.log_scale()
-    maxima, notes = tuple(height - scale for height in heights), []
+    maxima, notes = tuple(height - scale for height in heights), list[str]()
     if len(maxima) > 1:
-        notes.append(
+        note = (
             f"The penalised likelihood has several maxima ({', '.join(f'{value:.3f}' for value in maxima)}); "
             "the highest is used. Far-out covariate values or separation cause this."
         )
-        warn(notes[0], MultipleMaximaWarning)
+        notes.append(warn(note, MultipleMaximaWarning))
+    if model == "firth" and design.terms and (found := one_outcome(likelihood)):
+        note = f"The outcome '{design.response_name}' has {found}, so the slopes come from the penalty alone."
+        notes.append(warn(f"{note} Check its coding.", SeparationWarning))
     kind = {"firth": FirthFit, "flic": FlicFit, "flac": FlacFit}[model]
     return kind(design, response, complete(model, optimum), tuple(notes), maxima)
 

@@ -8,10 +8,11 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.newton import FAILED
-from covadjust.kernels.profile import profile_limit, restricted
+from covadjust.kernels.profile import profile_limits, restricted
 from covadjust.regression.optimum import Optimum
 
 _MAX_DOUBLINGS, _MAX_BRANCHES = 60, 20
+_AT_ONCE = 1 << 28  # coefficients x rows x columns^2 between chances for Ctrl-C
 
 
 class Profiler:
@@ -46,9 +47,22 @@ class Profiler:
             )
         return max(2 * loss, 0.0)
 
-    def limit(self, column: int, name: str, side: float, drop: float) -> float:
-        """The outermost value, on the side -1 or 1, at which the profile lies `drop` below the peak."""
-        constraint, peak = self.constraints(range(column, column + 1)), self.peak
+    def limits(self, columns: list[int], names: Sequence[str], drop: float) -> Floats:
+        """For each of some coefficients, the outermost two values at which the profile lies `drop` below the peak."""
+        constraints, problem = self.constraints(columns), self.problem
+        limits, doubtful = np.empty((len(columns), 2)), np.ones((len(columns), 2), dtype=bool)
+        size = max(_AT_ONCE // (problem.n * len(problem.z) ** 2), 1)
+        for low in () if self.optimum.separation else range(0, len(columns), size):
+            part = slice(low, low + size)
+            limits[part], doubtful[part] = profile_limits(problem, self.work, self.peak, constraints[part], drop)
+        for row, k in np.argwhere(doubtful | (len(self.peak.maxima) > 0)).tolist():
+            name = names[columns[row]]
+            limits[row, k] = self._checked_limit(constraints[row : row + 1], name, limits[row, k], 2.0 * k - 1, drop)
+        return limits
+
+    def _checked_limit(self, constraint: Floats, name: str, limit: float, side: float, drop: float) -> float:
+        """The kernel's `limit` on the side -1 or 1, unless it has none or another branch reaches further."""
+        peak = self.peak
         inner = float(constraint[0] @ peak.theta)
         if separation := self.optimum.separation:
             if separation.unbounded(side * constraint[0]):
@@ -57,14 +71,11 @@ class Profiler:
         for maximum in peak.maxima:
             if maximum[-1] > peak.value - drop:
                 inner = side * max(side * inner, side * float(constraint[0] @ maximum))
-        limit, doubtful = profile_limit(self.problem, self.work, peak, constraint, side, drop)
         if not side * (limit - inner) > 0:
             return self._bracketed_limit(constraint, name, inner, side, drop)
-        if not (doubtful or len(peak.maxima)):
-            return float(limit)
         loss, theta = self._search(constraint, np.array([limit]))
         if loss > drop * (1 - 1e-8):
-            return float(limit)
+            return limit
         return self._bracketed_limit(constraint, name, inner, side, drop, None if np.isnan(loss) else theta)
 
     def _bracketed_limit(

@@ -23,6 +23,8 @@ class Response:
 
 
 def _check_range(name: str, y: Floats, family: Family) -> None:
+    if family.name == "gaussian":
+        return
     low, high = y.min(), y.max()
     if family.is_binomial and (low < 0 or high > 1):
         raise InputError(
@@ -74,6 +76,6 @@ def code_response(design: Design, family: Family) -> Response:
         y = np.array(numbers(response))
         _check_range(name, y, family)
         note = f"The event is {name} = TRUE." if isinstance(response, Logical) else ""
-    if not weights.any():
+    if not np.count_nonzero(weights):
         raise InputError("Every row has a weight of zero (or no trials). Give some rows a positive weight.")
     return Response(y, weights, trials, note)

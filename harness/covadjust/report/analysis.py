@@ -80,7 +80,7 @@ class Analysis:
     def is_random(self) -> bool:
         """Whether the result depends on a seed."""
         result = self.result
-        sampled = self.method in _SAMPLED or any("By MCMC" in n for n in getattr(result, "notes", ()))
+        sampled = self.method in _SAMPLED or getattr(result, "method", "") == "mcmc"
         return sampled or getattr(result, "bootstrap", None) is not None
 
     @property

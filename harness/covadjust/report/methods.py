@@ -15,7 +15,7 @@ SOURCES = {
     "227-240.",
     "Lefebvre et al. 2014": "Lefebvre G, et al. (2014). Extending the Bayesian Adjustment for Confounding algorithm to "
     "binary treatment covariates to estimate the effect of smoking on carotid intima-media thickness: the "
-    "Multi-Ethnic Study of Atherosclerosis.",
+    "Multi-Ethnic Study of Atherosclerosis. Statistics in Medicine 33.",
     "Luijken et al. 2022": "Luijken K, Groenwold RHH, van Smeden M, Strohmaier S, Heinze G (2022; in print 2024). A "
     "comparison of full model specification and backward elimination of potential confounders when estimating "
     "marginal and conditional causal effects on binary outcomes from observational data. Biometrical Journal 66: "
@@ -23,7 +23,8 @@ SOURCES = {
     "Lunceford and Davidian 2004": "Lunceford JK, Davidian M (2004). Stratification and weighting via the propensity "
     "score in estimation of causal treatment effects: a comparative study. Statistics in Medicine 23: 2937-2960.",
     "McCandless et al. 2009": "McCandless LC, Gustafson P, Austin PC, Levy AR (2009). Covariate balance in a Bayesian "
-    "propensity score analysis of beta blocker therapy in heart failure patients.",
+    "propensity score analysis of beta blocker therapy in heart failure patients. Epidemiologic Perspectives & "
+    "Innovations 6.",
     "Puhr et al. 2017": "Puhr R, Heinze G, Nold M, Lusa L, Geroldinger A (2017). Firth's logistic regression with rare "
     "events: accurate effect estimates and predictions? Statistics in Medicine 36: 2302-2317.",
     "Spertus and Normand 2017": "Spertus J, Normand S-L (2017). Bayesian causal inference in high dimensional data "

@@ -7,12 +7,10 @@ from typing import Any, TypedDict
 import numpy as np
 
 from covadjust.errors import (
-    CovadjustWarning,
     InputError,
-    SeparationWarning,
     check_choice,
     check_count,
-    warn,
+    listed,
 )
 from covadjust.formula.study import Covariates, Study, build_study
 from covadjust.inference.parallel import Workers
@@ -48,7 +46,7 @@ class Averager:
     @classmethod
     def of(cls, study: Study, options: ModelOptions, seed: Any = None, workers: Workers | None = None) -> "Averager":
         """Check the options, and choose the method unless they do."""
-        forced = list(dict.fromkeys(map(study.design.find_term, _listed(options.get("forced", ())))))
+        forced = list(dict.fromkeys(map(study.design.find_term, listed(options.get("forced", ())))))
         count, min_size, max_size = (
             len(study.design.terms) - len(forced),
             options.get("min_size", 0),
@@ -102,21 +100,15 @@ class Averager:
                 f"By MCMC: {worst['draws']:,.0f} draws in {self.chains.count} chains, seed {self.chains.seed}; "
                 f"R-hat at most {worst['r_hat']:.3f}; Monte Carlo error {worst['mc_error']:.2g}."
             )
-        for trouble in (troubles := spaces.notes()):
-            warn(trouble, SeparationWarning if trouble.startswith("Separation") else CovadjustWarning)
         marginal = "difference in mean outcome" if study.exposure.levels else "mean slope of the outcome"
         scale = [f"The effect is marginal: the {marginal} under {study.family} models."] * (study.family != "gaussian")
-        return [how, *scale, *troubles, *study.notes()]
-
-
-def _listed(terms: Covariates) -> list[str]:
-    return [terms] if isinstance(terms, str) else list(terms)
+        return [how, *scale, *spaces.notes(), *study.notes()]
 
 
 def bac_study(data: Any, outcome: str, exposure: str, covariates: Covariates, options: ModelOptions) -> Study:
     """The study, with any forced covariates that are not among the others."""
-    forced = _listed(options.get("forced", ()))
-    terms = [*_listed(covariates), *forced] if forced else covariates
+    forced = listed(options.get("forced", ()))
+    terms = [*listed(covariates), *forced] if forced else covariates
     return build_study(data, outcome, exposure, terms, options.get("family"))
 
 

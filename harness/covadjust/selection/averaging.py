@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from covadjust.formula.study import Covariates
 from covadjust.formula.syntax import quote
 from covadjust.inference.distributions import normal_columns
 from covadjust.inference.parallel import Workers
-from covadjust.inference.result import Result, Summary
+from covadjust.inference.result import Result, Summary, table_of
 from covadjust.kernels.subsets import EFFECT
 from covadjust.plots import curves, distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
@@ -33,7 +33,8 @@ from covadjust.selection.spaces import Layout, Spaces
 def _estimates(posteriors: Sequence[Posterior], alpha: float) -> pd.DataFrame:
     estimate, se, within, between = np.array([(p.estimate, p.se, p.within, p.between) for p in posteriors]).T
     columns = normal_columns(estimate, se, alpha) | {"se_within": np.sqrt(within), "se_between": np.sqrt(between)}
-    return pd.DataFrame(columns, pd.Index([posterior.omega for posterior in posteriors], name="omega"))
+    index = pd.Index(np.array([posterior.omega for posterior in posteriors]), name="omega")
+    return table_of(columns, index)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +46,12 @@ class BacGrid(Result):
     method: str  # "exact" or "mcmc"
     notes: tuple[str, ...]
     layout: Layout
+
+    @classmethod
+    def of(cls, averager: Averager, spaces: Spaces, posteriors: Sequence[Posterior], *more: Any) -> Self:
+        """With `more` for the fields of a subclass."""
+        title, notes = f"BAC: effect of {averager.layout.study.comparison}", averager.notes(spaces, posteriors)
+        return cls(title, tuple(posteriors), averager.method, tuple(notes), averager.layout, *more)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per omega, with normal limits and the within- and between-model parts of `se`."""
@@ -204,19 +211,12 @@ def bac(
     omegas, study = check_omegas(omega), bac_study(data, outcome, exposure, covariates, options)
     averager = Averager.of(study, options, seed, Workers(n_jobs, progress=progress))
     spaces, single = Spaces(averager.layout), np.ndim(omega) == 0
-    posteriors = tuple(averager.posteriors(spaces, omegas, with_models=single))
-    shared = (
-        f"BAC: effect of {study.comparison}",
-        posteriors,
-        averager.method,
-        tuple(averager.notes(spaces, posteriors)),
-        averager.layout,
-    )
+    posteriors = averager.posteriors(spaces, omegas, with_models=single)
     if not single:
-        return BacGrid(*shared)
+        return BacGrid.of(averager, spaces, posteriors)
     plain = {quote(name): name for name in study.design.source.names}  # a column is listed as the user named it
     candidates, everything = (
         tuple(plain.get(term, term) for term in terms)
         for terms in (averager.layout.candidates, study.design.term_columns)
     )
-    return Bac(*shared, candidates, everything, averager.chains)
+    return Bac.of(averager, spaces, posteriors, candidates, everything, averager.chains)

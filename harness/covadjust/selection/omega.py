@@ -100,14 +100,9 @@ def choose_omega(
     omegas, study = check_omegas(omega), bac_study(data, outcome, exposure, covariates, options)
     averager, n = Averager.of(study, options, 0 if isinstance(seed, RRandom) else seed), len(study.y)
     spaces, workers = Spaces(averager.layout), Workers(n_jobs, backend, progress)
-    *posteriors, reference = averager.posteriors(spaces, [*omegas, math.inf], False)
-    grid = BacGrid(
-        f"BAC: effect of {study.comparison}",
-        tuple(posteriors),
-        averager.method,
-        tuple(averager.notes(spaces, posteriors)),
-        averager.layout,
-    )
+    found = averager.posteriors(spaces, omegas + [math.inf] * (math.inf not in omegas), False)
+    posteriors, reference = found[: len(omegas)], max(found, key=lambda posterior: posterior.omega)
+    grid = BacGrid.of(averager, spaces, posteriors)
     names, estimates = [f"omega {value:g}" for value in omegas], np.array([p.estimate for p in posteriors])
     if by == "bootstrap":
         runs = run_bootstrap(

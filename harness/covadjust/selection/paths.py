@@ -1,17 +1,19 @@
 """The selection procedures on arrays. Each returns its steps and the full design's columns that remain."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.formula.design import Design
+from covadjust.regression.deviance import Baseline, deviances_and_ranks
 from covadjust.regression.estimation import Estimate, estimate
 from covadjust.regression.likelihood import Likelihood
-from covadjust.regression.nested import deviances_and_ranks
 from covadjust.regression.optimum import find_optimum
-from covadjust.selection.candidates import Candidate, Eliminator, Rule, Test, glm_tests, least_strong
+from covadjust.selection.candidates import Candidate, Rule, Test, glm_tests, least_strong
+from covadjust.selection.elimination import weakest_in_turn
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Procedure:
     tau: float | None = None
     passive: frozenset[str] | None = None
 
-    def removable(self, present: dict[str, range]) -> list[str]:
+    def removable(self, present: Collection[str]) -> list[str]:
         """Terms that are not kept, and that no present interaction contains."""
         keep, within = self.keep, self.within
         return [
@@ -51,11 +53,17 @@ def full_candidate(design: Design, solution: Estimate) -> Candidate:
 
 
 def _backward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[int]]:
-    model, steps, threshold = Eliminator(full, procedure.rule), [], procedure.rule.threshold
-    while (terms := procedure.removable(model.spans)) and (test := model.weakest(terms)).strength <= threshold:
-        steps.append(test)
-        model.remove(test.term)
-    return steps, model.columns
+    model, steps, threshold = full, list[Test](), procedure.rule.threshold
+    releasing = frozenset().union(*procedure.within.values())  # others may leave once one of these has
+    terms, gone = procedure.removable(model.spans), list[str]()
+    while terms:
+        model = model.without(*gone) if gone else model
+        tests = weakest_in_turn(model, terms, releasing, procedure.rule)
+        weak = [test for test in tests if test.strength <= threshold]
+        steps += weak
+        gone = [test.term for test in weak]
+        terms = procedure.removable([t for t in model.spans if t not in gone]) if len(weak) == len(tests) else []
+    return steps, [model.columns[j] for j in model.positions_without(gone)]
 
 
 def _spread(likelihood: Likelihood, values: Floats) -> Floats:
@@ -98,16 +106,13 @@ def _forward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[in
     present = set(procedure.keep) | {term for term, larger in procedure.within.items() if larger & procedure.keep}
 
     def positions(terms: set[str]) -> list[int]:
-        absent = {j for term, span in full.spans.items() if term not in terms for j in span}
-        return [j for j in range(len(full.columns)) if j not in absent]
+        return full.positions_without(full.spans.keys() - terms)
 
     def test_in_larger(term: str) -> Test:
         columns = positions(present | {term})
         first = columns.index(full.spans[term].start)
-        span = range(first, first + len(full.spans[term]))
-        return Candidate(estimate(method, likelihood.with_columns(columns)), {term: span}, columns).test([term], rule)[
-            0
-        ]
+        spans = {term: range(first, first + len(full.spans[term]))}
+        return Candidate(estimate(method, likelihood.with_columns(columns)), spans, columns).test([term], rule)[0]
 
     steps: list[Test] = []
     while True:
@@ -119,7 +124,7 @@ def _forward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[in
         }
         terms = [term for term in full.spans if term not in present and term not in waiting]
         if method == "glm":
-            current = estimate(method, likelihood.with_columns(positions(present)))
+            current = Baseline.of(find_optimum(likelihood.with_columns(positions(present))))
             larger = (find_optimum(likelihood.with_columns(positions(present | {term}))) for term in terms)
             tests = glm_tests(terms, current, deviances_and_ranks(larger), rule)
         else:

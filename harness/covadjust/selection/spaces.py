@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.errors import ConvergenceError, InputError
+from covadjust.errors import ConvergenceError, InputError, SeparationWarning, warn
 from covadjust.formula.study import Study
-from covadjust.kernels.linalg import aligned_zeros, gram
+from covadjust.kernels.linalg import aligned_zeros, gram, square
 from covadjust.kernels.newton import CONVERGED
-from covadjust.kernels.objective import Problem
+from covadjust.kernels.objective import Problem, W, Y
 from covadjust.kernels.subsets import (
     ALIASED,
     EFFECT,
@@ -21,63 +22,87 @@ from covadjust.kernels.subsets import (
     average_predictions,
     fit_model,
     make_bench,
+    standardise,
 )
 from covadjust.regression.family import get_family
 
 FAILED_FITS = "Some of BAC's models did not converge. Look for extreme covariate values, or for separation."
+_ONE_VALUE = "The outcome or the exposure takes only one value in these rows."
+
+
+class Columns(NamedTuple):
+    """What both sides share: the intercept, the standardised covariates, and last the exposure."""
+
+    z: Floats  # (columns, padded n)
+    starts: Ints
+    w: Floats
+    unit: float  # of the exposure
+    binary: bool  # whether the exposure is 0 and 1, and so left as it is
+
+    @classmethod
+    def of(cls, x: Floats, starts: Ints, exposure: Floats, w: Floats) -> "Columns":
+        """`x` is (columns, n), with the intercept first."""
+        z, binary = aligned_zeros(len(x) + 1, len(w)), bool(np.all((exposure == 0) | (exposure == 1)))
+        z[0, : len(w)], z[-1, : len(w)] = 1, exposure
+        standardise(x[1:], w, z[1:])
+        return cls(z, starts, w, 1.0 if binary else standardise(exposure[None], w, z[-1:])[1, 0], binary)
+
+
+def _bordered(inner: Floats, z: Floats, v: Floats, response: Floats) -> Floats:
+    """z diag(v) z', which is `inner`, with a further row and column for a response."""
+    p, whole, weighted = len(z), square(len(z) + 1), v * response
+    whole[:p, :p], whole[p, p] = inner[:p, :p], weighted @ response
+    whole[p, :p] = whole[:p, p] = z @ weighted
+    return whole
 
 
 class Side:
     """Every model for one response. Effects and predictions are on its own scale, once `unscale`d."""
 
-    def __init__(
-        self, x: Floats, starts: Ints, y: Floats, w: Floats, family: str, exposure: Floats | None = None
-    ) -> None:
-        """`x` is (columns, n) with the intercept first; `exposure` makes it an outcome side."""
-        self.family, n, size = get_family(family), len(y), float(w.sum())
-        self.linear, self.count = family == "gaussian", len(starts) - 1
-        p = len(x) + (exposure is not None)
-        self._z = z = aligned_zeros(p + 1, n)
-        z[: len(x), :n], z[p, :n] = x, y
-        binary = exposure is not None and bool(np.all((exposure == 0) | (exposure == 1)))
-        if exposure is not None:
-            z[p - 1, :n] = exposure
-        centres, scales = _standardise(z[:, :n], w, [0, *[p - 1] * binary, *[p] * (not self.linear)])
-        self._centre, self._spread, self._drift = centres[p], scales[p], 0.0
-        self._effect_scale = 1.0 if exposure is None else scales[p] / scales[p - 1]
+    def __init__(self, columns: Columns, y: Floats, family: str, with_exposure: bool) -> None:
+        z, starts, w, unit, binary = columns
+        z, n, size = z if with_exposure else z[:-1], len(y), float(w.sum())
+        self.family, self.linear, self.count = get_family(family), family == "gaussian", len(starts) - 1
         rows = aligned_zeros(3, n)
-        rows[0, :n], rows[1, :n] = y, w
-        problem = Problem(z[:p], rows, n, self.family.code, self.family.link_code, False)
+        rows[Y, :n], rows[W, :n] = y, w
+        self._centre, self._spread = 0.0, 1.0
+        if self.linear:
+            self._centre, self._spread = standardise(y[None], w, rows)[:, 0]
+        self._drift, self._effect_scale = 0.0, self._spread / unit
         level = 0.0 if self.linear else float(self.family.eta(w @ y / size))
         if not np.isfinite(level):
-            raise InputError("The outcome or the exposure takes only one value in these rows.")
-        self.space = Space(problem, gram(z, rows[1]), starts, size, level, binary)
-        self.full, self.columns = self._refer(np.full(n, level) if not self.linear else None)
-        if self.linear and exposure is not None and np.isfinite(self.full[EFFECT]):
-            # Taking the exposure's effect out of y changes no model's fit, and spares a cancellation.
-            self._drift = self.full[EFFECT]
-            z[p] -= self._drift * z[p - 1]
-            self.space = self.space._replace(gram=gram(z, rows[1]))
-            self.full, self.columns = self._refer(None)
-        elif not self.linear and self.full[STATUS] == CONVERGED:
-            self._refer(self._eta, fit=False)
+            raise InputError(_ONE_VALUE)
+        problem = Problem(z, rows, n, self.family.code, self.family.link_code, False)
+        if self.linear:
+            inner = gram(z, rows[W])
+            self.space = Space(problem, _bordered(inner, z, rows[W], rows[Y]), starts, size, level, binary)
+            self._fit_full()
+            if with_exposure and np.isfinite(self.full[EFFECT]):
+                # Taking the exposure's effect out of y changes no model's fit, and spares a cancellation.
+                self._drift = self.full[EFFECT]
+                self.space = self.space._replace(gram=_bordered(inner, z, rows[W], rows[Y] - self._drift * z[-1]))
+                self._fit_full()
+        else:
+            self.space = Space(
+                problem, self._expansion(problem, np.full(z.shape[1], level)), starts, size, level, binary
+            )
+            theta = self._fit_full()
+            if self.full[STATUS] == CONVERGED:
+                self.space = self.space._replace(gram=self._expansion(problem, theta @ z[self.columns]))
 
-    def _refer(self, eta: Floats | None, fit: bool = True) -> tuple[Floats, Ints]:
-        """Expand the deviance about `eta`, and fit the full model."""
-        space, z, n = self.space, self._z, self.space.problem.n
-        if eta is not None:
-            y, w = space.problem.rows[:2, :n]
-            mu, _, slope, _ = self.family.means(eta)
-            slope = np.maximum(slope, 1e-10)
-            v = np.zeros(z.shape[1])
-            z[-1, :n], v[:n] = eta + (y - mu) / slope, w * slope
-            self.space = space = space._replace(gram=gram(z, v))
-        if not fit:
-            return self.full, self.columns
-        bench, found = make_bench(space), np.empty(5)
-        rank = fit_model(space, np.ones(self.count, dtype=bool), bench, self.linear, found)
-        self._eta = bench.theta[:rank] @ z[bench.columns[:rank], :n] if not self.linear else None
-        return found, bench.columns[:rank]
+    def _expansion(self, problem: Problem, eta: Floats) -> Floats:
+        """The least-squares problem that approximates the deviance about `eta`."""
+        mu, _, slope, _ = self.family.means(eta)
+        slope = np.maximum(slope, 1e-10)
+        v = problem.rows[W] * slope
+        return _bordered(gram(problem.z, v), problem.z, v, eta + (problem.rows[Y] - mu) / slope)
+
+    def _fit_full(self) -> Floats:
+        """Set `full` to the full model's LOGLIK ... STATUS and `columns` to its own, and return its theta."""
+        bench, self.full = make_bench(self.space), np.empty(5)
+        rank = fit_model(self.space, np.ones(self.count, dtype=bool), bench, self.linear, self.full)
+        self.columns: Ints = bench.columns[:rank]
+        return bench.theta[:rank]
 
     @property
     def fits_exactly(self) -> bool:
@@ -108,21 +133,6 @@ class Side:
         return self._centre + self._spread * averages
 
 
-def _standardise(z: Floats, w: Floats, leave: list[int]) -> tuple[Floats, Floats]:
-    """Centre and scale rows in place. A constant one becomes zero."""
-    first = z[:, 0].copy()
-    first[leave] = 0
-    z -= first[:, None]  # exact for a constant row, which the mean is not
-    centres = z @ w / w.sum()
-    centres[leave] = 0
-    z -= centres[:, None]
-    scales = np.sqrt(np.einsum("ij,ij,j->i", z, z, w) / w.sum())
-    scales[scales <= 1e-13 * np.abs(first)] = np.inf
-    scales[leave] = 1
-    z /= scales[:, None]
-    return first + centres, np.where(np.isfinite(scales), scales, 0.0)
-
-
 @dataclass(frozen=True, eq=False)
 class Layout:
     """A study's columns in the order of a `Space`, and the limits on a model's size."""
@@ -145,7 +155,7 @@ class Layout:
         sizes = (min_size, len(candidates) if max_size is None else min(max_size, len(candidates)))
         return cls(
             study,
-            study.design.matrix.T[columns],
+            np.ascontiguousarray(study.design.matrix.T[columns] if forced else study.design.matrix.T),
             [study.design.names[j] for j in columns],
             starts,
             candidates,
@@ -161,27 +171,28 @@ class Spaces:
         counts = np.ones(len(study.y)) if rows is None else np.bincount(rows, minlength=len(study.y)).astype(float)
         self.used = np.flatnonzero(counts)
         self.w, self.a, self.y = counts[self.used], study.exposure.values[self.used], study.y[self.used]
-        self._x = layout.x if rows is None else layout.x.take(self.used, axis=1)
+        x = layout.x if rows is None else layout.x.take(self.used, axis=1)
         if np.ptp(self.a) == 0 or np.ptp(self.y) == 0:
-            raise InputError("The outcome or the exposure takes only one value in these rows.")
+            raise InputError(_ONE_VALUE)
+        self._columns = Columns.of(x, layout.starts, self.a, self.w)
 
     @cached_property
     def exposure(self) -> Side:
         """The exposure's models."""
         family = "binomial" if self.layout.study.exposure.levels else "gaussian"
-        return Side(self._x, self.layout.starts, self.a, self.w, family)
+        return Side(self._columns, self.a, family, with_exposure=False)
 
     @cached_property
     def outcome(self) -> Side:
         """The outcome's models."""
         study = self.layout.study
-        side = Side(self._x, self.layout.starts, self.y, self.w, study.family, self.a)
+        side = Side(self._columns, self.y, study.family, with_exposure=True)
         if side.full[RANK] >= len(self.w):
             raise InputError(
-                f"BAC needs more rows than columns: there are {len(self.w):,} and {len(self._x) + 1:,}. "
+                f"BAC needs more rows than columns: there are {len(self.w):,} and {len(self.layout.x) + 1:,}. "
                 "Use fewer covariates."
             )
-        if side.columns[-1] != len(self._x):
+        if side.columns[-1] != len(self.layout.x):
             raise InputError(
                 f"The covariates determine the exposure '{study.exposure.name}' exactly. Remove those that do."
             )
@@ -190,17 +201,19 @@ class Spaces:
         return side
 
     def notes(self) -> list[str]:
-        """What the full models show of aliasing and separation."""
-        notes, kept = [], set(self.outcome.columns.tolist())
+        """What the full models show of aliasing and separation. Each also warns."""
+        notes, kept = list[str](), set(self.outcome.columns.tolist())
         if aliased := [name for j, name in enumerate(self.layout.names) if j not in kept]:
-            notes.append(
+            note = (
                 f"Other covariates determine {', '.join(aliased)}. Models count only their independent columns, "
                 "so collinear covariates share their inclusion probability."
             )
+            notes.append(warn(note))
         for role, side in (("exposure", self.exposure), ("outcome", self.outcome)):
             if side.full[STATUS] != CONVERGED:
-                notes.append(
+                note = (
                     f"Separation: the covariates predict the {role} exactly in some rows. "
                     "Such models are scored by the limit of their likelihood."
                 )
+                notes.append(warn(note, SeparationWarning))
         return notes

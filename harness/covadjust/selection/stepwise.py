@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from covadjust.errors import InputError, check_choice
+from covadjust.errors import InputError, check_choice, listed
 from covadjust.formula.design import Design
 from covadjust.inference.distributions import chi_square_p
 from covadjust.inference.result import Result, Summary
@@ -82,7 +82,7 @@ def describe(procedure: Procedure) -> str:
 
 
 def _terms(design: Design, names: Names) -> frozenset[str]:
-    return frozenset(map(design.find_term, [names] if isinstance(names, str) else () if names is None else names))
+    return frozenset(map(design.find_term, () if names is None else listed(names)))
 
 
 def make_procedure(

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, listing
+from covadjust.errors import InputError, listed, listing
 from covadjust.inference.distributions import critical_value
 from covadjust.inference.result import Result
 from covadjust.simulation.listening import listening
-from covadjust.simulation.scenarios import Scenario, as_list, key, stream
+from covadjust.simulation.scenarios import Scenario, key, stream
 from covadjust.simulation.study import Estimators, Generate, estimator_names
 
 FIELDS = ("estimate", "se", "lower", "upper")
@@ -86,7 +86,7 @@ class Replicator:
 
     def _spread(self, names: Any, value: Any) -> list[list[list[float]]]:
         """(estimands, the function's estimators, FIELDS)."""
-        own = as_list(names)
+        own = listed(names)
         parts = [value] if isinstance(names, str) else _pick(value, own, own[0], "estimator")
         picked = [_pick(part, self.estimands, name, "estimand") for name, part in zip(own, parts, strict=True)]
         return [[_numbers(*pair) for pair in zip(row, own, strict=True)] for row in zip(*picked, strict=True)]
@@ -98,7 +98,7 @@ class Replicator:
         values, failures, warned = np.full((*shape, len(FIELDS)), np.nan), np.full(shape, None), np.full(shape, None)
         calls = []
         for names, function in self.estimators.items():
-            own = as_list(names)
+            own = listed(names)
             first = order.index(own[0])
             calls.append((names, function, key({"estimator": own[0]}), slice(first, first + len(own))))
         with listening() as heard:

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from covadjust.errors import InputError, check_choice
+from covadjust.errors import InputError, check_choice, listed
 from covadjust.inference.result import Result, Summary
 from covadjust.plots.nested_loop import nested_loop
 from covadjust.simulation.measures import COLUMNS, COUNTS, MEASURES, Performance
 from covadjust.simulation.replicates import Chunk
-from covadjust.simulation.scenarios import as_list, counted
+from covadjust.simulation.scenarios import counted
 from covadjust.simulation.store import Manifest, Store
 
 _MAX_MESSAGES = 100  # distinct ones that are tallied; the store has all
@@ -115,10 +115,10 @@ class Simulation(Result):
         The estimand is the first by default. The loops are the factors `by`, outermost first, then the others.
         """
         manifest, estimand = self.manifest, self.manifest.estimands[0] if estimand is None else estimand
-        names = manifest.estimators if estimators is None else as_list(estimators)
+        names = manifest.estimators if estimators is None else listed(estimators)
         check_choice("measure", measure, MEASURES)
         check_choice("estimand", estimand, manifest.estimands)
-        for argument, given, known in (("estimators", names, manifest.estimators), ("by", as_list(by), self.factors)):
+        for argument, given, known in (("estimators", names, manifest.estimators), ("by", listed(by), self.factors)):
             for name in given:
                 check_choice(argument, name, known)
         rows = self._table[self._table["estimand"] == estimand]
@@ -132,7 +132,7 @@ class Simulation(Result):
             raise InputError(f"These estimators have no {measure} for {estimand}. Choose another measure.")
         loops: list[str] = []
         scenarios, count = pd.DataFrame(manifest.scenarios), 1
-        for name in dict.fromkeys([*as_list(by), *self.factors]):
+        for name in dict.fromkeys([*listed(by), *self.factors]):
             if (finer := len(scenarios.drop_duplicates([*loops, name]))) > count:  # or the outer loops determine it
                 loops, count = [*loops, name], finer
         label, title = measure.replace("_", " "), f"{manifest.study}: {estimand}"

@@ -2,20 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Mapping, Sized
 from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from covadjust.errors import InputError, listing
+from covadjust.errors import InputError, listed, listing
 
 Scenario: TypeAlias = Mapping[str, Any]
-
-
-def as_list(values: Any) -> list[Any]:
-    """One value or several."""
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
 
 
 def grid(**factors: Any) -> list[Scenario]:
@@ -25,7 +20,7 @@ def grid(**factors: Any) -> list[Scenario]:
     >>> grid(n=[50, 100], model="linear")
     [{'n': 50, 'model': 'linear'}, {'n': 100, 'model': 'linear'}]
     """
-    return [dict(zip(factors, values, strict=True)) for values in product(*map(as_list, factors.values()))]
+    return [dict(zip(factors, values, strict=True)) for values in product(*map(listed, factors.values()))]
 
 
 def counted(scenarios: Sized) -> str:
@@ -59,7 +54,7 @@ def stream(seed: int, scenario: int, replicate: int, user: int) -> np.random.Gen
 
 def checked(scenarios: Any) -> list[Scenario]:
     """A list of dicts, or a DataFrame's rows, as distinct scenarios with the same factors."""
-    given = scenarios.to_dict("records") if hasattr(scenarios, "iloc") else as_list(scenarios)
+    given = scenarios.to_dict("records") if hasattr(scenarios, "iloc") else listed(scenarios)
     if not given or not all(isinstance(one, Mapping) and all(isinstance(n, str) for n in one) for one in given):
         raise InputError("scenarios must be one or more dicts with text keys, as from grid(n=[100, 200]).")
     found: dict[int, Scenario] = {}

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from covadjust.errors import InputError, check_choice, check_count, listing, suggestion
+from covadjust.errors import InputError, check_choice, check_count, listed, listing, suggestion
 from covadjust.simulation.measures import COLUMNS
-from covadjust.simulation.scenarios import Scenario, as_list, checked, counted, key, plain
+from covadjust.simulation.scenarios import Scenario, checked, counted, key, plain
 
 Generate: TypeAlias = Callable[[Scenario, np.random.Generator], Any]
 Estimators: TypeAlias = Mapping[Any, Callable[[Any, np.random.Generator], Any]]
@@ -21,7 +21,7 @@ _RESERVED = {"estimand", "estimator", "truth", "replicate", "estimate", "se", "l
 
 def estimator_names(estimators: Estimators) -> list[str]:
     """With the names of a function that gives several estimators spread out."""
-    return [name for names in estimators for name in as_list(names)]
+    return [name for names in estimators for name in listed(names)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,7 +109,7 @@ class Study:
         kept = self.scenarios
         for name, values in wanted.items():
             self._check_factor(name)
-            known, values = dict.fromkeys(scenario[name] for scenario in kept), as_list(values)
+            known, values = dict.fromkeys(scenario[name] for scenario in kept), listed(values)
             if absent := [value for value in values if value not in known]:
                 raise InputError(f"No scenario has {name} = {absent[0]!r}. Choose from {listing(known, 12)}.")
             kept = [scenario for scenario in kept if scenario[name] in values]
@@ -119,7 +119,7 @@ class Study:
         """A random `count` of the scenarios, or of each group that shares its values of the factors `by`."""
         check_count("count", count)
         check_count("seed", seed, 0, 2**128 - 1)
-        factors, groups = as_list(by), defaultdict(list)
+        factors, groups = listed(by), defaultdict(list)
         for name in factors:
             self._check_factor(name)
         for scenario in self.scenarios:

@@ -22,6 +22,16 @@ def test_workers_never_change_the_numbers(backend, seed):
     np.testing.assert_array_equal(serial.draws, parallel.draws)
 
 
+@pytest.mark.parametrize("n", [7, 3000, 20_000])
+def test_a_replicate_depends_only_on_the_seed_and_its_number(n):
+    values = np.arange(n, dtype=float)
+    few, many = (ca.bootstrap(np.mean, values, count, seed=5, n_jobs=jobs) for count, jobs in ((12, 1), (60, 2)))
+    np.testing.assert_array_equal(few.draws, many.draws[:12])
+    many.indices(11)[:] = 0
+    assert [values[many.indices(k)].mean() for k in (11, 59, 0)] == many.draws[[11, 59, 0], 0].tolist()
+    assert len({many.indices(k).tobytes() for k in range(60)}) == 60
+
+
 def test_given_indices_and_a_recorded_seed_repeat_a_run():
     first = ca.bootstrap(np.median, VALUES, 30)
     indices = [first.indices(k) for k in range(30)]
