@@ -29,10 +29,11 @@ def _column(cells: list[Any], verbatim: bool) -> pd.Series:
     return stripped(pd.Series(texts, dtype=object))
 
 
-def _rows(sheet: Any) -> list[list[Any]]:
+def _rows(book: Any, name: str, has_merges: bool) -> list[list[Any]]:
     """A cell that is merged down a column, as a group's name often is, gives its value to each of its rows."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in (sheet.merged_cell_ranges or ()) if rows else ():
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if rows and has_merges else ():
         for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
             row[left] = rows[top][left]
     return rows
@@ -50,7 +51,7 @@ def read_workbook(path: Path, request: Request) -> Cells:
     with path.open("rb") as file:
         book = calamine.CalamineWorkbook.from_filelike(file)
     sheets = {
-        sheet.name: _rows(book.get_sheet_by_name(sheet.name, load_merged_cells=path.suffix.lower() != ".ods"))
+        sheet.name: _rows(book, sheet.name, path.suffix.lower() != ".ods")  # whose merges calamine cannot read
         for sheet in book.sheets_metadata
         if sheet.typ == calamine.SheetTypeEnum.WorkSheet
     }

@@ -62,6 +62,13 @@ def test_a_workbook_as_people_keep_it(workbook):
     np.testing.assert_array_equal(found.astype(float).T, [[1, 0, 1], [1.234, 2.5, np.nan], [1, 0, np.nan]])
 
 
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_other_workbook_formats(suffix):
+    found = ca.read(FILES / f"trial.{suffix}")
+    assert found.pop("arm").tolist() == ["None", "Drug", "Drug"]
+    np.testing.assert_array_equal(found[["dose", "died"]].astype(float).T, [[1.5, 2.25, np.nan], [1, 0, 1]])
+
+
 def test_a_merged_cell_fills_its_rows(tmp_path):
     book = openpyxl.Workbook()
     for row in (["site", "x"], ["west", 1], [None, 2], [None, 3]):
