@@ -65,6 +65,13 @@ def cohort(n, k, events=0.25, factors=0, weights=None):
     return Input(pd.DataFrame(columns), weights)
 
 
+def separated(n, k):
+    """The last covariate is rare, and all who have it have the event."""
+    data = cohort(n, k).data
+    rare = data["y"] * (np.random.default_rng([SEED, n]).random(n) < 0.2)
+    return Input(data.assign(**{f"x{k}": rare}))
+
+
 @cache
 def nhefs():
     names = ["sex", "race", "age", "education", "smokeintensity", "smokeyrs", "exercise", "active", "wt71"]

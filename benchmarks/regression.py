@@ -11,7 +11,7 @@ from firthmodels.adapters.statsmodels import FirthLogit
 
 import covadjust as ca
 from covadjust.kernels.objective import evaluate
-from inputs import cohort, nhefs
+from inputs import cohort, nhefs, separated
 from tasks import Task, python_peer, r_peer
 
 
@@ -112,6 +112,7 @@ def shapes(more_tasks=()):
         "2% events, n = 3,100": cohort(3100, 13, events=0.02),
         "70 columns, n = 640": cohort(640, 68),
         "weights, n = 1,900": cohort(1900, 13, weights="w"),
+        "separation, n = 90": separated(90, 6),
         "NHEFS": nhefs(),
     }
     row("task", "fastest peer", *inputs, header=True)

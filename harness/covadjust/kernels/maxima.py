@@ -3,8 +3,8 @@
 The penalty rewards a row for staying near p = 1/2, so it can hold a far-out row where the other
 rows would not have it. Let q be the variance of a row's linear predictor with that row left out.
 Along the row's own direction the objective is concave unless q > 13.5, and rows that are held
-together each have a variance above 2. Only such rows lead to further starts. If they do, and the problem is small
-or turns out to have several maxima, scattered starts follow.
+together each have a variance above 2. Only such rows lead to further starts. In a small problem with
+several of them, some starts are also scattered widely.
 """
 
 import math
@@ -52,16 +52,16 @@ _LOOSE = 8.0  # q from which a row is tried on its own
 _CHEAP = 50_000  # rows x columns^2 below which a search costs less than judging whether to make it
 _ROWS_TRIED = 40
 _ROW_STARTS = 16
-_SCATTERED, _SCATTER = 10, 20.0  # how many starts, and up to how many standard errors away on each axis
+_SCATTERED, _SCATTER = 8, 20.0  # how many starts, and up to how many standard errors away on each axis
 
 
 @internal
-def _may_be_held(work: Work) -> bool:
-    """The cheapest sign of other maxima: some row's linear predictor is poorly determined."""
+def _count_held(work: Work) -> int:
+    """The cheapest sign of other maxima: rows whose linear predictor is poorly determined."""
     count = 0
     for variance in work.rows[VARIANCE]:
         count += variance > HELD
-    return count > 0
+    return count
 
 
 @inlined
@@ -145,12 +145,29 @@ def _levels_off(problem: Problem, point: Floats, direction: Floats, scale: float
     return dot(probe.vectors[SCORE], direction) * scale > -0.38
 
 
+@inlined
+def _scatter(problem: Problem, work: Work, theta: Floats, constraints: Floats, starts: Floats) -> None:
+    """Fill `starts` with points all around `theta`, from a fixed stream of numbers."""
+    p, zero, state = problem.z.shape[0], as_int(0), 1
+    step, row = work.vectors[STEP], work.vectors[TRIAL]
+    for k in range(starts.shape[0]):
+        for j in range(p):
+            state = state * 950_706_376 % 2_147_483_647
+            row[j] = _SCATTER * (state / 2.0**30 - 1.0)
+        combine(work.squares[ROOT], p, row, step, zero, step.size)
+        combine(work.squares[INFO], p, step, row, zero, row.size)
+        newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)
+        assign(starts[k], theta)
+        add_multiple(starts[k], 1.0, step)
+
+
 @internal
 def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats) -> Floats:
     """Points from which a climb may find another maximum than `theta`, where `work` was evaluated."""
-    if not _may_be_held(work):
+    held = _count_held(work)
+    if held == 0:
         return constraints[:0]
-    starts = aligned_zeros(as_int(_ROW_STARTS + 6), theta.size - 1)
+    starts = aligned_zeros(as_int(_ROW_STARTS + _SCATTERED + 6), theta.size - 1)
     z, v, variance, loose = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
     p = z.shape[0]
     step, row = work.vectors[STEP], work.vectors[TRIAL]
@@ -159,7 +176,7 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
         assign(starts[0], theta)
         add_multiple(starts[0], 1.0, step)
         count = 1
-    many, cheap = 0, problem.n * p * p < _CHEAP
+    many, still_loose, cheap = 0, 0, problem.n * p * p < _CHEAP
     for i in range(v.size):
         rest = 1.0 - v[i] * variance[i]  # 0 for a row alone in its category, which cannot be held
         loose[i] = variance[i] / rest if rest > 1e-12 else 0.0
@@ -175,6 +192,7 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
             row[j] = z[j, chosen]
         free = newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)[0]
         q, eta = free / (1.0 - v[chosen] * free), work.rows[ETA, chosen]
+        still_loose += q > _LOOSE  # under the constraints
         for side in (-1.0, 1.0):
             if q > _LOOSE and count < _ROW_STARTS:
                 target = _other_peak(eta, problem.rows[Y, chosen], problem.rows[W, chosen], q, side)
@@ -188,7 +206,10 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
                         assign(starts[count], theta)
                         add_multiple(starts[count], side * min(2.0 * q, 200.0) / free, step)
                         count += 1
-    if count > 0 or (many > 0 and cheap):  # near separation the maxima also lie along the ray through theta
+    if cheap and (still_loose > 1 or (4 * held > problem.n and many + count > 0)):
+        _scatter(problem, work, theta, constraints, starts[count : count + _SCATTERED])
+        count += _SCATTERED
+    if count > 0 or (cheap and still_loose > 0):  # near separation the maxima also lie along the ray through theta
         combine(work.squares[INFO], p, theta, row, as_int(0), row.size)
         newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)
         for stretch in (-1.0, 2.0, 10.0):
@@ -199,24 +220,6 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
             assign(starts[count], theta)
             count += 1
     return starts[:count]
-
-
-@inlined
-def _scattered_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats) -> Floats:
-    """Points all around `theta`, where `work` was evaluated, from a fixed stream of numbers."""
-    p, zero, state = problem.z.shape[0], as_int(0), 1
-    starts = aligned_zeros(as_int(_SCATTERED), theta.size - 1)
-    step, row = work.vectors[STEP], work.vectors[TRIAL]
-    for k in range(_SCATTERED):
-        for j in range(p):
-            state = state * 950_706_376 % 2_147_483_647
-            row[j] = _SCATTER * (state / 2.0**30 - 1.0)
-        combine(work.squares[ROOT], p, row, step, zero, step.size)
-        combine(work.squares[INFO], p, step, row, zero, row.size)
-        newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)
-        assign(starts[k], theta)
-        add_multiple(starts[k], 1.0, step)
-    return starts
 
 
 @kernel
@@ -248,7 +251,7 @@ def maximise(
     assign_rows(bend, work.squares[BEND], p)
     assign(found[0], theta)
     values[0] = value
-    total, best, sources, scattered = 1, 0, 1, False
+    total, best, source = 1, 0, 0
     unpenalised = Problem(problem.z, problem.rows, problem.n, problem.family, problem.link, no)
     while True:
         for k in range(starts.shape[0]):
@@ -267,15 +270,11 @@ def maximise(
                 if height > values[best] + 1e-10:
                     best, status = total, CONVERGED
                 total += 1
-        if sources < total:
-            evaluate(problem, work, found[sources], no)
-            starts = other_starts(problem, work, found[sources], constraints)
-            sources += 1
-        elif not scattered and (total > 1 or problem.n * p * p < _CHEAP):
-            evaluate(problem, work, found[best], no)
-            starts, scattered = _scattered_starts(problem, work, found[best], constraints), True
-        else:
+        source += 1
+        if source == total:
             break
+        evaluate(problem, work, found[source], no)
+        starts = other_starts(problem, work, found[source], constraints)
     assign(theta, found[best])
     assign_rows(work.squares[BEND], bend, p)
     evaluate(problem, work, theta, no)

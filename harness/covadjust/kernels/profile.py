@@ -11,10 +11,13 @@ from covadjust.kernels.families import LOGIT, logistic_rows
 from covadjust.kernels.linalg import add_multiple, add_products, assign, assign_rows, combine, dot, multiply
 from covadjust.kernels.maxima import maximise, other_starts
 from covadjust.kernels.newton import (
+    ABANDONED,
+    CONVERGED,
     FAILED,
     FOR_VALUE,
     climb,
     curvature_root,
+    is_known,
     is_settled,
     learn_bend,
     newton_step,
@@ -158,7 +161,7 @@ def restricted(
     """
     p = problem.z.shape[0]
     status, value, best = FAILED, -math.inf, peak.theta.copy()
-    theta, anchor = best.copy(), best.copy()
+    theta, anchor, searched = best.copy(), best.copy(), constraints[:0]
     for attempt in range(2 + peak.maxima.shape[0]):
         assign(theta, peak.theta if attempt < 2 else peak.maxima[attempt - 2])
         theta[-1] = 0.0
@@ -175,9 +178,13 @@ def restricted(
                 _improve_start(problem, work, peak, theta, constraints)
             _note_move(work, peak, theta)
             work.vectors[NOTES, MOVED] = 1.0
+        elif searched.shape[0] > 0:  # a search from the same maximum would find nothing new
+            end = climb(problem, work, theta, constraints, FOR_VALUE, -math.inf, searched, as_bool(False))[0]
+            if end == ABANDONED or (end == CONVERGED and is_known(p, work, theta, searched, 1e-2)):
+                continue
         end, height, maxima = maximise(problem, work, theta, constraints, FOR_VALUE, floor, as_bool(True))
         if end != FAILED and height > value and not strays(constraints, theta, anchor):
-            status, value = end, height
+            status, value, searched = end, height, maxima
             assign(best, theta)
         if status != FAILED and maxima.shape[0] == 0 and peak.maxima.shape[0] <= 1:
             break
