@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -53,10 +54,11 @@ class Table:
         if few_cells and all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in data.dtypes.tolist()):
             self._converted = dict(zip(self.names, self.frame.to_numpy(np.float64).T, strict=True))
 
-    @classmethod
-    def without_columns(cls, size: int) -> "Table":
+    @staticmethod
+    @lru_cache(maxsize=8)
+    def without_columns(size: int) -> "Table":
         """Rows alone, to check per-row arguments against when the data are plain arrays."""
-        return cls(pd.DataFrame(index=range(size)))
+        return Table(pd.DataFrame(index=range(size)))
 
     def __contains__(self, name: str) -> bool:
         return name in self._labels
