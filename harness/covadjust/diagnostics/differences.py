@@ -14,7 +14,7 @@ from covadjust.formula.design import Design
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.study import Study
 from covadjust.formula.values import as_factor, ranges
-from covadjust.inference.result import Result, Summary
+from covadjust.inference.result import Result, Summary, table_of
 from covadjust.inference.sampling import posterior_table
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.plots.dots import love
@@ -61,20 +61,24 @@ def _columns(design: Design) -> tuple[pd.Index, Floats]:
     return pd.Index(columns, name="covariate"), np.array(list(columns.values())).reshape(-1, len(design.rows))
 
 
-def _moments(x: Floats, w: Floats) -> tuple[Floats, Floats]:
-    """Means, and variances that are the usual n - 1 ones under equal weights."""
-    w = w / w.sum()
-    mean = x @ w
-    return mean, np.square(x - mean[:, None]) @ w / (1 - w @ w)
+def _moments(x: Floats, a: Floats, weights: Floats) -> Floats:
+    """(weightings, arms, mean and variance, columns). Under equal weights the variance is the usual n - 1 one."""
+    found = np.empty((len(weights), 2, 2, len(x)))
+    for arm in (0, 1):
+        own = np.flatnonzero(a == arm)
+        w, centred = weights[:, own] / weights[:, own].sum(axis=1, keepdims=True), x.take(own, axis=1)
+        centred -= (centre := centred.mean(axis=1))[:, None]
+        shift = w @ centred.T
+        spread = np.maximum(w @ np.square(centred, out=centred).T - shift**2, 0)
+        found[:, arm, 0], found[:, arm, 1] = centre + shift, spread / (1 - np.square(w).sum(axis=1, keepdims=True))
+    return found
 
 
-def _unweighted(x: Floats, a: Floats, estimand: str) -> tuple[Floats, Floats, Bools]:
-    """Each arm's moments; each column's scale, which is infinite for a constant; and which are binary."""
+def _scale(x: Floats, unweighted: Floats, estimand: str) -> tuple[Floats, Bools]:
+    """From the arms' moments: each column's scale, which is infinite for a constant; and which are binary."""
     low, high, binary = ranges(x)
-    moments = np.array([_moments(x, 1.0 * (a == arm)) for arm in (0, 1)])
-    variances = np.where(binary, (moments[:, 0] - low) * (high - moments[:, 0]), moments[:, 1])
-    scale = np.sqrt(np.array(_SCALES.get(estimand, _POOLED)[0]) @ variances)
-    return moments, np.where(low < high, scale, np.inf), binary
+    variances = np.where(binary, (unweighted[:, 0] - low) * (high - unweighted[:, 0]), unweighted[:, 1])
+    return np.where(low < high, np.sqrt(np.array(_SCALES.get(estimand, _POOLED)[0]) @ variances), np.inf), binary
 
 
 def _before(means: Floats, scale: Floats) -> dict[str, Floats]:
@@ -86,7 +90,7 @@ def _balance(study: Study, table: pd.DataFrame, estimand: str, columns: str, wei
         "smd is exposed less unexposed, over the unweighted standard deviation of "
         f"{_SCALES.get(estimand, _POOLED)[1]}; the same before and after. A binary covariate's variance is p(1 - p). "
         + columns,
-        f"{np.sum(np.abs(table['smd_after']) > 0.1)} of {len(table)} differences exceed 0.1 "
+        f"{np.sum(np.abs(table['smd_after'].to_numpy()) > 0.1)} of {len(table)} differences exceed 0.1 "
         f"after weighting for the {estimand}.",
         weights,
     )
@@ -97,13 +101,13 @@ def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
     """Differences are exposed less unexposed, over an unweighted standard deviation that suits the estimand."""
     (names, x), a = _columns(study.design), study.exposure.values
     with np.errstate(all="ignore"):
-        before, scale, binary = _unweighted(x, a, estimand)
-        after = np.array([_moments(x, weights * (a == arm)) for arm in (0, 1)])
+        before, after = _moments(x, a, np.array([np.ones(len(a)), weights]))
+        scale, binary = _scale(x, before, estimand)
         table = _before(before[:, 0], scale) | {"smd_after": (after[1, 0] - after[0, 0]) / scale}
         for name, moments in (("before", before), ("after", after)):
             table[f"vr_{name}"] = np.where(binary, np.nan, moments[1, 1] / moments[0, 1])
     columns = "vr is the exposed's variance over the unexposed's."
-    return _balance(study, pd.DataFrame(table, names), estimand, columns, weight_note(arm_sizes(a, weights)))
+    return _balance(study, table_of(table, names), estimand, columns, weight_note(arm_sizes(a, weights)))
 
 
 def balance_over_draws(cohort: Cohort, weights: Iterable[Floats], estimand: str, alpha: float) -> Balance:
@@ -113,8 +117,11 @@ def balance_over_draws(cohort: Cohort, weights: Iterable[Floats], estimand: str,
     if not len(names):
         raise InputError("There are no covariates to compare. Name some.")
     with np.errstate(all="ignore"):
-        parts = [_unweighted(block, a, estimand) for _, block in (cohort.blocks() if cohort.given else [(0, x)])]
-        means, scale = np.hstack([part[0][:, 0] for part in parts]), np.hstack([part[1] for part in parts])
+        parts = []
+        for _, block in cohort.blocks() if cohort.given else [(0, x)]:
+            (before,) = _moments(block, a, np.ones((1, len(a))))
+            parts.append([*before[:, 0], _scale(block, before, estimand)[0]])
+        means, (scale,) = np.split(np.hstack(parts), [2])
         signed = (w * (np.outer(1 / (w @ a), a) - np.outer(1 / (w @ (1 - a)), 1 - a)) for w in weights)
         after = posterior_table(np.hstack([x @ w.T for w in signed]).T / scale, names, alpha)
         table = _before(means, scale) | {
@@ -123,4 +130,4 @@ def balance_over_draws(cohort: Cohort, weights: Iterable[Floats], estimand: str,
             "upper": after["upper"],
         }
     columns = f"smd_after is the mean over the draws, and {100 * (1 - alpha):g}% of them lie from lower to upper."
-    return _balance(cohort.study, pd.DataFrame(table, names), estimand, columns, "")
+    return _balance(cohort.study, table_of(table, names), estimand, columns, "")

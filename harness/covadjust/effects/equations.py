@@ -35,8 +35,8 @@ def arm_weights(estimand: str, a: Floats | int, scores: Scores) -> tuple[Floats,
     e, rest = scores.exposed, scores.unexposed
     if estimand == "overlap":
         return np.where(a == 1, rest, e), (1 - 2 * a) * e * rest
-    with np.errstate(over="ignore"):
-        against = np.where(a == 1, rest, e) / np.where(a == 1, e, rest)  # the odds of the other arm
+    with np.errstate(over="ignore"):  # the odds of the other arm
+        against = np.where(a == 1, rest, e) / np.where(a == 1, e, rest) if np.ndim(a) else rest / e if a else e / rest
     if estimand == "ATE":
         return 1 + against, (1 - 2 * a) * against
     reweighted = a == (estimand == "ATC")
@@ -65,6 +65,34 @@ def _through_fit(optimum: Optimum, gradient: Floats) -> Floats:
     return influence
 
 
+class OutcomeDesign(NamedTuple):
+    """The outcome model's matrix: the covariates' `width` columns, then the first few again times the exposure."""
+
+    observed: Floats
+    width: int
+
+    @classmethod
+    def of(cls, x: Floats, a: Floats, by_arm: bool) -> "OutcomeDesign":
+        """With `by_arm` every column interacts with the exposure, and otherwise only the intercept."""
+        return cls(np.vstack([x.T, (x if by_arm else x[:, :1]).T * a]).T, x.shape[1])
+
+    def at(self, arm: int) -> Floats:
+        """The matrix with everyone in one arm."""
+        x = self.observed[:, : self.width]
+        return np.hstack([x, arm * x[:, : self.observed.shape[1] - self.width]])
+
+    def eta(self, arm: int, beta: Floats) -> Floats:
+        """`at(arm) @ beta`, without that matrix."""
+        own = beta[: self.width].copy()
+        own[: len(beta) - self.width] += arm * beta[self.width :]
+        return self.observed[:, : self.width] @ own
+
+    def gradient(self, arm: int, slopes: Floats) -> Floats:
+        """`slopes @ at(arm)`, likewise."""
+        sums = slopes @ self.observed[:, : self.width]
+        return np.append(sums, arm * sums[: self.observed.shape[1] - self.width])
+
+
 class _Predictions(NamedTuple):
     """An arm's m; its derivatives in the two models' linear predictors; and the factor on its residuals."""
 
@@ -87,7 +115,7 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """An estimator and its data. `designs` are the outcome model's matrices with everyone at 0 and at 1."""
+    """An estimator and its data."""
 
     method: str  # "ipw", "aipw" or "tmle"
     estimand: str
@@ -95,7 +123,7 @@ class Equations:
     a: Floats
     family: Family
     propensity: ScoreModel
-    designs: tuple[Floats, Floats] | None = None
+    design: OutcomeDesign | None = None
     trim: tuple[float, float] | None = None
     truncate: tuple[float, float] | None = None
     target_weights: bool = False
@@ -117,10 +145,10 @@ class Equations:
         return counts, Scores(exposed, np.where(free, scores.unexposed, 1 - exposed), scores.optimum), free * counts
 
     def _fit_outcome(self, counts: Floats, t: Floats) -> Optimum:
-        assert self.designs is not None
-        observed = np.where(self.a == 1, self.designs[1].T, self.designs[0].T).T
-        likelihood = Likelihood(observed, self.y, counts, None, self.family)
-        if likelihood.rank < observed.shape[1] and any(undetermined(likelihood, x[t > 0]).any() for x in self.designs):
+        assert self.design is not None
+        likelihood = Likelihood(self.design.observed, self.y, counts, None, self.family)
+        both = map(self.design.at, (0, 1))
+        if not likelihood.kept.all() and any(undetermined(likelihood, x[t > 0]).any() for x in both):
             raise InputError(
                 "The outcome model cannot predict some rows under the other exposure: the covariates determine the "
                 "exposure, or a level occurs in one arm only. Remove or merge such covariates."
@@ -150,18 +178,18 @@ class Equations:
         """For rows counted by `counts`. `variance` asks for influence functions: "stacked" or "plain"."""
         counts, scores, free = self._score(counts)
         y, t = self.y, counts * {"ATT": self.a, "ATC": 1 - self.a}.get(self.estimand, 1.0)
-        fit = None if self.designs is None else self._fit_outcome(counts, t)
-        means, influence, weights = np.empty(2), np.empty((len(y), 2)), np.zeros(len(y))
+        fit = None if self.design is None else self._fit_outcome(counts, t)
+        means, influence, weights = np.empty(2), np.empty((2, len(y))).T, np.zeros(len(y))
         for arm in (0, 1):
             h, h_slope = arm_weights(self.estimand, arm, scores)
             own, h_slope = self.a == arm, h_slope * (free > 0)
             weights += (w := counts * own * h)
-            if fit is None or self.designs is None:
+            if fit is None or self.design is None:
                 m = _Predictions(weighted_mean(w, y), 0.0, 0.0, t.sum() / w.sum())
             elif self.method == "tmle":
-                m = self._target(self.designs[arm] @ fit.beta, counts, t, w, h, h_slope)
+                m = self._target(self.design.eta(arm, fit.beta), counts, t, w, h, h_slope)
             else:
-                mean, _, slope, _ = self.family.means(self.designs[arm] @ fit.beta)
+                mean, _, slope, _ = self.family.means(self.design.eta(arm, fit.beta))
                 m = _Predictions(mean, slope, 0.0, 1.0)
             means[arm] = m.mean if fit is None else augmented_mean(t, w * (self.method == "aipw"), y, m.mean)
             if variance is None:
@@ -173,7 +201,7 @@ class Equations:
             elif scores.optimum is not None:
                 by_row = factor * own * h_slope * (y - m.mean) + (t - factor * w) * m.by_score
                 total += _through_fit(scores.optimum, by_row @ scores.optimum.likelihood.x)
-            if variance == "stacked" and fit is not None and self.designs is not None:
-                total += _through_fit(fit, ((t - factor * w) * m.by_model) @ self.designs[arm])
+            if variance == "stacked" and fit is not None and self.design is not None:
+                total += _through_fit(fit, self.design.gradient(arm, (t - factor * w) * m.by_model))
             influence[:, arm] = total / t.sum()
         return Solution(means, weights, scores, influence if variance else None, fit)

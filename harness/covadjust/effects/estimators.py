@@ -11,7 +11,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.differences import Balance, balance_table
 from covadjust.diagnostics.overlap import WeightPlots, arm_sizes, overlap_problem, weight_note, weight_table
 from covadjust.effects.contrasts import Contrasts, Effect, measures_of
-from covadjust.effects.equations import ESTIMANDS, Equations, Solution, check_estimand
+from covadjust.effects.equations import ESTIMANDS, Equations, OutcomeDesign, Solution, check_estimand
 from covadjust.errors import InputError, SeparationWarning, check_choice, check_keywords, warn
 from covadjust.formula.design import numeric_argument
 from covadjust.formula.study import Covariates, Study, build_study
@@ -97,12 +97,6 @@ def per_row(table: Table, given: Any, argument: str) -> list[Floats]:
     return [numeric_argument(table.vector(given, argument), argument, given)]
 
 
-def _outcome_designs(study: Study, by_arm: bool) -> tuple[Floats, Floats]:
-    x = study.outcome_design.matrix
-    added = x if by_arm else x[:, :1]
-    return np.vstack([x.T, 0 * added.T]).T, np.vstack([x.T, added.T]).T
-
-
 def _replicate(equations: Equations, contrasts: Contrasts, rows: Ints) -> Floats:
     return contrasts.values(equations.solve(np.bincount(rows, minlength=len(equations.y)).astype(float)).means)
 
@@ -168,16 +162,17 @@ def _estimate(
     else:
         check_choice("Unless it is a column or values, propensity", source, _MODELS)
         propensity = LogisticScores(study, source == "firth")
-    designs = None if method == "ipw" else _outcome_designs(study, options.get("by_arm", False))
+    x, a = study.outcome_design.matrix, study.exposure.values
+    design = None if method == "ipw" else OutcomeDesign.of(x, a, options.get("by_arm", False))
     limits = _bounds("trim", options.get("trim")), _bounds("truncate", options.get("truncate"))
     equations = Equations(
         method,
         estimand,
         study.y,
-        study.exposure.values,
+        a,
         get_family(study.family),
         propensity,
-        designs,
+        design,
         *limits,
         options.get("target_weights", False),
     )

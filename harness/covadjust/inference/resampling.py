@@ -81,13 +81,13 @@ class Resampler:
     def _as_boot(self, stream: RRandom) -> Ints:
         if self.count * self.units > _MAX_STORED:
             raise InputError(f"boot()'s order needs all draws at once, at most {_MAX_STORED:,}. Use an integer seed.")
-        stored = np.empty((self.units, self.count), dtype=np.int32)
-        for stratum in self.strata:
-            for part in np.array_split(stratum, max(len(stratum) * self.count // 1_000_000, 1)):
+        stored = np.empty((self.count, self.units), dtype=np.int32)
+        for stratum in self.strata:  # boot() draws a unit's place in every replicate, then the next unit's
+            for part in np.array_split(stratum, max(min(len(stratum) * self.count >> 16, len(stratum) // 64), 1)):
                 size = len(part) * self.count
                 draws = stream.sample(len(stratum), size, replace=True) - 1 if len(stratum) > 1 else np.zeros(size, int)
-                stored[part] = stratum[draws].reshape(len(part), self.count)
-        return stored.T
+                stored[:, part] = stratum[draws].reshape(len(part), self.count).T
+        return stored
 
     def draw(self, replicate: int) -> Ints:
         """The units of a replicate, counted from 0."""
