@@ -48,6 +48,7 @@ from covadjust.kernels.objective import (
     Y,
     evaluate,
 )
+from covadjust.kernels.simd import compact
 
 # SEPARATED: the objective has reached its supremum while theta runs off to infinity.
 # ABANDONED: the climb cannot reach `floor`, or is heading for a known maximum.
@@ -68,6 +69,7 @@ def newton_step(
 
     Returns twice the gain along the constraints, and twice the loss from closing the gaps.
     """
+    compact()
     white = work.vectors[WHITE]
     multiply(root, p, gradient, white)
     m = constraints.shape[0]

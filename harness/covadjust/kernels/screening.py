@@ -13,7 +13,7 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.kernels.compile import as_bool, as_int, inlined, kernel
-from covadjust.kernels.linalg import aligned_zeros, assign, gram, inverse_root, squared_norms
+from covadjust.kernels.linalg import aligned_zeros, assign, dot, gram, inverse_root, multiply, squared_norms
 from covadjust.kernels.maxima import maximise
 from covadjust.kernels.newton import ABANDONED, CONVERGED, FAILED, FOR_VALUE, curvature_root
 from covadjust.kernels.objective import (
@@ -73,8 +73,12 @@ def _bounds(problem: Problem, work: Work, peak: Peak, rows: Floats, spans: Ints,
         if low == high or not bounded:
             bounds[t] = math.inf if low == high else -math.inf
             continue
-        assign(theta, peak.theta)
-        wald = move_onto(root, p, work, theta, rows[low:high], zeros[low:high])
+        if high - low == 1:
+            multiply(root, p, rows[low], theta)
+            wald = dot(rows[low], peak.theta) ** 2 / dot(theta, theta)
+        else:
+            assign(theta, peak.theta)
+            wald = move_onto(root, p, work, theta, rows[low:high], zeros[low:high])
         reach = math.sqrt(largest * wald)
         bound = 2.0 * (math.expm1(-reach) + reach) / largest
         bounds[t] = strength(bound, high - low, charge)

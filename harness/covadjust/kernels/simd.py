@@ -146,3 +146,13 @@ def out_of_line(typing: Any) -> Any:
         builder.function.attributes.add("noinline")
 
     return types.none(), generate
+
+
+@intrinsic
+def compact(typing: Any) -> Any:
+    """Keep the calling function's loops from being unrolled. Those over columns are short, and slow to compile."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.none(), generate
