@@ -1,11 +1,13 @@
 """The two heuristics, each against the slow way, on seeds that were not used to design them."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 from scipy.special import expit
 
 import covadjust as ca
+import stress
 from covadjust.kernels.newton import CONVERGED, climb
 from problems import assert_same_paths
 
@@ -53,3 +55,19 @@ def test_the_search_finds_the_best_of_150_random_starts():
         )
     print(f"\n{fitted} data sets, {several} with several maxima, {missed} where a higher one was missed")
     assert missed <= 0.002 * fitted
+
+
+def test_the_profile_meets_the_limits():
+    statistics = []
+    for seed in range(2500):
+        data, arguments, model = stress.problem(seed)
+        if not model["firth"]:
+            continue
+        with warnings.catch_warnings(action="ignore", category=ca.CovadjustWarning), suppress(ca.InputError):
+            fit = ca.firth(data=data, **arguments)
+            for term, limits in fit.conf_int().iterrows():
+                statistics += fit.profile(term, limits)["statistic"].tolist()
+    gaps = np.array(statistics) - stress.CUTOFF
+    short, unreached = np.sum(gaps < -1e-4), np.sum(gaps > 1e-4)
+    print(f"\n{len(gaps)} limits: {short} too short, and {unreached} on a branch that the profile misses")
+    assert short + unreached <= 0.002 * len(gaps)

@@ -234,8 +234,8 @@ class Fit(Result):
         if scale == "response":
             if self.family.link in ("inverse", "sqrt"):  # the link is monotone only on one side of 0
                 ends = np.where(ends * eta < 0, np.copysign(0.0, eta), ends)
-            ends = [self.family.means(end)[0] for end in ends]
-            ends = ends[::-1] if self.family.link == "inverse" else ends
+            first, second = (self.family.means(end)[0] for end in ends)
+            ends = np.minimum(first, second), np.maximum(first, second)
         return table_of({"estimate": mean, "se": se * np.abs(slope), "lower": ends[0], "upper": ends[1]}, index)
 
     def tidy(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> pd.DataFrame:
