@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Bools, Floats
-from covadjust.kernels.compile import as_int, internal, kernel
+from covadjust.kernels.compile import as_int, inlined, internal, kernel
 from covadjust.kernels.linalg import (
     add_multiple,
     add_products,
@@ -33,7 +33,7 @@ def _moments(row: Floats, w: Floats, centre: float, scale: float) -> tuple[float
     return first, second
 
 
-@internal
+@inlined
 def _standardise(z: Floats, n: int, w: Floats, transform: Floats, floor: Floats) -> None:
     """Scale each row of z to mean square 1, after centring it if the first is constant."""
     weight = 0.0

@@ -49,7 +49,11 @@ def internal(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A part of one kernel. Compiled apart, it would have to optimise all of its own callees once more."""
+    """A part of one kernel. Compiled apart, it would have to optimise all of its own callees once more.
+
+    It would also exist in two copies, whose sums may round differently: numba runs one in the process that
+    compiled it, and the other in those that load the cache.
+    """
     return cast(F, njit(inline="always")(function))
 
 
