@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - r-base=4.5
-  - rpy2>=3.6
+  - rpy2>=3.6.2
   - r-logistf
   - r-boot
   - r-dbarts
