@@ -36,7 +36,8 @@ def test_the_search_finds_the_best_of_150_random_starts():
     for seed in range(5000):
         rng = np.random.default_rng([1, seed])
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ca.CovadjustWarning)
+            warnings.simplefilter("ignore", ca.MultipleMaximaWarning)
+            warnings.filterwarnings("ignore", ".*from the penalty alone", ca.SeparationWarning)
             try:
                 optimum = ca.firth(*outlying_data(rng)).optimum
             except ca.InputError:
