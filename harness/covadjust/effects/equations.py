@@ -148,7 +148,7 @@ class Equations:
         assert self.design is not None
         likelihood = Likelihood(self.design.observed, self.y, counts, None, self.family)
         both = map(self.design.at, (0, 1))
-        if not likelihood.kept.all() and any(undetermined(likelihood, x[t > 0]).any() for x in both):
+        if not likelihood.full_rank and any(undetermined(likelihood, x[t > 0]).any() for x in both):
             raise InputError(
                 "The outcome model cannot predict some rows under the other exposure: the covariates determine the "
                 "exposure, or a level occurs in one arm only. Remove or merge such covariates."

@@ -59,7 +59,7 @@ class Standardizer:
 
     def check_determined(self, likelihood: Likelihood, shares: Floats, columns: Any = slice(None)) -> None:
         """Refuse an effect that would depend on which aliased column was dropped."""
-        for level in self.levels if likelihood.rank < len(likelihood.kept) else []:
+        for level in [] if likelihood.full_rank else self.levels:
             if undetermined(likelihood, level.matrix(self.design)[shares > 0][:, columns]).any():
                 raise InputError(
                     f"The data say nothing about the outcome at the level {level.label} for some rows: the exposure "
@@ -87,7 +87,7 @@ class Standardizer:
 def refit_replicate(original: Estimate, rows: Ints) -> Estimate:
     """The same model on a replicate. Columns that have become aliased are left out."""
     likelihood = original.base.likelihood.resampled(rows)
-    warm = likelihood.rank == len(likelihood.kept) and not original.base.separation
+    warm = likelihood.full_rank and not original.base.separation
     return estimate(original.model, likelihood, original.base.beta if warm else None)
 
 

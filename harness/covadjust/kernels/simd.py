@@ -138,21 +138,20 @@ def as_bits(typing: Any, value: Any) -> Any:
     return types.int64(types.float64), generate
 
 
+def _mark_caller(attribute: str) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add(attribute)
+
+    return types.none(), generate
+
+
 @intrinsic
 def out_of_line(typing: Any) -> Any:
     """Keep the calling function from being inlined: a copy of its loops at each use is slow to compile."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.function.attributes.add("noinline")
-
-    return types.none(), generate
+    return _mark_caller("noinline")
 
 
 @intrinsic
 def compact(typing: Any) -> Any:
     """Keep the calling function's loops from being unrolled. Those over columns are short, and slow to compile."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.function.attributes.add("optsize")
-
-    return types.none(), generate
+    return _mark_caller("optsize")

@@ -15,7 +15,7 @@ from covadjust.ports.objects import Model, Variables
 from covadjust.ports.privacy import Redactor
 from covadjust.ports.python_side import existing
 from covadjust.ports.storage import flatten, revive
-from covadjust.reference.codec import decode, encode
+from covadjust.reference.codec import encode
 from covadjust.reference.golden import digest, read_golden, write_golden
 from covadjust.reference.session import DEFAULT_TIMEOUT, Reply, RSession
 
@@ -50,7 +50,7 @@ def execute(
     with RSession(timeout) as session:
         arguments = {"script": str(script), "given": given or {}, "converters": converters and str(converters)}
         reply = session.call([R_REFERENCE / "capture.R"], "run_script", arguments)
-    content = decode(reply.value)
+    content = reply.decoded
     # What the script itself wrote is a result, not an input.
     files = [
         path

@@ -13,7 +13,7 @@ from covadjust.formula.levels import in_one_case, oriented
 from covadjust.formula.syntax import Name, names_in, quote
 from covadjust.formula.values import Factor, Value
 from covadjust.kernels.objective import evaluate
-from covadjust.reference.codec import data_frame, decode, encode, encode_column
+from covadjust.reference.codec import data_frame, encode, encode_column
 from covadjust.reference.comparison import Comparison, compare_values
 from covadjust.reference.quantities import fit_quantities
 from covadjust.reference.session import DEFAULT_TIMEOUT, RSession
@@ -109,7 +109,7 @@ def cross_validate(
     reply = session.call([R_REFERENCE / "model.R", R_REFERENCE / script], function, inputs | {"limits": limits})
     for message in reply.warnings:
         warn(f"R warns: {message}", RWarning)
-    theirs = decode(reply.value)
+    theirs = reply.decoded
     comparison = compare_values(theirs, fit_quantities(fit, limits))
     if not comparison.ok:
         notes += [_why(fit, theirs["coef"]), *(f"R warned: {message}" for message in reply.warnings)]

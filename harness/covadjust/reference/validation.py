@@ -8,7 +8,6 @@ from covadjust.data.shipped import R_REFERENCE
 from covadjust.errors import CovadjustError, InputError, RUnavailableError, suggestion
 from covadjust.reference.case import Case
 from covadjust.reference.cases import all_cases
-from covadjust.reference.codec import decode
 from covadjust.reference.comparison import Check, Comparison
 from covadjust.reference.session import RSession
 
@@ -59,7 +58,7 @@ def select_cases(patterns: Iterable[str]) -> list[Case]:
 def installed_packages(session: RSession) -> dict[str, str]:
     """The version of each R package that a case uses; empty where it is not installed."""
     packages = sorted({package for case in all_cases() for package in case.packages}, key=str.lower)
-    return decode(session.call([R_REFERENCE / "model.R"], "installed_versions", {"packages": packages}).value)
+    return session.call([R_REFERENCE / "model.R"], "installed_versions", {"packages": packages}).decoded
 
 
 def run_cases(cases: Iterable[Case], session: RSession | None = None, record: bool = False) -> Iterator[Outcome]:

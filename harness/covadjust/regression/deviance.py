@@ -123,8 +123,8 @@ class LeastSquares:
 def deviances_without(optimum: Optimum, spans: list[range]) -> Floats:
     """`deviances_and_ranks` of a glm without each span of its columns."""
     likelihood = optimum.likelihood
-    columns = range(len(likelihood.kept))
-    if likelihood.family.is_least_squares and likelihood.rank == len(columns):
+    if likelihood.family.is_least_squares and likelihood.full_rank:
         return LeastSquares(optimum).without(spans)
+    columns = range(len(likelihood.kept))
     smaller = (likelihood.with_columns([j for j in columns if j not in span]) for span in spans)
     return deviances_and_ranks(map(find_optimum, smaller))

@@ -50,6 +50,11 @@ class Likelihood:
         self.width: int = transform.shape[1]  # of the kernels' vectors
         self.problem = Problem(z[: self.rank], rows, n, family.code, family.link_code, firth)
 
+    @property
+    def full_rank(self) -> bool:
+        """Whether no column is aliased."""
+        return self.rank == len(self.kept)
+
     def with_columns(self, columns: Sequence[int] | Ints) -> "Likelihood":
         """The same rows with fewer columns."""
         return Likelihood(self.x.T[columns].T, self.y, self.w, self.offset, self.family, self.firth)

@@ -127,7 +127,7 @@ def fit_penalized(design: Design, model: str) -> FirthFit:
         raise InputError("FLIC corrects the intercept, and this model has none. Add one, or use firth.")
     response = code_response(design, LOGISTIC)
     likelihood = Likelihood(design.matrix, response.y, response.weights, design.offset, LOGISTIC, firth=True)
-    if likelihood.rank < len(design.names):
+    if not likelihood.full_rank:
         aliased = [name for name, kept in zip(design.names, likelihood.kept, strict=True) if not kept]
         short = f" There are only {likelihood.problem.n} rows." * (likelihood.problem.n < len(design.names))
         raise InputError(

@@ -16,7 +16,7 @@ from covadjust.regression.likelihood import Likelihood
 
 def undetermined(likelihood: Likelihood, matrix: Floats) -> Bools:
     """Rows whose prediction would depend on which of some aliased columns was dropped."""
-    if likelihood.kept.all():
+    if likelihood.full_rank:
         return np.zeros(len(matrix), dtype=bool)
     aliased = np.flatnonzero(~likelihood.kept)
     w = likelihood.w[likelihood.used]

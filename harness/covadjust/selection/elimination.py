@@ -56,7 +56,7 @@ def weakest_in_turn(model: Candidate, terms: list[str], last: Container[str], ru
     """
     optimum, tests = model.solution.tested, []
     likelihood = optimum.likelihood
-    if rule.screen and likelihood.rank == len(likelihood.kept) and not optimum.separation:
+    if rule.screen and likelihood.full_rank and not optimum.separation:
         if likelihood.family == LOGISTIC:
             tests = _screened(model, terms, last, rule)
         elif likelihood.family.is_least_squares and likelihood.plain:

@@ -42,7 +42,7 @@ class Procedure:
 def full_candidate(design: Design, solution: Estimate) -> Candidate:
     """The start of a path. In a replicate, Firth's methods first lose the columns that have become aliased."""
     likelihood = solution.base.likelihood
-    if solution.model == "glm" or likelihood.rank == len(likelihood.kept):
+    if solution.model == "glm" or likelihood.full_rank:
         return Candidate(solution, design.term_columns, list(range(len(design.names))))
     columns = np.flatnonzero(likelihood.kept)
     spans = {

@@ -108,7 +108,7 @@ def _second(scenario: Scenario, rng: Generator) -> Design:
 
 def _flic(design: Design, response: Response) -> FlicFit:
     likelihood = Likelihood(design.matrix, response.y, response.weights, None, LOGISTIC, firth=True)
-    if likelihood.rank < len(design.names):
+    if not likelihood.full_rank:
         raise InputError("The exposure is constant, or there are too few rows for the covariates.")
     return FlicFit(design, response, estimate("flic", likelihood))
 
