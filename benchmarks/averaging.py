@@ -3,9 +3,9 @@
 import numpy as np
 
 import covadjust as ca
+from covadjust.averaging.omega import OMEGAS
+from covadjust.averaging.posterior import REPLICATE_MASS
 from covadjust.effects.strategies import Mixtures
-from covadjust.selection.omega import OMEGAS
-from covadjust.selection.posterior import REPLICATE_MASS
 from tasks import Task, in_r, r_peer
 
 REPLICATES = 100

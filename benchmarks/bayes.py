@@ -14,7 +14,7 @@ from scipy import sparse, special
 import covadjust as ca
 from averaging import roles
 from covadjust.effects.score_posterior import both_models
-from covadjust.inference.chains import effective_size
+from covadjust.mcmc.convergence import effective_size
 from inputs import claims, cohort
 from tasks import Task, in_r
 

@@ -13,7 +13,7 @@ from timing import cpu_time, row, seconds  # isort: skip
 import pandas as pd
 
 import covadjust as ca
-from covadjust.reference.session import RSession
+from covadjust.rbridge.session import RSession
 from inputs import cohort
 from tasks import Task, in_r
 

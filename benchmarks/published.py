@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from covadjust.effects.equations import augmented_mean, weighted_mean
-from covadjust.regression.family import LOGISTIC
-from covadjust.regression.likelihood import Likelihood
-from covadjust.regression.optimum import find_optimum
+from covadjust.models.family import LOGISTIC
+from covadjust.models.likelihood import Likelihood
+from covadjust.models.optimum import find_optimum
 from covadjust.simulation import builtin, load, published, simulate
 from covadjust.simulation.comparisons.agreement import PUBLISHED
 

@@ -10,8 +10,8 @@ from timing import cpu_time, peak_memory, ratio, row, seconds  # isort: skip
 
 import numpy as np
 
-from covadjust.reference.codec import decode
-from covadjust.reference.session import RSession
+from covadjust.rbridge.codec import decode
+from covadjust.rbridge.session import RSession
 from inputs import cohort
 
 SMALL, USUAL, COVARIATES = 230, 1_900, 13

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import covadjust as ca
-from covadjust.inference.result import Result, Summary
+from covadjust.results.result import Result, Summary
 
 HEAD = """# API reference
 

@@ -10,10 +10,10 @@ from scipy import stats
 from scipy.special import expit, log_expit, ndtr
 
 import covadjust as ca
-from covadjust.inference.sampling import Sampler
 from covadjust.kernels.bayes.hamiltonian import follow_scores
-from covadjust.propensity.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
-from covadjust.propensity.spline import spline
+from covadjust.mcmc.sampler import Sampler
+from covadjust.weighting.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
+from covadjust.weighting.spline import spline
 
 DRAWS = 49
 KNOTS = np.array([-1.0, 0.0, 1.5])

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import expit
 
 import covadjust as ca
-from covadjust.selection.paths import full_candidate
-from covadjust.selection.stepwise import make_procedure
+from covadjust.stepwise.paths import full_candidate
+from covadjust.stepwise.selection import make_procedure
 
 
 def awkward_data(seed, sizes=(30, 60, 120, 250, 600), most=11):

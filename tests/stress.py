@@ -10,8 +10,8 @@ from scipy import special, stats
 
 import covadjust as ca
 from covadjust.data.shipped import R_REFERENCE
-from covadjust.reference.codec import decode
-from covadjust.regression.profiling import Profiler
+from covadjust.models.profiling import Profiler
+from covadjust.rbridge.codec import decode
 from referee import Referee
 
 SCRIPTS = [*(R_REFERENCE / name for name in ("model.R", "glm.R", "logistf.R")), Path(__file__).with_suffix(".R")]

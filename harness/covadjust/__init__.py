@@ -19,6 +19,8 @@ from covadjust.errors import (
 )
 
 if TYPE_CHECKING:
+    from covadjust.averaging.bac import bac
+    from covadjust.averaging.omega import choose_omega
     from covadjust.data.examples import load_cabg, load_nhefs
     from covadjust.data.files import read
     from covadjust.diagnostics.description import characteristics
@@ -31,19 +33,17 @@ if TYPE_CHECKING:
     from covadjust.effects.standardization import standardize
     from covadjust.effects.strategies import bac_strategies
     from covadjust.effects.weighted_balance import balance
-    from covadjust.inference.resample import bootstrap
-    from covadjust.inference.rrandom import RRandom
+    from covadjust.models.generalized import glm
+    from covadjust.models.nested import add1, anova, drop1
+    from covadjust.models.penalized import firth, flac, flic
+    from covadjust.parity.crosscheck import cross_validate
     from covadjust.ports.from_python import register
     from covadjust.ports.pairing import compare
     from covadjust.ports.r_side import run_r
-    from covadjust.propensity.bayesian import bayes_propensity
-    from covadjust.reference.crosscheck import cross_validate
-    from covadjust.regression.generalized import glm
-    from covadjust.regression.nested import add1, anova, drop1
-    from covadjust.regression.penalized import firth, flac, flic
-    from covadjust.selection.averaging import bac
-    from covadjust.selection.omega import choose_omega
-    from covadjust.selection.stepwise import backward, forward
+    from covadjust.resampling.bootstrap import bootstrap
+    from covadjust.resampling.rrandom import RRandom
+    from covadjust.stepwise.selection import backward, forward
+    from covadjust.weighting.bayesian import bayes_propensity
 
 __version__ = "0.1.0"
 
@@ -54,15 +54,15 @@ _MODULES = {
     "diagnostics.description": ["characteristics"],
     "effects.after_selection": ["bootstrap_selection"],
     "effects.standardization": ["standardize"],
-    "inference.resample": ["bootstrap"],
-    "inference.rrandom": ["RRandom"],
-    "selection.stepwise": ["backward", "forward"],
+    "resampling.bootstrap": ["bootstrap"],
+    "resampling.rrandom": ["RRandom"],
+    "stepwise.selection": ["backward", "forward"],
     "effects.estimators": ["aipw", "ipw", "tmle"],
     "effects.weighted_balance": ["balance"],
     "effects.strategies": ["bac_strategies"],
-    "selection.averaging": ["bac"],
-    "selection.omega": ["choose_omega"],
-    "propensity.bayesian": ["bayes_propensity"],
+    "averaging.bac": ["bac"],
+    "averaging.omega": ["choose_omega"],
+    "weighting.bayesian": ["bayes_propensity"],
     "effects.beta_binomial": ["bayes_ipw"],
     "effects.side_by_side": ["bayes_comparison"],
     "effects.score_adjustment": ["psa"],
@@ -70,10 +70,10 @@ _MODULES = {
     "ports.from_python": ["register"],
     "ports.pairing": ["compare"],
     "ports.r_side": ["run_r"],
-    "reference.crosscheck": ["cross_validate"],
-    "regression.generalized": ["glm"],
-    "regression.nested": ["add1", "anova", "drop1"],
-    "regression.penalized": ["firth", "flac", "flic"],
+    "parity.crosscheck": ["cross_validate"],
+    "models.generalized": ["glm"],
+    "models.nested": ["add1", "anova", "drop1"],
+    "models.penalized": ["firth", "flac", "flic"],
 }
 
 __all__ = [

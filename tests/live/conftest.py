@@ -2,7 +2,7 @@
 
 import pytest
 
-from covadjust.reference.session import RSession
+from covadjust.rbridge.session import RSession
 
 
 @pytest.fixture(scope="session")

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from covadjust.reference.case import GOLDEN
-from covadjust.reference.cases import all_cases
-from covadjust.reference.golden import write_golden
-from covadjust.reference.validation import installed_packages, run_cases, select_cases
+from covadjust.parity.case import GOLDEN
+from covadjust.parity.cases import all_cases
+from covadjust.parity.validation import installed_packages, run_cases, select_cases
+from covadjust.rbridge.golden import write_golden
 
 CRAN_ONLY = {"BACprior", "bacr"}
 

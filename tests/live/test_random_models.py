@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import covadjust as ca
 from covadjust.data.examples import load_fixture
 from covadjust.data.shipped import R_REFERENCE
-from covadjust.reference.cases.formulas import design_summary
-from covadjust.reference.codec import decode
-from covadjust.reference.comparison import compare_values
+from covadjust.parity.cases.formulas import design_summary
+from covadjust.parity.comparison import compare_values
+from covadjust.rbridge.codec import decode
 
 MIXED = load_fixture("data/mixed")
 NUMBERS = ["x", "z", "gappy", "log(pos)", "I(k^2)", "`body mass`", "scale(age)", "poly(x.base, 2)", "ns(o, 2)"]

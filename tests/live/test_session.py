@@ -4,8 +4,8 @@ import pytest
 
 import covadjust as ca
 from covadjust.formula.collation import collation_key
-from covadjust.reference.codec import NA_REAL, decode
-from covadjust.reference.session import RSession
+from covadjust.rbridge.codec import NA_REAL, decode
+from covadjust.rbridge.session import RSession
 
 
 @pytest.fixture

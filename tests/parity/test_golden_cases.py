@@ -1,7 +1,7 @@
 import pytest
 
-from covadjust.reference.case import GOLDEN
-from covadjust.reference.cases import all_cases
+from covadjust.parity.case import GOLDEN
+from covadjust.parity.cases import all_cases
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.name)

@@ -6,8 +6,8 @@ import statsmodels.api as sm
 
 import covadjust as ca
 from covadjust.data.examples import load_fixture
-from covadjust.reference.cases import all_cases
-from covadjust.reference.codec import decode
+from covadjust.parity.cases import all_cases
+from covadjust.rbridge.codec import decode
 
 LINKS = {"identity": "Identity", "log": "Log", "inverse": "InversePower", "sqrt": "Sqrt", "logit": "Logit"}
 LINKS |= {"probit": "Probit", "cloglog": "CLogLog", "cauchit": "Cauchy"}

@@ -7,7 +7,7 @@ import pytest
 
 import calibration
 from covadjust.kernels.bayes import shrinkage
-from covadjust.reference.validation import select_cases
+from covadjust.parity.validation import select_cases
 
 SAMPLERS = [(calibration.shrinkage, "horseshoe"), (calibration.shrinkage, "student_t"), (calibration.bart,)]
 SAMPLERS += [
@@ -42,7 +42,7 @@ def test_a_wrong_prior_scale_differs_from_r(name, scale):
 
 def test_a_dropped_jacobian_is_caught(monkeypatch, tmp_path):
     faulty = calibration.mutant(shrinkage, "gain = jacobian + ", "gain = ", tmp_path)
-    monkeypatch.setattr("covadjust.propensity.shrinkage.shrink", faulty.shrink)
+    monkeypatch.setattr("covadjust.weighting.shrinkage.shrink", faulty.shrink)
     p = calibration.p_value(calibration.shrinkage, 500, "horseshoe")
     print(f"\ndropped Jacobian: p = {p:.2g}")
     assert p < 1e-6

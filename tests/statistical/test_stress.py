@@ -1,7 +1,7 @@
 """5,000 hard problems, live against R. It needs R, as tests/live does."""
 
 import stress
-from covadjust.reference.session import RSession
+from covadjust.rbridge.session import RSession
 
 
 def test_every_disagreement_with_r_is_explained():

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import covadjust as ca
-from covadjust.reference.cases import all_cases
+from covadjust.parity.cases import all_cases
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

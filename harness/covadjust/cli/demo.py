@@ -21,8 +21,8 @@ _PUBLISHED_STABILITY = (
 
 def demo() -> None:
     """Reproduce Table 1 of Luijken et al. (2022) from the shipped CABG data, and check it against R."""
-    from covadjust.inference.result import Summary
-    from covadjust.reference.validation import run_cases, select_cases
+    from covadjust.parity.validation import run_cases, select_cases
+    from covadjust.results.result import Summary
 
     fit = ca.flic("Postoperative.stroke ~ .", ca.load_cabg())
     summary = ca.bootstrap_selection(fit, "CT", n_jobs=-1).summary(invalid=True)

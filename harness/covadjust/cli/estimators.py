@@ -83,9 +83,9 @@ def applicable(method: Method, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def with_defaults(method: Method, frame: Any, outcome: str | None, given: dict[str, Any]) -> dict[str, Any]:
     """The options with those defaults that a report must state: the outcome model, and a seed."""
-    from covadjust.formula.study import outcome_family
     from covadjust.formula.table import Table
-    from covadjust.inference.resampling import fixed_seed
+    from covadjust.resampling.schemes import fixed_seed
+    from covadjust.study.study import outcome_family
 
     given = dict(given)
     if "seed" in TAKES[method] and method not in (Method.backward, Method.forward):  # those have the paper's seeds
@@ -105,9 +105,9 @@ def _from_outcome_model(
     method: Method, frame: Any, outcome: str, exposure: str, terms: list[str], given: dict[str, Any]
 ) -> Any:
     """Fit outcome ~ exposure + covariates, then standardise it or select in it."""
-    from covadjust.formula.study import as_expression
     from covadjust.formula.syntax import quote
     from covadjust.formula.table import Table
+    from covadjust.study.study import as_expression
 
     table, family, model = Table(frame), given.pop("family"), given.pop("model")
     left = as_expression(outcome, table, "outcome")

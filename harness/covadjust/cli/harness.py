@@ -15,8 +15,8 @@ def validate(
     record: Annotated[bool, Option("--record", help="Have R write the golden files anew.")] = False,
 ) -> None:
     """Print the parity table: our results against R's, replayed from golden files."""
-    from covadjust.reference.session import RSession
-    from covadjust.reference.validation import run_cases, select_cases
+    from covadjust.parity.validation import run_cases, select_cases
+    from covadjust.rbridge.session import RSession
 
     chosen, verdicts, tolerances = select_cases(cases or []), Counter[str](), set()
     width = max(len(case.name) for case in chosen)
@@ -46,7 +46,7 @@ def doctor() -> None:
     import platform
     from importlib.metadata import version
 
-    from covadjust.reference.doctor import examine
+    from covadjust.parity.doctor import examine
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("covadjust", "numpy", "pandas", "numba"))
     print(f"Python {platform.python_version()}, {libraries}")

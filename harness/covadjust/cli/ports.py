@@ -51,7 +51,7 @@ def compare(
 
         r = r_side.replay(r_script, golden or r_side.golden_path(r_script)) if r is None else r
         if running():  # a diagnosis may need the engine, which can load while the script runs
-            import covadjust.regression.penalized  # noqa: F401
+            import covadjust.models.penalized  # noqa: F401
         python = wait()
     sides = ((r_script, r), (python_script, python))
     stopped = tuple(f"{script.name} stopped: {side.stopped}" for script, side in sides if side.stopped)

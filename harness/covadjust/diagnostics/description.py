@@ -12,11 +12,11 @@ from covadjust.diagnostics.group_tests import chi_square, welch
 from covadjust.errors import InputError
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.levels import in_one_case, oriented
-from covadjust.formula.study import Covariates, as_expression, covariate_terms
 from covadjust.formula.syntax import names_in, number_text, parse, quote
 from covadjust.formula.table import Table
 from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, numbers, ranges, take
-from covadjust.inference.result import Result, Summary, rows_note
+from covadjust.results.result import Result, Summary, rows_note
+from covadjust.study.study import Covariates, as_expression, covariate_terms
 
 _MOST_GROUPS = 12
 

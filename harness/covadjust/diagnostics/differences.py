@@ -9,15 +9,15 @@ import pandas as pd
 from covadjust.arrays import Bools, Floats
 from covadjust.diagnostics.overlap import arm_sizes, weight_note
 from covadjust.errors import InputError
-from covadjust.formula.cohort import Cohort
 from covadjust.formula.design import Design
 from covadjust.formula.evaluator import evaluate
-from covadjust.formula.study import Study
 from covadjust.formula.values import as_factor, ranges
-from covadjust.inference.result import Result, Summary, table_of
-from covadjust.inference.sampling import posterior_table
+from covadjust.mcmc.sampler import posterior_table
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.plots.dots import love
+from covadjust.results.result import Result, Summary, table_of
+from covadjust.study.cohort import Cohort
+from covadjust.study.study import Study
 
 _SCALES = {"ATT": ((0, 1), "the exposed"), "ATC": ((1, 0), "the unexposed")}
 _POOLED = ((0.5, 0.5), "both arms, pooled as the root of their mean variance")

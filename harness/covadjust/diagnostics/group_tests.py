@@ -3,7 +3,7 @@
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.inference.distributions import chi_square_p, f_p
+from covadjust.results.distributions import chi_square_p, f_p
 
 
 def welch(groups: list[Floats]) -> float:

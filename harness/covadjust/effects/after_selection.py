@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
-from covadjust.effects.exposure import exposure_terms
 from covadjust.effects.standardization import Standardizer, refit_replicate
 from covadjust.errors import InputError, check_choice, check_keywords, listed
-from covadjust.inference.engine import Bootstrap, run_bootstrap
-from covadjust.inference.resample import BootstrapOptions, plan_bootstrap
-from covadjust.inference.resampling import PER_REPLICATE
-from covadjust.inference.result import Result, Summary, rows_note
+from covadjust.models.estimation import Estimate, estimate
+from covadjust.models.fit import Fit
+from covadjust.models.nested import check_fit
 from covadjust.plots import distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
-from covadjust.regression.estimation import Estimate, estimate
-from covadjust.regression.fit import Fit
-from covadjust.regression.nested import check_fit
-from covadjust.selection.paths import Procedure, full_candidate
-from covadjust.selection.stepwise import SELECTED, Names, Selection, describe, make_procedure, select
+from covadjust.resampling.bootstrap import BootstrapOptions, plan_bootstrap
+from covadjust.resampling.replicates import Bootstrap, run_bootstrap
+from covadjust.resampling.schemes import PER_REPLICATE
+from covadjust.results.result import Result, Summary, rows_note
+from covadjust.stepwise.paths import Procedure, full_candidate
+from covadjust.stepwise.selection import SELECTED, Names, Selection, describe, make_procedure, select
+from covadjust.study.exposure import exposure_terms
 
 _MODELS = ("full", "selected", "refitted")  # selection repeated; and the data's own selected model held fixed
 _CONDITIONAL = {"logit": "cOR", "log": "cRR", "identity": "cRD"}

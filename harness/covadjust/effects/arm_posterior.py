@@ -7,8 +7,8 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.effects.equations import arm_weights
-from covadjust.formula.study import Study
-from covadjust.propensity.scores import Scores
+from covadjust.study.study import Study
+from covadjust.weighting.scores import Scores
 
 
 class Arms(NamedTuple):

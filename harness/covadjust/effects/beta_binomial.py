@@ -14,11 +14,11 @@ from covadjust.effects.arm_posterior import weighted_arms
 from covadjust.effects.drawn import DrawnEffect, effect_draws
 from covadjust.effects.equations import arm_weights, check_estimand
 from covadjust.errors import InputError, check_choice, check_keywords, listing, warn
-from covadjust.formula.cohort import Cohort, build_cohort
 from covadjust.formula.table import Table
-from covadjust.inference.sampling import Draws, Sampler
-from covadjust.propensity.bayesian import BayesianScores, ScoreOptions, draw_blocks, sample_scores
-from covadjust.propensity.scores import GivenScores, Scores
+from covadjust.mcmc.sampler import Draws, Sampler
+from covadjust.study.cohort import Cohort, build_cohort
+from covadjust.weighting.bayesian import BayesianScores, ScoreOptions, draw_blocks, sample_scores
+from covadjust.weighting.scores import GivenScores, Scores
 
 _LEAST_DRAWS = 4000
 _SIZES = {"kish": "effective size", "arm": "rows"}

@@ -9,11 +9,11 @@ import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.errors import InputError
-from covadjust.inference.distributions import critical_value, two_sided_p
-from covadjust.inference.engine import Bootstrap
-from covadjust.inference.result import TIDY, Result, Summary, table_of
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import estimators
+from covadjust.resampling.replicates import Bootstrap
+from covadjust.results.distributions import critical_value, two_sided_p
+from covadjust.results.result import TIDY, Result, Summary, table_of
 
 
 def measures_of(family: str) -> tuple[str, ...]:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.effects.contrasts import Contrasts, measures_of
-from covadjust.formula.study import Study
-from covadjust.inference.result import Result, Summary
-from covadjust.inference.sampling import Draws, Sampled, posterior_table
+from covadjust.mcmc.sampler import Draws, Sampled, posterior_table
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import estimators
+from covadjust.results.result import Result, Summary
+from covadjust.study.study import Study
 
 
 def effect_draws(study: Study, means: Floats) -> dict[str, Floats]:

@@ -13,11 +13,11 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import InputError, check_choice
 from covadjust.kernels.objective import RESIDUAL, ROOT, TILT
-from covadjust.propensity.scores import ScoreModel, Scores
-from covadjust.regression.family import LOGISTIC, Family
-from covadjust.regression.likelihood import Likelihood
-from covadjust.regression.optimum import Optimum, find_optimum
-from covadjust.regression.prediction import undetermined
+from covadjust.models.family import LOGISTIC, Family
+from covadjust.models.likelihood import Likelihood
+from covadjust.models.optimum import Optimum, find_optimum
+from covadjust.models.prediction import undetermined
+from covadjust.weighting.scores import ScoreModel, Scores
 
 ESTIMANDS = ("ATE", "ATT", "ATC", "overlap")
 _BOUND = 0.0005  # keeps TMLE's scaled predictions of a continuous outcome inside (0, 1), as R's tmle does

@@ -14,13 +14,13 @@ from covadjust.effects.contrasts import Contrasts, Effect, measures_of
 from covadjust.effects.equations import ESTIMANDS, Equations, OutcomeDesign, Solution, check_estimand
 from covadjust.errors import InputError, SeparationWarning, check_choice, check_keywords, warn
 from covadjust.formula.design import numeric_argument
-from covadjust.formula.study import Covariates, Study, build_study
 from covadjust.formula.table import Table
-from covadjust.inference.engine import run_bootstrap
-from covadjust.inference.resample import BootstrapOptions, plan_if_asked
-from covadjust.inference.sandwich import cluster_sums
-from covadjust.propensity.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
-from covadjust.regression.family import get_family
+from covadjust.models.family import get_family
+from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
+from covadjust.resampling.replicates import run_bootstrap
+from covadjust.results.sandwich import cluster_sums
+from covadjust.study.study import Covariates, Study, build_study
+from covadjust.weighting.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
 
 _MODELS = ("glm", "firth", "bac")
 _TITLES = {"ipw": "Inverse probability weighting", "aipw": "Augmented IPW", "tmle": "TMLE"}

@@ -12,12 +12,12 @@ from covadjust.effects.score_balance import ScoreBalance, score_balance
 from covadjust.effects.standardization import standardize
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
 from covadjust.formula.plain import design_from_arrays
-from covadjust.formula.study import Covariates, Study, build_study
-from covadjust.propensity.spline import quartile_knots, quintile_indicators, spline
-from covadjust.regression.family import LOGISTIC, get_family
-from covadjust.regression.fit import Fit
-from covadjust.regression.generalized import fit_glm, unchecked_glm
-from covadjust.regression.penalized import fit_penalized
+from covadjust.models.family import LOGISTIC, get_family
+from covadjust.models.fit import Fit
+from covadjust.models.generalized import fit_glm, unchecked_glm
+from covadjust.models.penalized import fit_penalized
+from covadjust.study.study import Covariates, Study, build_study
+from covadjust.weighting.spline import quartile_knots, quintile_indicators, spline
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

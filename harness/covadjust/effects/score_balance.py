@@ -10,14 +10,14 @@ import pandas as pd
 from covadjust.arrays import Floats
 from covadjust.errors import check_choice
 from covadjust.formula.plain import design_from_arrays
-from covadjust.formula.study import Study
 from covadjust.formula.values import ranges
-from covadjust.inference.distributions import normal_columns
-from covadjust.inference.result import Result, Summary
+from covadjust.models.family import LOGISTIC, Family, get_family
+from covadjust.models.generalized import unchecked_glm
 from covadjust.plots.canvas import MOST_ROWS
 from covadjust.plots.intervals import forest_panels
-from covadjust.regression.family import LOGISTIC, Family, get_family
-from covadjust.regression.generalized import unchecked_glm
+from covadjust.results.distributions import normal_columns
+from covadjust.results.result import Result, Summary
+from covadjust.study.study import Study
 
 
 @dataclass(frozen=True, eq=False, repr=False)

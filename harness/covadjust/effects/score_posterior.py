@@ -13,14 +13,14 @@ from covadjust.effects.drawn import DrawnEffect, effect_draws
 from covadjust.effects.score_adjustment import AdjustedEffect, adjust_for_score
 from covadjust.effects.score_balance import ScoreBalance, score_balance
 from covadjust.errors import InputError, check_choice, check_keywords
-from covadjust.formula.cohort import Cohort
-from covadjust.formula.study import Covariates, Study, build_study
-from covadjust.inference.sampling import Draws, Sampler, SamplingOptions, posterior_table
+from covadjust.mcmc.sampler import Draws, Sampler, SamplingOptions, posterior_table
 from covadjust.plots.canvas import Axes
 from covadjust.plots.curves import scatter
-from covadjust.propensity.bayesian import draw_blocks
-from covadjust.propensity.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
-from covadjust.propensity.spline import spline
+from covadjust.study.cohort import Cohort
+from covadjust.study.study import Covariates, Study, build_study
+from covadjust.weighting.bayesian import draw_blocks
+from covadjust.weighting.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
+from covadjust.weighting.spline import spline
 
 MAX_COLUMNS = 500
 _PRIOR_NOTES = {"paper": "N(0, (log 15 / 2)^2)", "wide": "N(0, 1000)", "uniform": "uniform from -10 to 10"}

@@ -12,11 +12,11 @@ from covadjust.effects.contrasts import Effect
 from covadjust.effects.drawn import DrawnEffect
 from covadjust.effects.estimators import ipw, tmle
 from covadjust.errors import ConvergenceError, InputError, Warned, check_choice, check_keywords, listing, warn
-from covadjust.formula.cohort import Cohort, build_cohort
-from covadjust.inference.resampling import fixed_seed
-from covadjust.inference.result import Result, Summary
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import measure_forest
+from covadjust.resampling.schemes import fixed_seed
+from covadjust.results.result import Result, Summary
+from covadjust.study.cohort import Cohort, build_cohort
 
 ESTIMATORS = ("naive", "ipw", "tmle", "student_t", "horseshoe", "bart")
 _COLUMNS = ["estimate", "se", "lower", "upper"]

@@ -9,19 +9,19 @@ import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.effects.contrasts import Contrasts, Effect, measures_of
-from covadjust.effects.exposure import Level, exposure_levels
 from covadjust.errors import InputError, check_choice, check_keywords
 from covadjust.formula.design import Design
 from covadjust.formula.levels import exposed_note
-from covadjust.inference.engine import run_bootstrap
-from covadjust.inference.resample import BootstrapOptions, plan_if_asked
-from covadjust.inference.result import rows_note
-from covadjust.regression.estimation import Estimate, estimate
-from covadjust.regression.family import Family
-from covadjust.regression.fit import Fit
-from covadjust.regression.likelihood import Likelihood
-from covadjust.regression.nested import check_fit
-from covadjust.regression.prediction import undetermined
+from covadjust.models.estimation import Estimate, estimate
+from covadjust.models.family import Family
+from covadjust.models.fit import Fit
+from covadjust.models.likelihood import Likelihood
+from covadjust.models.nested import check_fit
+from covadjust.models.prediction import undetermined
+from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
+from covadjust.resampling.replicates import run_bootstrap
+from covadjust.results.result import rows_note
+from covadjust.study.exposure import Level, exposure_levels
 
 _TARGETS = {"all": "all rows", "exposed": "the exposed", "unexposed": "the unexposed"}
 

@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Bools, Floats, Ints
+from covadjust.averaging.posterior import POINT_MASS, REPLICATE_MASS, Posterior
+from covadjust.averaging.settings import Averager, ModelOptions, bac_study, check_omegas
+from covadjust.averaging.spaces import Columns, Side, Spaces
 from covadjust.diagnostics.overlap import arm_sizes, overlap_problem, weight_note
 from covadjust.effects.equations import arm_weights, augmented_mean, weighted_mean
 from covadjust.errors import InputError, check_keywords, warn
-from covadjust.formula.study import Covariates
-from covadjust.inference.distributions import normal_columns
-from covadjust.inference.engine import Bootstrap, run_bootstrap
-from covadjust.inference.resample import BootstrapOptions, plan_if_asked
-from covadjust.inference.result import Result, Summary
 from covadjust.kernels.subsets import EFFECT_VARIANCE
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import forest, with_level
-from covadjust.propensity.scores import Scores
-from covadjust.selection.averager import Averager, ModelOptions, bac_study, check_omegas
-from covadjust.selection.posterior import POINT_MASS, REPLICATE_MASS, Posterior
-from covadjust.selection.spaces import Columns, Side, Spaces
+from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
+from covadjust.resampling.replicates import Bootstrap, run_bootstrap
+from covadjust.results.distributions import normal_columns
+from covadjust.results.result import Result, Summary
+from covadjust.study.study import Covariates
+from covadjust.weighting.scores import Scores
 
 # Where each strategy's scores come from, and which of the outcome averages (full, ma, bac) goes with it.
 _SCORES = {"full": 0, "ma_x": 1, "bac_x": 2, "ma_y": 1, "bac_y": 2}

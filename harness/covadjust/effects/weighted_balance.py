@@ -9,9 +9,9 @@ from covadjust.diagnostics.differences import Balance, balance_table
 from covadjust.effects.equations import arm_weights, check_estimand
 from covadjust.effects.estimators import WeightedEffect, per_row
 from covadjust.errors import InputError
-from covadjust.formula.study import Covariates, build_study
 from covadjust.formula.table import Table
-from covadjust.propensity.scores import LogisticScores
+from covadjust.study.study import Covariates, build_study
+from covadjust.weighting.scores import LogisticScores
 
 
 def balance(

@@ -14,7 +14,7 @@ from covadjust.ports.recomputing import close, refit, reproduces
 
 def _ridge(model: Model, rows: Rows) -> Floats:
     """Newton's method on the penalised likelihood, from the model's own estimate."""
-    from covadjust.regression.family import get_family
+    from covadjust.models.family import get_family
 
     family, beta = get_family(model.family, model.link), model.coef
     penalty = model.ridge * (np.ptp(rows.x, axis=0) > 0)
@@ -29,7 +29,7 @@ def _ridge(model: Model, rows: Rows) -> Floats:
 def _r_fault(r: Model, rows: Rows, right: Any) -> str:
     """Which of logistf's known faults gives R's estimates, when Python's are the `right` ones."""
     from covadjust.kernels.objective import SCORE, evaluate
-    from covadjust.regression.estimation import flac_likelihood
+    from covadjust.models.estimation import flac_likelihood
 
     if r.method == "flic":
         slopes = rows.x[:, 1:] @ right.coefficients[1:]

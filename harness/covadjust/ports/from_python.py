@@ -41,8 +41,8 @@ def register(kind: type, converter: Callable[[Any], Any]) -> None:
 
 def _from_bac(result: Any) -> WithFaults:
     """With what BACprior.lm would give, if the models are linear and few enough for it to keep them all."""
-    from covadjust.selection.exact import exact_posteriors
-    from covadjust.selection.spaces import Spaces
+    from covadjust.averaging.exact import exact_posteriors
+    from covadjust.averaging.spaces import Spaces
 
     table, layout = result.tidy().rename(index="omega {:g}".format), result.layout
     if layout.study.family != "gaussian" or layout.study.exposure.levels or not 1 < len(layout.candidates) <= 16:

@@ -9,6 +9,7 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import listing
+from covadjust.parity.tolerances import relative_errors
 from covadjust.ports.design_causes import explain_design, line_up
 from covadjust.ports.estimate_causes import explain_estimates, r_fault
 from covadjust.ports.findings import AGREES, Finding, explained, unexplained
@@ -28,7 +29,6 @@ from covadjust.ports.objects import (
 from covadjust.ports.recipes import Cookbook
 from covadjust.ports.recomputing import close, refit, reproduces
 from covadjust.ports.recovery import Sources, has_signature
-from covadjust.reference.tolerances import relative_errors
 
 
 def _reordered(model: Model, order: list[int]) -> Model:
@@ -130,7 +130,7 @@ class ModelPair:
         return None if finding and finding.ok else finding or unexplained("errors", detail)
 
     def _limits(self) -> Finding | None:
-        from covadjust.inference.distributions import critical_value
+        from covadjust.results.distributions import critical_value
 
         r, python, first = self.r, self.python, int(self.r.method == "flic")  # R's FLIC intercept has its own faults
         for side in ("lower", "upper"):

@@ -15,9 +15,9 @@ from covadjust.ports.objects import Model, Variables
 from covadjust.ports.privacy import Redactor
 from covadjust.ports.python_side import existing
 from covadjust.ports.storage import flatten, revive
-from covadjust.reference.codec import encode
-from covadjust.reference.golden import digest, read_golden, write_golden
-from covadjust.reference.session import DEFAULT_TIMEOUT, Reply, RSession
+from covadjust.rbridge.codec import encode
+from covadjust.rbridge.golden import digest, read_golden, write_golden
+from covadjust.rbridge.session import DEFAULT_TIMEOUT, Reply, RSession
 
 
 @dataclass(frozen=True)

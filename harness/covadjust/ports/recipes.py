@@ -9,11 +9,11 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import CovadjustError
+from covadjust.parity.tolerances import relative_errors
 from covadjust.ports.estimate_causes import r_fault
 from covadjust.ports.findings import AGREES, Finding, explained
 from covadjust.ports.objects import Draws, Model
 from covadjust.ports.recomputing import refit
-from covadjust.reference.tolerances import relative_errors
 
 _R_SLACK = 1e-3  # R's confint interpolates, and glm's covariance is one iterate behind
 _MAX_VALUES = 2500
@@ -74,7 +74,7 @@ def _of_model(source: int, model: Model) -> Iterator[Recipe]:
 
 
 def _bootstrap_summaries(draws: Floats, estimates: Floats) -> dict[str, Floats]:
-    from covadjust.inference.intervals import interval
+    from covadjust.resampling.intervals import interval
 
     names = {"percentile": "quantile's rule (np.percentile)", "percentile-boot": "boot.ci's percentile rule"}
     names |= {"basic": "basic limits", "normal": "normal limits"}

@@ -7,8 +7,8 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import CovadjustError, CovadjustWarning
+from covadjust.parity.tolerances import largest_finite, relative_errors
 from covadjust.ports.objects import Model, Rows
-from covadjust.reference.tolerances import largest_finite, relative_errors
 
 REPRODUCES = 1e-4
 
@@ -16,9 +16,9 @@ REPRODUCES = 1e-4
 def refit(like: Model, rows: Rows, method: str = "") -> Any:
     """A fit of `rows` by the method, family and link of `like`; None if there is none."""
     from covadjust.formula.plain import design_from_arrays
-    from covadjust.regression.family import get_family
-    from covadjust.regression.generalized import fit_glm
-    from covadjust.regression.penalized import fit_penalized
+    from covadjust.models.family import get_family
+    from covadjust.models.generalized import fit_glm
+    from covadjust.models.penalized import fit_penalized
 
     method = method or like.method
     with warnings.catch_warnings():

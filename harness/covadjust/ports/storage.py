@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.ports.objects import Aggregates, Draws, Model, Parts, Rows, Skipped
-from covadjust.reference.codec import RObject, encode, text
+from covadjust.rbridge.codec import RObject, encode, text
 
 _KINDS = {Model: "model", Draws: "draws", Aggregates: "aggregates", Skipped: "skipped"}
 _NOT_STORED = ("rows", "frames", "files")

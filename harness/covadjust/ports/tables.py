@@ -9,13 +9,13 @@ import pandas as pd
 
 from covadjust.errors import listing
 from covadjust.formula.table import level_text
+from covadjust.parity.tolerances import relative_errors
 from covadjust.ports.columns import aggregate, as_matrix, as_numbers, as_table, labels_of
 from covadjust.ports.findings import AGREES, Finding, explained, unexplained
 from covadjust.ports.names import column_key, label_key
 from covadjust.ports.objects import MEAN, SPREAD, Aggregates, same_signature
 from covadjust.ports.privacy import MIN_ROWS
 from covadjust.ports.recipes import Cookbook
-from covadjust.reference.tolerances import relative_errors
 
 _MAX_GROUPS = 100
 _ROUNDING = 1e-12  # a difference under this is taken for rounding, except between p-values

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from covadjust.errors import MismatchError
-from covadjust.inference.result import Result, Summary
 from covadjust.ports.findings import ACCEPTED, UNEXPLAINED, Finding
+from covadjust.results.result import Result, Summary
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,7 +13,7 @@ from covadjust.diagnostics.differences import Balance
 from covadjust.effects.weighted_balance import balance
 from covadjust.errors import InputError, listing
 from covadjust.formula.syntax import names_in, parse
-from covadjust.inference.result import Summary
+from covadjust.results.result import Summary
 
 _SAMPLED = ("omega", "scores", "bayes-ipw", "comparison", "bpsa")
 _OF_THE_DATA = ("rows", "characteristics")

@@ -12,10 +12,10 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from covadjust import __version__
-from covadjust.inference.export import cell_text, flat
 from covadjust.report import figures
 from covadjust.report.analysis import Analysis
 from covadjust.report.methods import in_words
+from covadjust.results.export import cell_text, flat
 
 # The tables of each section. Scores are left out: a report holds no table of single rows.
 _ESTIMATES = ("estimates", "means", "coefficients", "inclusion", "models")

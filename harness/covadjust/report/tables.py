@@ -4,8 +4,8 @@ import json
 import math
 from typing import Any
 
-from covadjust.inference.export import flat, to_csv
-from covadjust.inference.result import Summary
+from covadjust.results.export import flat, to_csv
+from covadjust.results.result import Summary
 
 
 def _plain(cell: Any) -> Any:

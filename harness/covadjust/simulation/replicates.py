@@ -9,8 +9,8 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import InputError, listed, listing
-from covadjust.inference.distributions import critical_value
-from covadjust.inference.result import Result
+from covadjust.results.distributions import critical_value
+from covadjust.results.result import Result
 from covadjust.simulation.listening import listening
 from covadjust.simulation.scenarios import Scenario, key, stream
 from covadjust.simulation.study import Estimators, Generate, estimator_names

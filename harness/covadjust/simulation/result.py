@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from covadjust.errors import InputError, check_choice, listed
-from covadjust.inference.result import Result, Summary
 from covadjust.plots.nested_loop import nested_loop
+from covadjust.results.result import Result, Summary
 from covadjust.simulation.measures import COLUMNS, COUNTS, MEASURES, Performance
 from covadjust.simulation.replicates import Chunk
 from covadjust.simulation.scenarios import counted

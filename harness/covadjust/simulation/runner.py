@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from covadjust.errors import InputError, check_count, warn
-from covadjust.inference.parallel import Workers
+from covadjust.resampling.parallel import Workers
 from covadjust.simulation.execution import locally, on_cluster
 from covadjust.simulation.replicates import Chunk, Replicator
 from covadjust.simulation.result import Simulation, summarise

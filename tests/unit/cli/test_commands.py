@@ -89,7 +89,7 @@ def test_what_cannot_run_exits_with_2(cli, arguments, message):
 
 def test_validate_exits_with_1_if_we_differ(cli, monkeypatch):
     assert cli("validate", "flic")[0] == 0
-    monkeypatch.setattr("covadjust.regression.estimation._flic_shift", lambda optimum: 0.0)
+    monkeypatch.setattr("covadjust.models.estimation._flic_shift", lambda optimum: 0.0)
     status, out, _ = cli("validate", "flic/simple")
     assert (status, "DIFFERS" in out, "at [(Intercept)]" in out) == (1, True, True)
 

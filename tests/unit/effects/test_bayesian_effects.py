@@ -7,7 +7,7 @@ from scipy import sparse, stats
 
 import covadjust as ca
 from covadjust.data.examples import load_fixture
-from covadjust.propensity.spline import spline
+from covadjust.weighting.spline import spline
 
 FEW = ["age", "stay", "female", "dx1", "dx2", "dx3", "dx5", "dx9"]
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import covadjust as ca
-from covadjust.reference.cases.glms import NHEFS_COVARIATES
+from covadjust.parity.cases.glms import NHEFS_COVARIATES
 from problems import confounded
 
 ROLES = ("y", "a", ["x0", "x1", "x2", "x3"])

@@ -8,13 +8,13 @@ import statsmodels.formula.api as smf
 
 import covadjust as ca
 from covadjust.data.examples import load_fixture
+from covadjust.parity.validation import select_cases
 from covadjust.ports.names import label_key
 from covadjust.ports.objects import Aggregates, Model, Skipped
 from covadjust.ports.privacy import Redactor
 from covadjust.ports.storage import revive
-from covadjust.reference.codec import decode
-from covadjust.reference.golden import read_golden
-from covadjust.reference.validation import select_cases
+from covadjust.rbridge.codec import decode
+from covadjust.rbridge.golden import read_golden
 
 
 @pytest.mark.parametrize(

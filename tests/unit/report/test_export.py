@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from covadjust.inference.result import Summary
+from covadjust.results.result import Summary
 
 NAMES = [
     "=1+1",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.data.shipped import FIXTURES
-from covadjust.inference.result import Result, Summary
+from covadjust.results.result import Result, Summary
 
 PUBLISHED = FIXTURES / "published"
 _LIMIT = 3

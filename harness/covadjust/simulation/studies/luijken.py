@@ -10,20 +10,20 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 from covadjust.arrays import Floats
-from covadjust.effects.exposure import Level
 from covadjust.effects.standardization import Standardizer
 from covadjust.errors import InputError
 from covadjust.formula.design import Design
 from covadjust.formula.plain import design_from_arrays
-from covadjust.regression.estimation import estimate
-from covadjust.regression.family import LOGISTIC
-from covadjust.regression.likelihood import Likelihood
-from covadjust.regression.penalized import FlicFit
-from covadjust.regression.response import Response
-from covadjust.selection.candidates import Rule
-from covadjust.selection.paths import Procedure, full_candidate
+from covadjust.models.estimation import estimate
+from covadjust.models.family import LOGISTIC
+from covadjust.models.likelihood import Likelihood
+from covadjust.models.penalized import FlicFit
+from covadjust.models.response import Response
 from covadjust.simulation.scenarios import Scenario, grid
 from covadjust.simulation.study import Study
+from covadjust.stepwise.candidates import Rule
+from covadjust.stepwise.paths import Procedure, full_candidate
+from covadjust.study.exposure import Level
 
 _STRENGTHS = np.log([1, 1.05, 1.2])
 _CORRELATION, _FIXED, _IN_A_SET = 0.3, 12, 3

@@ -11,10 +11,10 @@ from numpy.random import Generator
 from covadjust.arrays import Floats
 from covadjust.effects.beta_binomial import bayes_ipw
 from covadjust.effects.estimators import ipw, tmle
-from covadjust.propensity.bayesian import MODELS, bayes_propensity
 from covadjust.simulation.scenarios import Scenario
 from covadjust.simulation.studies.population import Covariate, Population
 from covadjust.simulation.study import Study
+from covadjust.weighting.bayesian import MODELS, bayes_propensity
 
 _COUNT, _UNRELATED = 100, 18
 _SAMPLING: dict[str, Any] = {"chains": 2, "draws": 500, "thin": 2}

@@ -1,0 +1,1 @@
+"""Bayesian Adjustment for Confounding (BAC): averaging over sets of covariates."""

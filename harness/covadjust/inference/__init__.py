@@ -1,1 +1,0 @@
-"""What all methods share: result tables, robust covariance, random numbers and the bootstrap."""

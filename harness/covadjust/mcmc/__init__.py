@@ -1,0 +1,1 @@
+"""Markov chains: running them, and judging whether they have converged."""

@@ -1,0 +1,75 @@
+"""The four methods on arrays, for fits and for the loops that refit them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covadjust.arrays import Floats
+from covadjust.errors import InputError
+from covadjust.kernels.objective import ETA
+from covadjust.models.family import LOGISTIC
+from covadjust.models.likelihood import Likelihood
+from covadjust.models.optimum import Optimum, find_optimum
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """What a method makes of a likelihood."""
+
+    model: str
+    base: Optimum  # of the data's own likelihood, penalised unless the model is "glm"
+    tested: Optimum  # the one behind tests and profile limits: `base`, except for FLAC
+    coefficients: Floats  # 0 where aliased
+
+
+def one_outcome(likelihood: Likelihood) -> str:
+    """Words for a binary outcome that is the same in every row; otherwise nothing."""
+    y = likelihood.y[likelihood.used]
+    return "no events" if not np.count_nonzero(y) else "only events" if not np.count_nonzero(y != 1) else ""
+
+
+def _check_both_outcomes(likelihood: Likelihood, method: str) -> None:
+    if found := one_outcome(likelihood):
+        raise InputError(f"The outcome has {found}, so {method}'s intercept is infinite. Use firth instead.")
+
+
+def _flic_shift(firth: Optimum) -> float:
+    """What FLIC adds to the intercept, so that the mean prediction is the share of events."""
+    likelihood = firth.likelihood
+    _check_both_outcomes(likelihood, "FLIC")
+    n, used = likelihood.problem.n, likelihood.used
+    alone = Likelihood(np.ones((n, 1)), likelihood.y[used], likelihood.w[used], firth.state.rows[ETA, :n], LOGISTIC)
+    return float(find_optimum(alone, np.zeros(alone.width)).beta[0])
+
+
+def flac_likelihood(firth: Optimum) -> Likelihood:
+    """Of the data and their pseudo-observations, with an indicator of those last.
+
+    A row's two pseudo-observations, one of each outcome at weight h/2, are one of outcome 1/2 at weight h.
+    """
+    likelihood = firth.likelihood
+    n, used = likelihood.problem.n, likelihood.used
+    x = np.zeros((2 * n, likelihood.x.shape[1] + 1), order="F")
+    x[:n, :-1] = x[n:, :-1] = likelihood.x[used]
+    x[n:, -1] = 1
+    y: Floats = np.concatenate([likelihood.y[used], np.full(n, 0.5)])
+    offset = None if likelihood.offset is None else np.tile(likelihood.offset[used], 2)
+    return Likelihood(x, y, np.concatenate([likelihood.w[used], firth.leverage]), offset, LOGISTIC)
+
+
+def complete(model: str, base: Optimum) -> Estimate:
+    """Apply FLIC's or FLAC's correction (Puhr et al. 2017) to a Firth optimum; other models need none."""
+    if model == "flac":
+        _check_both_outcomes(base.likelihood, "FLAC")
+        likelihood = flac_likelihood(base)
+        stacked = find_optimum(likelihood, likelihood.theta(np.append(base.beta, 0.0)))
+        return Estimate(model, base, stacked, stacked.beta[:-1])
+    coefficients = base.beta.copy()
+    if model == "flic":
+        coefficients[0] += _flic_shift(base)
+    return Estimate(model, base, base, coefficients)
+
+
+def estimate(model: str, likelihood: Likelihood, near: Floats | None = None) -> Estimate:
+    """Fit a model, starting from the coefficients `near` if there are some."""
+    return complete(model, find_optimum(likelihood, None if near is None else likelihood.theta(near)))

@@ -1,0 +1,291 @@
+"""What the results of glm, firth, flic and flac have in common."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.errors import InputError, check_choice, check_count, listed, suggestion
+from covadjust.formula.design import Design
+from covadjust.models.estimation import Estimate
+from covadjust.models.family import Family
+from covadjust.models.optimum import Optimum
+from covadjust.models.prediction import new_rows
+from covadjust.models.profiling import Profiler
+from covadjust.models.response import Response
+from covadjust.plots import curves, intervals
+from covadjust.plots.canvas import MOST_ROWS, Axes
+from covadjust.results.distributions import critical_value
+from covadjust.results.result import TIDY, Result, Summary, rows_note, table_of
+
+_QUICK = 2e10  # rows x columns^3 up to which a bare display computes profile limits
+
+
+@lru_cache(maxsize=32)
+def _term_index(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names, dtype=object, name="term")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """A fitted regression. Whatever needs further fits is computed when it is first asked for."""
+
+    design: Design
+    response: Response
+    solution: Estimate
+    notes: tuple[str, ...] = ()
+    _limits: dict[float, dict[int, list[float]]] = field(default_factory=dict, init=False)  # by alpha and column
+
+    @property
+    def model(self) -> str:
+        """One of "glm", "firth", "flic" and "flac"."""
+        return self.solution.model
+
+    @property
+    def family(self) -> Family:
+        """The family and link."""
+        return self.solution.base.likelihood.family
+
+    @property
+    def optimum(self) -> Optimum:
+        """The maximum behind the tests and the profile limits."""
+        return self.solution.tested
+
+    @property
+    def coefficients(self) -> Floats:
+        """`params` as an array, with 0 where aliased."""
+        return self.solution.coefficients
+
+    @property
+    @abstractmethod
+    def cov_factor(self) -> Floats:
+        """F with covariance F'F. Sums of squares of it avoid the cancellation in x'Vx."""
+
+    @property
+    @abstractmethod
+    def llf(self) -> float:
+        """The log-likelihood."""
+
+    @abstractmethod
+    def _pvalues(self) -> Floats: ...
+
+    @abstractmethod
+    def _description(self) -> tuple[str, list[str]]:
+        """The method's name, and notes on the fit."""
+
+    @property
+    def _default_interval(self) -> str:
+        return "profile"
+
+    @property
+    def _dispersion(self) -> float:
+        return 1.0
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return _term_index(self.design.names).view()
+
+    @cached_property
+    def _estimable(self) -> Any:
+        return self.optimum.likelihood.kept[: len(self.coefficients)]
+
+    def _series(self, values: Floats, name: str) -> pd.Series:
+        return pd.Series(np.where(self._estimable, values, np.nan), self._index, name=name, copy=False)
+
+    @property
+    def formula(self) -> str:
+        """The model, term by term."""
+        return self.design.formula
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients, by R's names; NaN for an aliased column."""
+        return self._series(self.coefficients, "estimate")
+
+    @cached_property
+    def _se(self) -> Floats:
+        return np.sqrt(np.square(self.cov_factor).sum(axis=0))
+
+    @property
+    def bse(self) -> pd.Series:
+        """Standard errors."""
+        return self._series(self._se, "se")
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values: Wald for glm, (penalised) likelihood ratio otherwise."""
+        return self._series(self._pvalues(), "p")
+
+    @property
+    def nobs(self) -> int:
+        """Rows used, without those of weight zero."""
+        return int(np.count_nonzero(self.response.weights))
+
+    @property
+    def rank(self) -> int:
+        """Coefficients estimated."""
+        return int(self._estimable.sum())
+
+    @property
+    def df_resid(self) -> int:
+        """Residual degrees of freedom."""
+        return self.nobs - self.rank
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted mean of each row used."""
+        return self.predict()
+
+    def _eta(self) -> Floats:
+        return self.design.matrix @ self.coefficients + (0 if self.design.offset is None else self.design.offset)
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the coefficients (R's `vcov`)."""
+        factor = np.where(self._estimable, self.cov_factor, np.nan)
+        return pd.DataFrame(factor.T @ factor, self._index, self._index)
+
+    def _columns(self, terms: str | Iterable[str] | None) -> list[int]:
+        names = self.design.names
+        if terms is None:
+            return list(range(len(names)))
+        columns: list[int] = []
+        for term in listed(terms):
+            try:
+                columns += (
+                    [names.index(term)] if term in names else self.design.term_columns[self.design.find_term(term)]
+                )
+            except InputError:
+                known = [*names, *self.design.term_columns]
+                raise InputError(f"The model has no coefficient or term '{term}'. {suggestion(term, known)}") from None
+        return columns
+
+    @cached_property
+    def _profiled(self) -> list[bool]:
+        """Whether each coefficient has a profile."""
+        return (self._estimable & (self._dispersion > 0)).tolist()
+
+    def conf_int(
+        self, alpha: float = 0.05, method: str | None = None, terms: str | Iterable[str] | None = None
+    ) -> pd.DataFrame:
+        """Limits `lower` and `upper` at level 1 - alpha, for all coefficients or for some `terms`.
+
+        `method` is "profile" (the default; R's `confint`, but exact) or "wald" (`confint.default`).
+        """
+        columns = self._columns(terms)
+        index = self._index if terms is None else self._index[columns]
+        lower, upper = self._interval(columns, alpha, method).T
+        return table_of({"lower": lower, "upper": upper}, index)
+
+    def _interval(self, columns: list[int], alpha: float, method: str | None) -> Floats:
+        method, z = method or self._default_interval, critical_value(alpha)
+        check_choice("method", method, dict.fromkeys([self._default_interval, "wald"]))
+        limits = self.coefficients[:, None] + self._se[:, None] * np.array([-z, z])
+        limits[~self._estimable] = np.nan
+        if method == "profile" and not self.family.is_least_squares:
+            profiled, known = [j for j in columns if self._profiled[j]], self._limits.setdefault(alpha, {})
+            if new := [j for j in profiled if j not in known]:
+                found = Profiler(self.optimum, 2 * len(new)).limits(
+                    new, self.design.names, self._dispersion * z * z / 2
+                )
+                known |= zip(new, found.tolist(), strict=True)
+            for j in profiled:
+                limits[j] = known[j]
+        return limits[columns]
+
+    def profile(self, term: str, values: Iterable[float] | None = None, points: int = 101) -> pd.DataFrame:
+        """The profile likelihood of one coefficient, by default over its 99.9% interval.
+
+        Columns: the coefficient's `value`; `statistic`, the likelihood-ratio statistic against it; and
+        `z`, the signed root of that. R's equivalent is `profile(fit, variable = term)`.
+        """
+        columns = self._columns(term)
+        if len(columns) != 1 or not self._profiled[columns[0]]:
+            raise InputError(f"'{term}' has no single profile. Name one estimated slope, as in fit.params.")
+        if values is None:
+            ends = self.conf_int(0.001, terms=term).to_numpy()[0]
+            check_count("points", points, 2, 100_000)
+            low, high = np.where(np.isfinite(ends), ends, self.coefficients[columns[0]])
+            values = np.linspace(low, high, points)
+        grid, profiler = np.array(list(values), dtype=float), Profiler(self.optimum)
+        statistic = np.array([profiler.statistic(columns, term, value) for value in grid]) / self._dispersion
+        z = np.sign(grid - self.coefficients[columns[0]]) * np.sqrt(statistic)
+        return pd.DataFrame({"value": grid, "statistic": statistic, "z": z})
+
+    def predict(self, data: Any = None, scale: str = "response", offset: Any = None, alpha: float | None = None) -> Any:
+        """Predictions for new `data`, or for the rows used, on the "response" or the "link" scale.
+
+        With `alpha` the result is a table of `estimate`, `se`, `lower` and `upper`. The limits are Wald's
+        on the link scale, carried over. An offset given as values needs new values in `offset`.
+        """
+        check_choice("scale", scale, ["response", "link"])
+        matrix, shift, index = new_rows(self.design, self.optimum.likelihood, data, offset)
+        eta = matrix @ self.coefficients + shift
+        mean, _, slope, _ = self.family.means(eta) if scale == "response" else (eta, 0, 1.0, 0)
+        if alpha is None:
+            return pd.Series(mean, index, name="estimate")
+        white = self.cov_factor @ matrix.T
+        se = np.sqrt(np.einsum("ij,ij->j", white, white))
+        ends = eta + np.outer([-1, 1], critical_value(alpha) * se)
+        if scale == "response":
+            if self.family.link in ("inverse", "sqrt"):  # the link is monotone only on one side of 0
+                ends = np.where(ends * eta < 0, np.copysign(0.0, eta), ends)
+            first, second = (self.family.means(end)[0] for end in ends)
+            ends = np.minimum(first, second), np.maximum(first, second)
+        return table_of({"estimate": mean, "se": se * np.abs(slope), "lower": ends[0], "upper": ends[1]}, index)
+
+    def tidy(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> pd.DataFrame:
+        """One row per coefficient. `exponentiate` gives ratios; `se` stays on the log scale."""
+        limits = self._interval(self._columns(None), alpha, method)
+        values = np.where(self._estimable, [self.coefficients, self._se, *limits.T, self._pvalues()], np.nan)
+        if exponentiate:
+            with np.errstate(over="ignore"):
+                values[[0, 2, 3]] = np.exp(values[[0, 2, 3]])
+        return table_of(dict(zip(TIDY, values, strict=True)), self._index)
+
+    def _summary(self, table: pd.DataFrame, remark: str) -> Summary:
+        method, notes = self._description()
+        aliased = [name for name, kept in zip(self.design.names, self._estimable, strict=True) if not kept]
+        notes = [rows_note(len(self.design.rows), self.design.size), self.response.note, remark, *notes]
+        notes += [f"Not estimated, as earlier columns determine them: {', '.join(aliased)}."] * bool(aliased)
+        return Summary(f"{method}: {self.formula}", table, (*filter(None, notes), *self.notes))
+
+    def summary(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> Summary:
+        """`tidy()` with the rows used and notes on the method."""
+        kind = "Wald" if (method or self._default_interval) == "wald" else "profile-likelihood"
+        remark = f"Limits are {100 * (1 - alpha):g}% {kind} limits."
+        remark += " Estimates and limits are exponentiated; se is on the log scale." * exponentiate
+        return self._summary(self.tidy(alpha, method, exponentiate), remark)
+
+    def plot(
+        self,
+        alpha: float = 0.05,
+        method: str | None = None,
+        exponentiate: bool = False,
+        top: int | None = MOST_ROWS,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest plot of `tidy()`, without the intercept. Of many coefficients it shows the `top` strongest."""
+        table = self.tidy(alpha, method, exponentiate).iloc[int(self.design.intercept and self.rank > 1) :]
+        label = intervals.with_level("Exponentiated coefficient" if exponentiate else "Coefficient", alpha)
+        return intervals.forest(
+            table, f"{self._description()[0]} of {self.design.response_name}", label, exponentiate, top, ax
+        )
+
+    def plot_profile(self, term: str, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
+        """The `profile` of one coefficient with its limits, beside the parabola that Wald's limits assume."""
+        curve, (column,) = self.profile(term), self._columns(term)
+        limits, cutoff = self._interval([column], alpha, "profile")[0], critical_value(alpha) ** 2
+        return curves.profile(curve, self.coefficients[column], self._se[column], limits, cutoff, term, ax)
+
+    def _display(self) -> Summary:
+        if self.nobs * self.rank**3 < _QUICK:
+            try:
+                return self.summary()
+            except ArithmeticError:
+                pass
+        return self._summary(pd.concat([self.params, self.bse], axis=1), "Call summary() for limits and p-values.")

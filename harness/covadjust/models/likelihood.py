@@ -1,0 +1,144 @@
+"""A likelihood on arrays, in the well-conditioned basis that the kernels work in."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from covadjust.arrays import Floats, Ints
+from covadjust.errors import ConvergenceError
+from covadjust.kernels.basis import make_basis
+from covadjust.kernels.linalg import aligned_zeros, gram, inverse_root, square
+from covadjust.kernels.objective import OFFSET, Problem, W, Work, Y, make_work
+from covadjust.models.family import Family
+
+_BLOCK = 1 << 16  # cells copied at a time, so that transposing stays in the cache
+
+
+class Likelihood:
+    """The log-likelihood of `y` given the columns of `x`, with Firth's penalty if `firth`.
+
+    Rows of weight zero and aliased columns are left out. The basis has coordinates theta, with
+    beta = theta @ transform.
+    """
+
+    def __init__(
+        self,
+        x: Floats,
+        y: Floats,
+        w: Floats,
+        offset: Floats | None,
+        family: Family,
+        firth: bool = False,
+        metric: Floats | None = None,
+    ) -> None:
+        """`metric` weights the used rows when the basis is chosen; by default `w` does."""
+        self.x, self.y, self.w, self.offset, self.family, self.firth = x, y, w, offset, family, firth
+        self.used: Ints | slice = slice(None) if np.count_nonzero(w) == len(w) else np.flatnonzero(w)
+        n, p = len(y[self.used]), x.shape[1]
+        z, rows = aligned_zeros(p, n), aligned_zeros(3, n)
+        stride = max(_BLOCK // max(p, 1), 64)
+        for low in range(0, n, stride):
+            block = slice(low, min(low + stride, n))
+            z[:, block] = x[block].T if isinstance(self.used, slice) else x.T.take(self.used[block], axis=1)
+        rows[Y, :n], rows[W, :n] = y[self.used], w[self.used]
+        if offset is not None:
+            rows[OFFSET, :n] = offset[self.used]
+        transform, self.kept, self.plain = make_basis(z, n, rows[W] if metric is None else metric)
+        self.rank = p if self.plain else int(self.kept.sum())
+        self.transform: Floats = transform[: self.rank, :p]
+        self.width: int = transform.shape[1]  # of the kernels' vectors
+        self.problem = Problem(z[: self.rank], rows, n, family.code, family.link_code, firth)
+
+    @property
+    def full_rank(self) -> bool:
+        """Whether no column is aliased."""
+        return self.rank == len(self.kept)
+
+    def with_columns(self, columns: Sequence[int] | Ints) -> "Likelihood":
+        """The same rows with fewer columns."""
+        return Likelihood(self.x.T[columns].T, self.y, self.w, self.offset, self.family, self.firth)
+
+    def resampled(self, rows: Ints) -> "Likelihood":
+        """A bootstrap replicate. A repeated row becomes a heavier one, unless rows count toward a dispersion."""
+        x, y, w, offset = self.x, self.y, self.w * np.bincount(rows, minlength=len(self.y)), self.offset
+        if not w.any():
+            raise ConvergenceError("No row has a positive weight.")
+        if self.family.has_dispersion:
+            x, y, w, offset = x[rows], y[rows], self.w[rows], None if offset is None else offset[rows]
+        return Likelihood(x, y, w, offset, self.family, self.firth)
+
+    def work(self) -> Work:
+        """Room for the kernels. Each computation takes its own, so threads can share a likelihood."""
+        return make_work(self.x.shape[1], self.problem.n)
+
+    def padded(self, values: Floats) -> Floats:
+        """One value per used row, as the kernels want it."""
+        out = np.zeros(self.problem.z.shape[1])
+        out[: self.problem.n] = values
+        return out
+
+    def theta(self, beta: Floats) -> Floats:
+        """The coordinates of coefficients."""
+        theta = np.zeros(self.width)
+        if self.plain and self.rank:  # diagonal, but for the column of a constant that comes first
+            theta[: self.rank] = beta / self.transform.diagonal()
+            theta[0] -= theta[1 : self.rank] @ self.transform[1:, 0] / self.transform[0, 0]
+        else:
+            theta[: self.rank] = np.linalg.solve(self.transform[:, self.kept].T, beta[self.kept])
+        return theta
+
+    def constraints(self, columns: Sequence[int] | Floats) -> Floats:
+        """Rows c with c'theta equal to some coefficients, or to a matrix of contrasts times them all."""
+        if isinstance(columns, range):
+            return self._coefficient_rows[columns.start : columns.stop]
+        rows = self._coefficient_rows
+        return columns @ rows if isinstance(columns, np.ndarray) else rows[columns]
+
+    @cached_property
+    def _coefficient_rows(self) -> Floats:
+        rows = np.zeros((self.x.shape[1], self.width))
+        rows[:, : self.rank] = self.transform.T
+        return rows
+
+    def log_scale(self) -> float:
+        """What the basis adds to Firth's penalty."""
+        return float(np.log(np.abs(self.transform[:, self.kept].diagonal())).sum()) if self.firth else 0.0
+
+    def inverse_root(self, v: Floats) -> Floats:
+        """R with R'R the inverse of z diag(v) z', for padded weights `v`."""
+        root = square(self.rank)
+        if inverse_root(gram(self.problem.z, v), self.rank, root) == 0:
+            raise ConvergenceError("The information matrix is singular. Use fewer terms, or rescale the weights.")
+        return root[: self.rank, : self.rank]
+
+    def project(self, target: Floats, v: Floats) -> Floats:
+        """theta of the least-squares fit of `target` with weights `v`, both over the used rows."""
+        root, theta = self.inverse_root(self.padded(v)), np.zeros(self.width)
+        theta[: self.rank] = root @ (self.problem.z @ self.padded(v * target)) @ root
+        return theta
+
+    def starts(self) -> Iterator[Floats]:
+        """Starting points, best first: R's own where it can help, then the mean for every row."""
+        family, (y, w, offset) = self.family, self.problem.rows[:, : self.problem.n]
+        if family.is_least_squares:  # one Newton step is exact
+            yield np.zeros(self.width)
+        if family.link != "logit":
+            mu = (w * y + 0.5) / (w + 1) if family.is_binomial else y + 0.1 * family.name.endswith("poisson")
+            eta = family.eta(mu)
+            if np.isfinite(eta).all():
+                slope, variance = family.means(eta)[2:]
+                v = w * slope**2 / variance
+                if v.max() < 1e9 * v.min():
+                    yield self.project(eta + (y - mu) / slope - offset, v)
+        mean = float(w @ y / w.sum())
+        if family.is_binomial or family.name.endswith("poisson"):
+            mean = max(min(mean, 1 - 0.5 / len(y)) if family.is_binomial else mean, 0.5 / len(y))
+        level = family.eta(mean)
+        if self.offset is None and self.rank and np.ptp(self.problem.z[0, : len(y)]) == 0:
+            theta = np.zeros(self.width)
+            theta[0] = level / self.problem.z[0, 0]
+            yield theta
+        elif np.isfinite(level):
+            yield self.project(level - offset, w)
+        yield np.zeros(self.width)

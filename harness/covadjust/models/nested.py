@@ -1,0 +1,179 @@
+"""Tests between nested models: `drop1`, `add1` and `anova`.
+
+For Firth, FLIC and FLAC every test maximises the larger model's objective with the tested
+coefficients at zero. Subtracting two separate fits would compare two different penalties.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.errors import InputError, check_choice, listed
+from covadjust.formula.design import Design
+from covadjust.models.deviance import Baseline, deviances_and_ranks, deviances_without
+from covadjust.models.fit import Fit
+from covadjust.models.generalized import GlmFit, fit_glm
+from covadjust.models.likelihood import Likelihood
+from covadjust.models.optimum import find_optimum
+from covadjust.models.penalized import fit_penalized
+from covadjust.models.profiling import Profiler
+from covadjust.results.distributions import chi_square_p, f_p
+
+
+def check_fit(fit: Any) -> None:
+    """Refuse what is not one of our fits."""
+    if not isinstance(fit, Fit):
+        raise InputError(f"fit must come from glm, firth, flic or flac; got {type(fit).__name__}.")
+
+
+def refit(fit: Fit, design: Design) -> Fit:
+    """The same method on another design."""
+    return fit_glm(design, fit.family) if isinstance(fit, GlmFit) else fit_penalized(design, fit.model)
+
+
+def choose_test(fit: Fit, test: str | None) -> str:
+    """The test asked for, if the fit allows it; by default F where the dispersion is estimated."""
+    if isinstance(fit, GlmFit) and fit.cov_type != "model":
+        raise InputError("Deviance tests would ignore the robust covariance. Pass the fit from before .robust().")
+    choices = ["F", "LRT"] if fit.family.has_dispersion else ["LRT"]
+    check_choice("test", test or choices[0], choices)
+    return test or choices[0]
+
+
+def _table(labels: list[str], **columns: Any) -> pd.DataFrame:
+    return pd.DataFrame(columns, pd.Index(labels, dtype=object, name="term"))
+
+
+def _penalized_table(labels: list[str], df: list[int], statistic: list[float]) -> pd.DataFrame:
+    return _table(labels, df=df, statistic=statistic, p=chi_square_p(statistic, df))
+
+
+def _submodels(fit: GlmFit, models: Iterable[Iterable[str]]) -> Floats:
+    return deviances_and_ranks(
+        find_optimum(fit.optimum.likelihood.with_columns(fit.design.columns_of(terms))) for terms in models
+    )
+
+
+def _one_term_table(fit: GlmFit, labels: list[str], others: Floats, test: str) -> pd.DataFrame:
+    df, change, statistic, p = Baseline.of(fit.optimum).tests(others, test)
+    aic = fit.aic + change + 2 * (others[1] - fit.rank)
+    return _table(labels, df=df.astype(int), deviance=others[0], aic=aic, statistic=statistic, p=p)
+
+
+def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None = None) -> pd.DataFrame:
+    """Test each term's removal, as R's `drop1` does: columns `df`, `statistic` and `p`.
+
+    By default `terms` are those that no interaction contains. For a glm the table also has each smaller
+    model's `deviance` and `aic`, and `test` is "LRT" or "F" (the default if the dispersion is estimated).
+
+    >>> import covadjust as ca
+    >>> fit = ca.firth("Postoperative.stroke ~ CT + Status", ca.load_cabg())
+    >>> ca.drop1(fit)["df"].to_dict()
+    {'CT': 1, 'Status': 2}
+    """
+    check_fit(fit)
+    design, test = fit.design, choose_test(fit, test)
+    terms = [term for term in design.term_columns if term not in design.within] if terms is None else listed(terms)
+    labels = [design.find_term(term) for term in terms]
+    if isinstance(fit, GlmFit):
+        smaller = deviances_without(fit.optimum, [design.term_columns[label] for label in labels])
+        return _one_term_table(fit, labels, smaller, test)
+    profiler, columns = Profiler(fit.optimum), design.term_columns
+    statistics = [profiler.statistic(columns[label], label) for label in labels]
+    return _penalized_table(labels, [len(columns[label]) for label in labels], statistics)
+
+
+def _span_test(small: Fit, large: Fit) -> Floats:
+    """Contrasts of the larger model's coefficients that are zero just where it is the smaller model."""
+    outer, inner = (
+        Likelihood(fit.design.matrix, fit.response.y, fit.response.weights, None, fit.family) for fit in (large, small)
+    )
+    w, z = outer.w[outer.used], inner.problem.z[:, : inner.problem.n]
+    inside = np.array([outer.project(row, w)[: outer.rank] for row in z]).reshape(inner.rank, outer.rank)
+    if not np.allclose(inside @ outer.problem.z[:, : outer.problem.n], z, rtol=0, atol=1e-6):
+        raise InputError(f"'{small.formula}' is not nested in '{large.formula}'. Compare their AIC instead.")
+    complement = np.linalg.svd(inside)[2][inner.rank :]
+    contrasts = np.zeros((len(complement), large.optimum.likelihood.x.shape[1]))
+    contrasts[:, np.flatnonzero(outer.kept)] = np.linalg.solve(outer.transform[:, outer.kept], complement.T).T
+    return contrasts
+
+
+def _compare_penalized(labels: list[str], pairs: Iterable[tuple[Fit, Fit]]) -> pd.DataFrame:
+    df, statistics = [], []
+    for label, (small, large) in zip(labels, pairs, strict=True):
+        contrasts = _span_test(small, large)
+        df.append(len(contrasts))
+        statistics.append(Profiler(large.optimum).statistic(contrasts, label))
+    return _penalized_table(labels, df, statistics)
+
+
+def add1(fit: Fit, terms: str | Iterable[str], test: str | None = None) -> pd.DataFrame:
+    """Test the addition of each of `terms`, as R's `add1` does. The table is that of `drop1`.
+
+    >>> import covadjust as ca
+    >>> fit = ca.firth("Postoperative.stroke ~ CT", ca.load_cabg())
+    >>> ca.add1(fit, ["Gender", "ns(Age, 3)"])["df"].tolist()
+    [1, 3]
+    """
+    check_fit(fit)
+    test, labels, larger = choose_test(fit, test), listed(terms), []
+    for term in labels:
+        design = fit.design.extend([term])
+        if lost := len(fit.design.rows) - len(design.rows):
+            raise InputError(f"'{term}' is missing in {lost} of the fit's rows. Fit the model without those rows.")
+        if len(design.terms) == len(fit.design.terms):
+            raise InputError(f"'{term}' is in the model already. Use drop1 to test it.")
+        larger.append(refit(fit, design))
+    if isinstance(fit, GlmFit):
+        return _one_term_table(fit, labels, deviances_and_ranks(other.optimum for other in larger), test)
+    return _compare_penalized(labels, ((fit, other) for other in larger))
+
+
+def _check_same_data(first: Fit, other: Fit) -> None:
+    if (first.model, first.family) != (other.model, other.family):
+        raise InputError("anova compares fits of one method and family. Refit one of them.")
+    if not np.array_equal(first.design.rows, other.design.rows):
+        raise InputError("The fits use different rows. Drop the rows with missing values, then fit both again.")
+    offsets = [0 * fit.response.y if fit.design.offset is None else fit.design.offset for fit in (first, other)]
+    pairs = [(first.response.y, other.response.y), (first.response.weights, other.response.weights), offsets]
+    if not all(np.array_equal(a, b) for a, b in pairs):
+        raise InputError("The fits differ in outcome, weights or offset, so neither is nested in the other.")
+
+
+def anova(fit: Fit, *others: Fit, test: str | None = None) -> pd.DataFrame:
+    """Test nested fits against each other, smallest first, or one fit's terms in order (R's `anova`).
+
+    Each row tests a model against the one before it. For a glm the table also has the model's
+    `df_resid` and `deviance`, and the dispersion is the largest model's.
+
+    >>> import covadjust as ca
+    >>> data = ca.load_cabg()
+    >>> straight = ca.firth("Postoperative.stroke ~ CT + Age", data)
+    >>> curved = ca.firth("Postoperative.stroke ~ CT + ns(Age, 3)", data)
+    >>> ca.anova(straight, curved)["df"].tolist()
+    [2]
+    """
+    for other in (fit, *others):
+        check_fit(other)
+        _check_same_data(fit, other)
+        test = choose_test(other, test)
+    fits = sorted([fit, *others], key=lambda other: other.rank)
+    labels = [other.formula for other in fits[1:]] if others else list(fit.design.term_columns)
+    firsts = [labels[:count] for count in range(len(labels) + 1)]
+    largest = fits[-1]
+    if not isinstance(largest, GlmFit):
+        fits = fits if others else [*(refit(fit, fit.design.subset(terms)) for terms in firsts[:-1]), fit]
+        return _compare_penalized(labels, pairwise(fits))
+    for small, large in pairwise(fits):
+        _span_test(small, large)
+    deviance, rank = deviances_and_ranks(other.optimum for other in fits) if others else _submodels(largest, firsts)
+    df = np.diff(rank)
+    with np.errstate(all="ignore"):
+        statistic = np.where(df > 0, -np.diff(deviance) / largest.scale / (df if test == "F" else 1), np.nan)
+    p = f_p(statistic, df, largest.df_resid) if test == "F" else chi_square_p(statistic, df)
+    df_resid = (fit.nobs - rank[1:]).astype(int)
+    return _table(labels, df=df.astype(int), df_resid=df_resid, deviance=deviance[1:], statistic=statistic, p=p)

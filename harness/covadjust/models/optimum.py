@@ -1,0 +1,156 @@
+"""Maximise a `Likelihood`, with the recoveries that hard problems need."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from covadjust.arrays import Floats
+from covadjust.errors import ConvergenceError
+from covadjust.kernels.hessian import exact_bend
+from covadjust.kernels.maxima import maximise
+from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, SEPARATED, curvature_root
+from covadjust.kernels.objective import BEND, CONDITION, ETA, NOTES, PULL, ROOT, VARIANCE, V, Work, evaluate
+from covadjust.kernels.profile import Peak
+from covadjust.models.likelihood import Likelihood
+from covadjust.models.separation import Separation, find_separation
+
+_POORLY_CONDITIONED = 1e-5
+_EXACT_UP_TO = 150  # columns; the exact Hessian needs their cube in memory
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """Where a climb ended. `state` was evaluated there, and is never written again."""
+
+    likelihood: Likelihood
+    status: int
+    theta: Floats
+    height: float  # the objective in the basis; `value` is that on the design
+    maxima: Floats
+    state: Work
+    separation: Separation | None = None
+
+    @property
+    def value(self) -> float:
+        """The objective."""
+        return self.height - self.likelihood.log_scale()
+
+    @cached_property
+    def beta(self) -> Floats:
+        """The coefficients, with 0 for aliased columns."""
+        return self.theta[: self.likelihood.rank] @ self.likelihood.transform
+
+    @cached_property
+    def peak(self) -> Peak:
+        """What restricted fits start from."""
+        return self._peak(exact=False)
+
+    @cached_property
+    def exact_peak(self) -> Peak:
+        """The same with the penalty's exact Hessian, which pays when every coefficient is profiled."""
+        return self._peak(exact=self.likelihood.firth and self.likelihood.rank <= _EXACT_UP_TO)
+
+    def _peak(self, exact: bool) -> Peak:
+        problem, state, p = self.likelihood.problem, self.state, self.likelihood.rank
+        work = Work(state.rows.copy(), state.vectors, state.squares.copy(), state.scratch)
+        if exact:
+            exact_bend(problem, work)
+        root, bend = curvature_root(problem, work), work.squares[BEND]
+        penalty = -float(np.log(state.squares[ROOT].diagonal()[:p]).sum()) if problem.firth else 0.0
+        return Peak(self.theta, self.height, root, bend, self.maxima, penalty, state.vectors[PULL])
+
+    @property
+    def leverage(self) -> Floats:
+        """Of each used row, in a Firth fit."""
+        n = self.likelihood.problem.n
+        return self.state.rows[V, :n] * self.state.rows[VARIANCE, :n]
+
+    def eta(self) -> Floats:
+        """The linear predictor of every row."""
+        likelihood = self.likelihood
+        if isinstance(likelihood.used, slice):
+            return self.state.rows[ETA, : likelihood.problem.n].copy()
+        return likelihood.x @ self.beta + (0.0 if likelihood.offset is None else likelihood.offset)
+
+
+def _climb(likelihood: Likelihood, theta: Floats, watch_separation: bool = True) -> Optimum:
+    work, free = likelihood.work(), np.empty((0, likelihood.width))
+    problem = likelihood.problem
+    status, height, maxima = maximise(problem, work, theta, free, FOR_ESTIMATES, -np.inf, watch_separation)
+    if status == CONVERGED and likelihood.family.link != "logit" and not likelihood.family.is_least_squares:
+        height = evaluate(problem, work, theta, False)  # for the expected information
+        status = status if height > -np.inf else FAILED
+    return Optimum(likelihood, status, theta, height, maxima, work)
+
+
+def _settle(optimum: Optimum) -> Optimum:
+    """Confirm separation, or go on in a basis that suits the weights where the climb ended."""
+    for _ in range(8):
+        old, state = optimum.likelihood, optimum.state
+        sound = optimum.status == CONVERGED and state.vectors[NOTES, CONDITION] > _POORLY_CONDITIONED
+        if sound or optimum.height == -np.inf:
+            break
+        if not old.firth and (separation := find_separation(old, state.rows[ETA])):
+            return replace(optimum, status=SEPARATED, separation=separation)
+        new = Likelihood(old.x, old.y, old.w, old.offset, old.family, old.firth, np.abs(state.rows[V]))
+        new = new if np.array_equal(new.kept, old.kept) else old
+        again = _climb(new, new.theta(optimum.beta), watch_separation=False)
+        if again.status != CONVERGED and not again.value > optimum.value:
+            break
+        optimum = again
+    return replace(optimum, status=FAILED) if optimum.status == SEPARATED else optimum
+
+
+def _from_inside(likelihood: Likelihood) -> Optimum | None:
+    """Approach the maximum through outcomes shrunk to their mean, which keeps fitted means off the bounds."""
+    x, y, w = likelihood.x, likelihood.y, likelihood.w
+    starts = list(likelihood.starts())
+    for share in 10.0 ** -np.arange(1, 8):
+        shrunk = Likelihood(x, y + share * (w @ y / w.sum() - y), w, likelihood.offset, likelihood.family)
+        reached = (_climb(shrunk, start) for start in starts)
+        if (best := next((end for end in reached if end.status == CONVERGED), None)) is None:
+            return None
+        starts = [best.theta]
+    return _settle(_climb(likelihood, starts[0]))
+
+
+def _without_far_rows(optimum: Optimum) -> Optimum:
+    """Try again from the fit without rows of leverage 1, too far out for the kernel's signs to judge."""
+    old = optimum.likelihood
+    alone = optimum.leverage > 1 - 1e-10
+    if not alone.any() or alone.all():
+        return optimum
+    w = old.w.copy()
+    w[np.arange(len(w))[old.used][alone]] = 0
+    rest = Likelihood(old.x, old.y, w, old.offset, old.family, firth=True)
+    if rest.rank + alone.sum() == old.rank:  # each has a column of its own
+        return optimum
+    other = _settle(_climb(old, old.theta(_climb(rest, next(rest.starts())).beta)))
+    if other.status != CONVERGED or other.likelihood is not old or abs(other.height - optimum.height) < 1e-8:
+        return other if other.status == CONVERGED and other.value > optimum.value else optimum
+    both = np.array([optimum.theta, other.theta])
+    both[:, -1] = optimum.height, other.height
+    return replace(other if other.height > optimum.height else optimum, maxima=both)
+
+
+def find_optimum(likelihood: Likelihood, start: Floats | None = None) -> Optimum:
+    """The maximum, or under separation a point whose objective is the supremum. `start` is a theta."""
+    if start is not None and (optimum := _settle(_climb(likelihood, start))).status != FAILED:
+        return _without_far_rows(optimum) if likelihood.firth else optimum
+    for theta in likelihood.starts():
+        if (optimum := _settle(_climb(likelihood, theta))).status != FAILED:
+            return _without_far_rows(optimum) if likelihood.firth else optimum
+    family = likelihood.family
+    if family.link in ("identity", "sqrt") or (family.is_binomial and family.link == "log"):
+        if (inside := _from_inside(likelihood)) and inside.status != FAILED:
+            return inside
+        advice = "For risk ratios, fit family='poisson' and use .robust()." if family.link == "log" else ""
+        raise ConvergenceError(
+            f"With the {family.link} link the {family.name} likelihood has no maximum at which every fitted "
+            f"mean is possible. {advice or 'Use the default link.'}"
+        )
+    raise ConvergenceError(
+        f"The {family.name} fit ({family.link} link) did not converge. Look for extreme values in the "
+        "covariates, weights and offset, and for outcomes that the link cannot reach."
+    )

@@ -1,0 +1,62 @@
+"""The rows that a fit predicts for."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Bools, Floats
+from covadjust.errors import InputError, warn
+from covadjust.formula.design import Design, numeric_argument
+from covadjust.formula.plain import as_matrix
+from covadjust.formula.table import Table, is_table
+from covadjust.formula.values import numbers
+from covadjust.models.likelihood import Likelihood
+
+
+def undetermined(likelihood: Likelihood, matrix: Floats) -> Bools:
+    """Rows whose prediction would depend on which of some aliased columns was dropped."""
+    if likelihood.full_rank:
+        return np.zeros(len(matrix), dtype=bool)
+    aliased = np.flatnonzero(~likelihood.kept)
+    w = likelihood.w[likelihood.used]
+    seen = likelihood.x.T[aliased][:, likelihood.used]
+    thetas = np.array([likelihood.project(column, w)[: likelihood.rank] for column in seen])
+    relation = (thetas @ likelihood.transform).T
+    size = np.abs(matrix) @ np.abs(relation) + np.abs(seen).max(axis=1)
+    return np.any(np.abs(matrix @ relation - matrix[:, aliased]) > 1e-7 * size, axis=1)
+
+
+def _plain_table(design: Design, data: Any) -> tuple[Floats, Table]:
+    table = Table(data) if is_table(data) else None
+    by_name = table is not None and set(design.names) == set(table.names)
+    matrix = (
+        np.column_stack([numbers(table[name]) for name in design.names])
+        if table and by_name
+        else as_matrix(data, "data")
+    )
+    if matrix.shape[1] != len(design.names):
+        raise InputError(f"data must have the {len(design.names)} columns of X; it has {matrix.shape[1]}.")
+    return matrix, table or Table.without_columns(len(matrix))
+
+
+def new_rows(design: Design, likelihood: Likelihood, data: Any, offset: Any) -> tuple[Floats, Any, pd.Index]:
+    """The model matrix, the total offset and the row labels of `data`, or of the rows used."""
+    if data is None:
+        if offset is not None:
+            raise InputError("offset applies to new data. Pass data too.")
+        return design.matrix, 0.0 if design.offset is None else design.offset, design.index
+    shift: Any = 0.0
+    if design.parsed is None:
+        matrix, table = _plain_table(design, data)
+    else:
+        table = Table(data)
+        matrix, shift = design.for_new_data(table)
+    if offset is None and (offset := design.arguments.get("offset")) is not None and not isinstance(offset, str):
+        raise InputError("The model's offset was given as values. Pass offset= with values for the new rows.")
+    if offset is not None:
+        shift = shift + numeric_argument(table.vector(offset, "offset"), "offset", offset)
+    if (unknown := undetermined(likelihood, matrix)).any():
+        warn(f"{unknown.sum()} rows combine values in a way that the fitted data lack. They are predicted as NaN.")
+        matrix = np.where(unknown[:, None], np.nan, matrix)
+    return matrix, shift, table.index

@@ -1,0 +1,1 @@
+"""Our own cases against R, and the strict comparison that judges them."""

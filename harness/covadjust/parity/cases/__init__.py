@@ -1,0 +1,27 @@
+"""Every case that the harness checks."""
+
+from functools import cache
+
+from covadjust.parity.case import Case
+from covadjust.parity.cases import (
+    bac,
+    bayes,
+    faults,
+    formulas,
+    glms,
+    penalized,
+    resampling,
+    selection,
+    standardized,
+    weighting,
+)
+
+
+@cache
+def all_cases() -> tuple[Case, ...]:
+    """The cases, in the order of the parity table."""
+    return tuple(
+        case
+        for module in (formulas, glms, penalized, selection, resampling, standardized, bac, weighting, bayes, faults)
+        for case in module.cases()
+    )

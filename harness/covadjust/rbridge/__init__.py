@@ -1,0 +1,1 @@
+"""R in a child process, the mapping of its objects, and golden files."""

@@ -1,1 +1,0 @@
-"""The harness: R in a child process, golden files, and the comparison of results."""

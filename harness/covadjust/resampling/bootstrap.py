@@ -1,0 +1,109 @@
+"""`bootstrap` for a user's own statistic, and the options that every bootstrap takes."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats, Ints
+from covadjust.errors import InputError, check_keywords
+from covadjust.formula.table import Table, is_table
+from covadjust.resampling.parallel import Workers
+from covadjust.resampling.replicates import Bootstrap, run_bootstrap
+from covadjust.resampling.schemes import Resampler, Seed
+
+
+class BootstrapOptions(TypedDict, total=False):
+    """See `bootstrap`."""
+
+    seed: Seed
+    strata: Any
+    cluster: Any
+    indices: Any
+    n_jobs: int
+    backend: str
+    progress: bool | None
+
+
+def plan_bootstrap(
+    table: Table, rows: Ints, n_boot: int, options: BootstrapOptions, default_strata: Ints | None = None
+) -> tuple[Resampler, Workers]:
+    """How to resample `rows` of a table. Replicates count them from 0."""
+    clusters = table.groups(options.get("cluster"), "cluster", rows)
+    strata = table.groups(options.get("strata"), "strata", rows)
+    if "strata" not in options and clusters is None:
+        strata = default_strata
+    workers = Workers(options.get("n_jobs", 1), options.get("backend", "threads"), options.get("progress"))
+    return Resampler(len(rows), n_boot, options.get("seed"), strata, clusters, options.get("indices")), workers
+
+
+def plan_if_asked(
+    table: Table, rows: Ints, n_boot: int | None, options: BootstrapOptions
+) -> tuple[Resampler, Workers] | None:
+    """For a method whose bootstrap is optional: None unless `n_boot` or `indices` is given."""
+    if n_boot is None and options.get("indices") is None:
+        return None
+    return plan_bootstrap(table, rows, n_boot or 0, options)
+
+
+def _named(value: Any) -> tuple[tuple[str, ...], Floats]:
+    if isinstance(value, Mapping | pd.Series):
+        return tuple(map(str, value.keys())), np.array([item for _, item in value.items()], dtype=float)
+    values = np.array(value, dtype=float).ravel()
+    return tuple(f"t{k + 1}" for k in range(len(values))), values
+
+
+def _on_rows(statistic: Callable[[Any], Any], data: Any, names: tuple[str, ...], rows: Ints) -> Any:
+    value = statistic(data.take(rows).reset_index(drop=True) if hasattr(data, "iloc") else data[rows])
+    if isinstance(value, float) and names == ("t1",):
+        return (value,)
+    found, values = _named(value)
+    if found != names:
+        if lost := [name for name in names if name not in found]:
+            raise InputError(f"The statistic had no value for '{lost[0]}'.")
+        return values[[found.index(name) for name in names]]
+    return values
+
+
+def bootstrap(
+    statistic: Callable[[Any], Any], data: Any, n_boot: int = 1000, **options: Unpack[BootstrapOptions]
+) -> Bootstrap:
+    """Bootstrap `statistic(data)`, which returns a number, an array, a Series or a dict (R's `boot::boot`).
+
+    Every bootstrap in covadjust takes these options:
+
+    - `strata`, `cluster`: a column's name or one value per row. Whole clusters are drawn, within strata.
+    - `seed`: an integer; an `RRandom`, to draw as `boot()` does; or "per-replicate", for R's `set.seed(i)`
+      and `sample()` in replicate i. Or `indices`: a row of row numbers per replicate, counted from 0.
+    - `n_jobs` (-1 for all cores) and `backend` ("threads" or "processes"). They change nothing but rounding.
+    - `progress`: whether to show a bar; by default only on a terminal.
+
+    A replicate whose statistic raises ValueError or ArithmeticError, or is not finite, is counted as failed.
+    Efron and Tibshirani (1993).
+
+    >>> import covadjust as ca
+    >>> result = ca.bootstrap(lambda d: {"mean": d["age"].mean()}, ca.load_nhefs(), seed=ca.RRandom(1))
+    >>> result.conf_int().round(1).loc["mean"].tolist()
+    [43.3, 44.5]
+    """
+    check_keywords(options, BootstrapOptions)
+    if not callable(statistic):
+        raise InputError("The statistic comes first and the data second, as in bootstrap(np.mean, values).")
+    if isinstance(data, Mapping):
+        data = Table(data).frame
+    elif not is_table(data) and not isinstance(data, pd.Series):
+        data = np.atleast_1d(data)
+    table = Table(data) if is_table(data) else Table.without_columns(len(data))
+    resampler, workers = plan_bootstrap(table, np.arange(table.size), n_boot, options)
+    outcome = statistic(data)
+    try:
+        names, estimates = _named(outcome)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The statistic must return numbers, not a {type(outcome).__name__}; try its .params."
+        ) from None
+    if not (estimates.ndim == 1 and estimates.size and np.isfinite(estimates).all()):
+        raise InputError(f"The statistic must be finite numbers on the data themselves; it gave {outcome!r}.")
+    return run_bootstrap(partial(_on_rows, statistic, data, names), names, estimates, resampler, workers)

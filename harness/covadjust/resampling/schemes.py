@@ -1,0 +1,126 @@
+"""Which rows each bootstrap replicate holds."""
+
+import threading
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from covadjust.arrays import Ints
+from covadjust.errors import InputError, check_count
+from covadjust.resampling.rrandom import RRandom
+
+PER_REPLICATE = "per-replicate"
+Seed: TypeAlias = int | RRandom | str | None
+_MAX_STORED = 500_000_000
+_BLOCK = 1 << 14  # draws from one generator, which is slow to make; changing this changes seeded results
+
+
+def fixed_seed(seed: Any) -> int:
+    """The given seed, or a fresh one that a result can state."""
+    seed = np.random.SeedSequence().generate_state(1)[0] if seed is None else seed
+    check_count("seed", seed, 0, 2**128)
+    return int(seed)
+
+
+def groups_of(codes: Ints) -> list[Ints]:
+    """The positions of each code, in the codes' order."""
+    order = np.argsort(codes, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+
+
+class Resampler:
+    """Draws units (rows, or whole clusters) with replacement within strata, the same on any worker.
+
+    `seed` is an integer or None, for a NumPy stream keyed by the replicate's block; an `RRandom`, for the draws of
+    `boot::boot`; or "per-replicate", for R's `set.seed(i)` and then `sample()` in each stratum in turn.
+    `indices` gives the units of every replicate instead, counted from 0.
+    """
+
+    def __init__(
+        self,
+        n: int,
+        n_boot: int,
+        seed: Seed = None,
+        strata: Ints | None = None,
+        clusters: Ints | None = None,
+        indices: Any = None,
+    ) -> None:
+        self.members = None if clusters is None else groups_of(clusters)
+        self.units = n if self.members is None else len(self.members)
+        if self.units < 2:
+            raise InputError(f"A bootstrap needs at least two {'rows' if clusters is None else 'clusters'}.")
+        if strata is not None and self.members is not None:
+            if any(np.ptp(strata[rows]) for rows in self.members):
+                raise InputError("Some clusters span several strata. Give strata that are constant in each cluster.")
+            strata = strata[[rows[0] for rows in self.members]]
+        self.strata = [np.arange(self.units)] if strata is None else groups_of(strata)
+        if len(self.strata) == self.units:
+            raise InputError("Each stratum holds one unit, so no replicate would differ. Use coarser strata.")
+        self.stored: Ints | None = None if indices is None else self._checked(indices)
+        self.count = n_boot if self.stored is None else len(self.stored)
+        check_count("n_boot", self.count, 2, 10_000_000)
+        self.seed: int | str | None = None
+        self._last: dict[int, tuple[int, Ints]] = {}  # each thread's latest block
+        if isinstance(seed, RRandom):
+            self.stored = self._as_boot(seed) if self.stored is None else self.stored
+        elif self.stored is None:
+            if seed is not None and seed != PER_REPLICATE:
+                check_count(f"seed (unless an RRandom or '{PER_REPLICATE}')", seed, 0, 2**128)
+            self.seed = fixed_seed(None) if seed is None else seed
+
+    def _checked(self, indices: Any) -> Ints:
+        array = np.array(indices)
+        whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and np.all(array == np.floor(array)))
+        if not (whole and array.ndim == 2 and array.size and array.min() >= 0 and array.max() < self.units):
+            raise InputError(
+                f"indices must be a matrix with a row per replicate, of whole numbers from 0 to {self.units - 1}. "
+                "Subtract 1 from R's indices."
+            )
+        return array.astype(np.int64)
+
+    def _as_boot(self, stream: RRandom) -> Ints:
+        if self.count * self.units > _MAX_STORED:
+            raise InputError(f"boot()'s order needs all draws at once, at most {_MAX_STORED:,}. Use an integer seed.")
+        stored = np.empty((self.count, self.units), dtype=np.int32)
+        for stratum in self.strata:  # boot() draws a unit's place in every replicate, then the next unit's
+            for part in np.array_split(stratum, max(min(len(stratum) * self.count >> 16, len(stratum) // 64), 1)):
+                size = len(part) * self.count
+                draws = stream.sample(len(stratum), size, replace=True) - 1 if len(stratum) > 1 else np.zeros(size, int)
+                stored[:, part] = stratum[draws].reshape(len(part), self.count).T
+        return stored
+
+    def draw(self, replicate: int) -> Ints:
+        """The units of a replicate, counted from 0."""
+        if self.stored is not None:
+            return self.stored[replicate].astype(np.int64)
+        if self.seed == PER_REPLICATE:
+            stream = RRandom(replicate + 1)
+            return np.concatenate([units[stream.sample(len(units), replace=True) - 1] for units in self.strata])
+        block, row = divmod(replicate, size := max(_BLOCK // self.units, 1))
+        if size == 1:
+            return self._block(block, 1)[0]
+        last = self._last.get(thread := threading.get_ident())
+        if last is None or last[0] != block:
+            self._last[thread] = last = block, self._block(block, size)
+        return last[1][row].copy()
+
+    def _block(self, block: int, size: int) -> Ints:
+        generator = np.random.default_rng([int(self.seed or 0), block])
+        if len(self.strata) == 1:
+            return generator.integers(self.units, size=(size, self.units))
+        return np.hstack([units[generator.integers(len(units), size=(size, len(units)))] for units in self.strata])
+
+    def rows(self, units: Ints) -> Ints:
+        """The rows of some units."""
+        return units if self.members is None else np.concatenate([self.members[unit] for unit in units])
+
+    def replicate(self, number: int) -> Ints:
+        """The rows of a replicate."""
+        return self.rows(self.draw(number))
+
+    def describe(self) -> str:
+        """The scheme in words."""
+        what = "rows" if self.members is None else f"{self.units:,} clusters"
+        within = f" within {len(self.strata):,} strata" * (len(self.strata) > 1)
+        seed = "R's set.seed(i) for replicate i" if self.seed == PER_REPLICATE else f"seed {self.seed}"
+        return f"{self.count:,} bootstrap replicates of {what}{within}" + f", {seed}" * (self.seed is not None) + "."

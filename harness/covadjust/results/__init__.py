@@ -1,0 +1,1 @@
+"""What all results share: tables, their export, tail probabilities and robust covariance."""

@@ -1,1 +1,0 @@
-"""Choosing covariates: stepwise selection and the BAC posterior."""

@@ -1,0 +1,1 @@
+"""Backward elimination and forward selection."""

@@ -1,0 +1,64 @@
+"""Take as many steps of backward elimination as can be taken safely from one fit."""
+
+from collections.abc import Container
+
+import numpy as np
+
+from covadjust.kernels.linalg import aligned_zeros
+from covadjust.kernels.objective import Problem, Work
+from covadjust.kernels.screening import eliminate
+from covadjust.models.deviance import LeastSquares
+from covadjust.models.family import LOGISTIC
+from covadjust.stepwise.candidates import Candidate, Rule, Test, glm_tests, least_strong
+
+
+def _screened(model: Candidate, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
+    optimum, spans = model.solution.tested, [model.spans[term] for term in terms]
+    likelihood, problem = optimum.likelihood, optimum.likelihood.problem
+    # Each row of z must stand for one column, and the first must stay if the others were centred by it.
+    in_place = likelihood.plain and (spans[0].start > 0 or not likelihood.transform[1:, 0].any())
+    in_place = in_place and model.solution.model != "flac" and not len(optimum.maxima)
+    if in_place:
+        z = aligned_zeros(len(problem.z), problem.n)
+        z[:] = problem.z
+        problem = Problem(z, *problem[1:])
+    found, count = eliminate(
+        problem,
+        Work(*(array.copy() for array in optimum.state)),
+        optimum.theta,
+        optimum.height,
+        optimum.maxima,
+        likelihood.constraints(range(likelihood.rank)),
+        np.array([(span.start, span.stop) for span in spans]),
+        np.array([in_place and term not in last for term in terms]),
+        rule.charge,
+        rule.threshold,
+    )
+    return [Test(terms[int(t)], len(spans[int(t)]), statistic, own) for t, statistic, own in found[:count].tolist()]
+
+
+def _by_projection(model: Candidate, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
+    fit, left, tests = LeastSquares(model.solution.base), list(terms), []
+    while left:
+        smaller = fit.without([model.spans[term] for term in left])
+        tests.append(test := least_strong(glm_tests(left, fit.baseline, smaller, rule)))
+        if test.strength > rule.threshold or test.term in last:
+            break
+        fit.remove(model.spans[test.term])
+        left.remove(test.term)
+    return tests
+
+
+def weakest_in_turn(model: Candidate, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
+    """The weakest of some terms, then the weakest of the others without it, and so on; at least one.
+
+    The list ends early with a term that is not weak, or that is one of the `last`.
+    """
+    optimum, tests = model.solution.tested, []
+    likelihood = optimum.likelihood
+    if rule.screen and likelihood.full_rank and not optimum.separation:
+        if likelihood.family == LOGISTIC:
+            tests = _screened(model, terms, last, rule)
+        elif likelihood.family.is_least_squares and likelihood.plain:
+            tests = _by_projection(model, terms, last, rule)
+    return tests or [least_strong(model.test(terms, rule))]

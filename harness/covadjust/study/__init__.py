@@ -1,0 +1,1 @@
+"""The data of a causal analysis: an outcome, an exposure and covariates."""
