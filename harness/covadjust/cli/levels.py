@@ -36,8 +36,8 @@ def declare(frame: Any, name: str, first: list[str], whole: bool = False, last: 
 
 def check_order(frame: Any, name: str, option: str) -> None:
     """A file's own order, such as 1 = yes and 2 = no, may or may not say which level counts."""
+    from covadjust.formula.conversion import convert
     from covadjust.formula.levels import is_reversed
-    from covadjust.formula.table import convert
     from covadjust.formula.values import as_factor
 
     if frame[name].dtype == "category" and is_reversed(levels := as_factor(convert(frame[name], name)).used_levels()):

@@ -38,6 +38,7 @@ class Design:
     parsed: Terms | None = None  # None for plain arrays
     table: Table | None = None
     states: dict[str, State] = field(default_factory=dict)
+    row_labels: pd.Index | None = None  # of all `size` rows, if y or X came from pandas
 
     @cached_property
     def term_columns(self) -> dict[str, range]:
@@ -58,12 +59,21 @@ class Design:
     @property
     def source(self) -> Table:
         """The data that per-row arguments are looked up in."""
-        return self.table or Table.without_columns(self.size)
+        if self.table is not None:
+            return self.table
+        if self.row_labels is None:
+            return Table.without_columns(self.size)
+        return Table(pd.DataFrame(index=self.row_labels))
 
     @property
     def index(self) -> pd.Index:
         """The labels of the rows used."""
-        return pd.Index(self.rows) if self.table is None else self.table.index[self.rows]
+        labels = self.row_labels if self.table is None else self.table.index
+        if labels is None:
+            return pd.Index(self.rows)
+        if isinstance(labels, pd.RangeIndex):  # a part of it must not look like rows that were numbered afresh
+            return pd.Index(labels.to_numpy()[self.rows], name=labels.name)
+        return labels[self.rows]
 
     def find_term(self, name: str) -> str:
         """The label of a term, given with any spacing and any order of its variables."""
@@ -177,7 +187,7 @@ def build_design(
     for argument, given in (("weights", weights), ("offset", offset)):
         if given is not None:
             values[f"({argument})"] = vector = numeric_argument(table.vector(given, argument), argument, given)
-            arguments[argument] = given if isinstance(given, str) else vector.copy()
+            arguments[argument] = given if isinstance(given, str) else vector
     complete = np.full(table.size, within is None)
     if within is not None:
         complete[within] = True

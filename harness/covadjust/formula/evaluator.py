@@ -16,6 +16,7 @@ from covadjust.formula.values import Factor, Logical, Value, length
 
 _CONSTANTS: dict[str, Value] = {"pi": np.array([math.pi]), "T": Logical(np.ones(1)), "F": Logical(np.zeros(1))}
 _PACKAGES = ("", "base", "stats", "splines")
+_READ_LABELS = {"factor", "as.factor", "ordered", "as.ordered", "as.character"}
 
 
 @cache
@@ -54,6 +55,12 @@ def _call(node: Call, values: list[Value], states: dict[str, State]) -> Value:
     return FUNCTIONS[node.function](*ordered, **named)
 
 
+def _argument(node: Node, function: str, table: Table, states: dict[str, State]) -> Value:
+    if function in _READ_LABELS and isinstance(node, Name) and node.name in table:
+        return table.identifiers(node.name)
+    return _walk(node, table, states)
+
+
 def _walk(node: Node, table: Table, states: dict[str, State]) -> Value:
     if isinstance(node, Name):
         return _CONSTANTS[node.name] if node.name in _CONSTANTS and node.name not in table else table[node.name]
@@ -75,7 +82,7 @@ def _walk(node: Node, table: Table, states: dict[str, State]) -> Value:
             f"the function {name}() is not supported. {suggestion(node.function.split('.')[-1], FUNCTIONS)} "
             "Or compute the column first"
         )
-    values = [_walk(arg, table, states) for arg in node.args]
+    values = [_argument(arg, node.function, table, states) for arg in node.args]
     if node.function == "cbind":
         pairs = zip(node.keys, node.args, strict=True)
         return cbind([key or (arg.name if isinstance(arg, Name) else "") for key, arg in pairs], values)

@@ -3,20 +3,18 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats, Ints
+from covadjust.arrays import Ints
 from covadjust.errors import InputError, listing, suggestion
-from covadjust.formula.syntax import number_text
-from covadjust.formula.values import Factor, Logical, Value, as_factor, text_from_codes
+from covadjust.formula.alignment import ABSENT, index_of, match_rows
+from covadjust.formula.conversion import as_series, convert, long_integers
+from covadjust.formula.values import Value, as_factor, take_or_missing
 
 _FEW_CELLS = 100_000
-# From pandas 3 on, a shallow copy is safe from later edits of the original.
-_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 
 def is_table(data: Any) -> bool:
@@ -25,7 +23,10 @@ def is_table(data: Any) -> bool:
 
 
 class Table:
-    """A snapshot of the user's data, whose columns are converted when a formula first reads them."""
+    """A snapshot of the user's data, whose columns are converted when a formula first reads them.
+
+    Whatever is passed beside the data goes through `vector`, `groups`, `aligned` or `with_frame`.
+    """
 
     def __init__(self, data: Any) -> None:
         if isinstance(data, Table):
@@ -33,13 +34,11 @@ class Table:
             return
         if not is_table(data):
             raise InputError(f"data must be a pandas or polars DataFrame or a dict, not {type(data).__name__}.")
+        has_labels = isinstance(data, pd.DataFrame)
         if isinstance(data, Mapping):
-            try:
-                data = pd.DataFrame(dict(data))
-            except ValueError as error:
-                raise InputError(f"data must hold columns of one length: {error}.") from None
+            has_labels = any(isinstance(column, pd.Series) for column in data.values())
+            data = _from_mapping(data)
         is_pandas = isinstance(data, pd.DataFrame)
-        self.frame = data.copy(deep=not _COPIES_ON_WRITE) if is_pandas else data.clone()
         labels = data.columns.tolist() if is_pandas else data.columns
         self._labels = {str(label): label for label in labels}
         if len(self._labels) < len(labels):
@@ -48,109 +47,161 @@ class Table:
         self.names = tuple(self._labels)
         self.size: int = len(data)
         self.index: pd.Index = data.index if is_pandas else pd.RangeIndex(self.size)
+        self._row_labels = self.index if has_labels else None
         self._converted: dict[str, Value] = {}
+        self._replaced: frozenset[str] = frozenset()  # by `with_column`
+        self._joined: frozenset[str] = frozenset()  # by `with_frame`
+        if not is_pandas:
+            self.frame = _copy_of_polars(data)
+            return
+        dtypes = data.dtypes.tolist()
+        self.frame = _copy_of_pandas(data, dtypes)
         # Reading a column from pandas takes as long as copying thousands of numbers.
-        few_cells = is_pandas and len(labels) > 4 and self.size * len(labels) < _FEW_CELLS
-        if few_cells and all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in data.dtypes.tolist()):
+        few_cells = len(labels) > 4 and self.size * len(labels) < _FEW_CELLS
+        if few_cells and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
             self._converted = dict(zip(self.names, self.frame.to_numpy(np.float64).T, strict=True))
 
     @staticmethod
     @lru_cache(maxsize=8)
     def without_columns(size: int) -> "Table":
         """Rows alone, to check per-row arguments against when the data are plain arrays."""
-        return Table(pd.DataFrame(index=range(size)))
+        return Table(pd.DataFrame(index=range(size)))._without_labels()
+
+    @staticmethod
+    def rows_of(data: Any) -> "Table":
+        """The rows that per-row arguments must meet, of a table, a Series or an array."""
+        if is_table(data):
+            return Table(data)
+        if isinstance(data, pd.Series):
+            return Table(pd.DataFrame(index=data.index))
+        return Table.without_columns(len(data))
+
+    def _without_labels(self) -> "Table":
+        self._row_labels = None
+        return self
 
     def __contains__(self, name: str) -> bool:
         return name in self._labels
 
     def __getitem__(self, name: str) -> Value:
         if name not in self._converted:
-            if name not in self._labels:
-                raise InputError(f"The data have no column '{name}'. {suggestion(name, self.names)}")
-            self._converted[name] = convert(self.frame[self._labels[name]], name)
+            self._converted[name] = convert(self._column(name), name)
         return self._converted[name]
+
+    def _column(self, name: str) -> pd.Series:
+        if name not in self._labels:
+            raise InputError(f"The data have no column '{name}'. {suggestion(name, self.names)}")
+        return as_series(self.frame[self._labels[name]])
+
+    def identifiers(self, name: str) -> Value:
+        """A column that is read as labels: integers too long for a float come as a factor, with every digit."""
+        exact = None if name in self._replaced else long_integers(self._column(name))
+        return self[name] if exact is None else exact
 
     def with_column(self, name: str, value: Value) -> "Table":
         """The same table with other values in one column."""
         table = Table(self)
         table._converted = self._converted | {name: value}
+        table._replaced = self._replaced | {name}
         return table
 
+    def with_frame(self, given: Any, argument: str) -> tuple["Table", tuple[str, ...]]:
+        """The table with the columns of a frame in place of any that have their names; and those names."""
+        beside = Table(self.aligned(given, argument))
+        for name in self._joined.intersection(beside.names):
+            if not self._column(name).array.equals(beside._column(name).array):
+                raise InputError(f"{argument} and another frame give different values for '{name}'. Rename one.")
+        columns = {name: table._column(name).array for table in (self, beside) for name in table.names}
+        joined = Table(pd.DataFrame(columns, self.index, copy=False))
+        joined._row_labels = self._row_labels
+        joined._joined = self._joined.union(beside.names)
+        return joined, beside.names
+
+    def aligned(self, given: Any, argument: str) -> Any:
+        """A frame or a matrix with the table's rows, in their order. Rows that a frame lacks are missing."""
+        if isinstance(given, Mapping | Table):
+            table = Table(given)
+            given, labels = table.frame, table._row_labels
+        else:
+            labels = index_of(given)
+        if labels is None:
+            rows = np.shape(given)[0]
+            if rows != self.size:
+                raise InputError(f"{argument} has {rows:,} rows, but the data have {self.size:,}. Give one for each.")
+            return given
+        positions = match_rows(given, self._row_labels, self.size, argument)
+        return given if positions is None else _rows_at(given, positions, self.index)
+
     def vector(self, given: Any, argument: str) -> Value:
-        """An argument that is either a column's name or one value for each row."""
+        """An argument that is a column's name, a Series or one value for each row, on the table's rows.
+
+        Rows that a Series lacks are missing.
+        """
         if isinstance(given, str):
             return self[given]
-        if isinstance(given, pd.Series) and not given.index.equals(self.index):
-            unlabelled = pd.RangeIndex(self.size)
-            if len(given) == self.size and not (given.index.equals(unlabelled) or self.index.equals(unlabelled)):
-                raise InputError(
-                    f"{argument} is a Series with another index than the data's. Reindex it, "
-                    f"or pass {argument}.to_numpy() to match rows by position."
-                )
-        if np.shape(given) != (self.size,):
-            raise InputError(
-                f"{argument} must be a column's name or have one value for each of the {self.size} rows; "
-                f"its shape is {np.shape(given)}."
-            )
-        return convert(given, argument)
+        column, positions = self._one_column(given, argument)
+        return take_or_missing(convert(column, argument), positions)
 
     def groups(self, given: Any, argument: str, rows: Ints) -> Ints | None:
         """An argument that sorts `rows` into groups, as codes."""
         if given is None:
             return None
-        codes = as_factor(self.vector(given, argument)).codes[rows]
+        if isinstance(given, str):
+            labels = self.identifiers(given)
+        else:
+            column, positions = self._one_column(given, argument)
+            labels = take_or_missing(long_integers(column) or convert(column, argument), positions)
+        codes = as_factor(labels).codes[rows]
         if codes.min(initial=0) < 0:
             raise InputError(f"{argument} is missing in some of the rows used. Fill it in, or drop those rows.")
         return codes
 
-
-def level_text(level: Any) -> str:
-    """A Python value as the level that R would make of it."""
-    if isinstance(level, bool | np.bool_):
-        return "TRUE" if level else "FALSE"
-    return number_text(float(level)) if isinstance(level, float | np.floating) else str(level)
-
-
-def _from_polars(column: Any) -> Any:
-    kind = type(column.dtype).__name__
-    if kind == "Enum":
-        codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list())
-    return column.to_numpy()  # a polars Categorical has no order of its own, so it is text
+    def _one_column(self, given: Any, argument: str) -> tuple[pd.Series, Ints]:
+        """A Series of the values given, and each row's position in it."""
+        if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
+            given = given.iloc[:, 0]
+        shape = (len(given),) if isinstance(given, list | tuple) else np.shape(given)
+        if len(shape) != 1:
+            raise InputError(
+                f"{argument} must be a column's name or have one value for each of the {self.size} rows; "
+                f"its shape is {shape}."
+            )
+        positions = match_rows(given, self._row_labels, self.size, argument)
+        return as_series(given), np.arange(self.size) if positions is None else positions
 
 
-def _floats(column: Any) -> Floats:
-    if isinstance(column.dtype, np.dtype):
-        return np.asarray(column.to_numpy(), dtype=np.float64)
-    return column.to_numpy(dtype=np.float64, na_value=np.nan)
+def _rows_at(given: Any, positions: Ints, index: pd.Index) -> Any:
+    """Some rows of a pandas frame or Series under new labels, with missing values where a position is ABSENT."""
+    if (positions == ABSENT).any():  # integers would become floats, and long ones lose digits
+        given = given.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
+    return given.reset_index(drop=True).reindex(positions).set_axis(index)
 
 
-def convert(column: Any, name: str) -> Value:
-    """Any one-dimensional collection as numbers, logicals, text or a factor."""
-    if not isinstance(column, pd.Series):
-        column = pd.Series(_from_polars(column) if hasattr(column, "to_physical") else column)
-    dtype = column.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        levels = tuple(level_text(level) for level in dtype.categories.tolist())
-        factor = Factor(column.array.codes.astype(np.int64), levels, bool(dtype.ordered))
-        return factor if len(set(levels)) == len(levels) else factor.recode(tuple(dict.fromkeys(levels)))
-    if dtype.kind in "iuf":
-        return _floats(column)
-    if dtype.kind == "b":
-        return Logical(_floats(column))
+def _from_mapping(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """The first Series gives the rows, and the others meet them by index."""
+    index = next((column.index for column in columns.values() if isinstance(column, pd.Series)), None)
+    arrays = {}
+    for name, column in columns.items():
+        if index is not None and isinstance(column, pd.Series):
+            positions = match_rows(column, index, len(index), f"data[{name!r}]")
+            column = column if positions is None else _rows_at(column, positions, index)
+        is_vector = len(getattr(column, "shape", ())) == 1
+        arrays[name] = as_series(column).array if is_vector else column
     try:
-        codes, uniques = pd.factorize(column)
-    except TypeError:
-        raise InputError(f"Column '{name}' holds lists or other containers. Give it one value a row.") from None
-    distinct = list(uniques)
-    if distinct and all(isinstance(item, str) for item in distinct):
-        return text_from_codes(codes, [str(item) for item in distinct])
-    if dtype.kind == "O" and all(isinstance(x, Real | np.bool_) or hasattr(x, "quantize") for x in distinct):
-        values = np.array([*map(float, distinct), np.nan])[codes]
-        logical = distinct and all(isinstance(item, bool | np.bool_) for item in distinct)
-        return Logical(values) if logical else values
-    kinds = sorted({type(item).__name__ for item in distinct})
-    raise InputError(
-        f"Column '{name}' holds values of type {listing(kinds)}. Convert it to numbers or to text "
-        "(dates, for example, to years since a start)."
-    )
+        return pd.DataFrame(arrays, index, copy=False)
+    except ValueError as error:
+        raise InputError(f"data must hold columns of one length: {error}.") from None
+
+
+def _copy_of_pandas(frame: pd.DataFrame, dtypes: list[Any]) -> pd.DataFrame:
+    """Even under copy-on-write, or in Arrow's immutable arrays, numbers may live in an array that the user refills."""
+    copy = frame.copy(deep=True)
+    for position, dtype in enumerate(dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "iuf":
+            copy.isetitem(position, frame.iloc[:, position].array.take(np.arange(len(frame))))
+    return copy
+
+
+def _copy_of_polars(frame: Any) -> Any:
+    """`clone` shares the numbers, and so with any NumPy array that they came from."""
+    return frame.reverse().reverse()

@@ -61,6 +61,13 @@ def strings(value: Value) -> list[str | None]:
     return [factor.levels[code] if code >= 0 else None for code in factor.codes.tolist()]
 
 
+def number_label(number: float) -> str:
+    """A number as a level. Whole numbers are spelt as R spells integers, since a gap turns those into floats."""
+    if number.is_integer() and abs(number) < 2**63:
+        return str(int(number))
+    return number_text(number)
+
+
 def as_factor(value: Value) -> Factor:
     """Levels for any vector: numbers in numeric order, FALSE before TRUE."""
     if isinstance(value, Factor):
@@ -69,7 +76,7 @@ def as_factor(value: Value) -> Factor:
         return Factor(np.nan_to_num(value.values, nan=-1).astype(np.int64), ("FALSE", "TRUE"))
     values = numbers(value)
     distinct, codes = np.unique(values, return_inverse=True)
-    labels = tuple(number_text(number) for number in distinct[~np.isnan(distinct)].tolist())
+    labels = tuple(number_label(number) for number in distinct[~np.isnan(distinct)].tolist())
     # Numbers that print alike are one level, as in R.
     return Factor(np.where(np.isnan(values), -1, codes), labels).recode(tuple(dict.fromkeys(labels)))
 
@@ -111,3 +118,15 @@ def take(value: Value, rows: Ints) -> Value:
     if isinstance(value, Factor):
         return replace(value, codes=value.codes[rows])
     return value[rows] if isinstance(value, np.ndarray) else replace(value, values=value.values[rows])
+
+
+def take_or_missing(value: Value, rows: Ints) -> Value:
+    """A copy of some rows, with a missing value where the row is -1."""
+    taken = take(value, rows)
+    if isinstance(taken, Factor):
+        taken.codes[rows < 0] = -1
+    elif isinstance(taken, np.ndarray):
+        taken[rows < 0] = np.nan
+    else:
+        taken.values[rows < 0] = np.nan
+    return taken

@@ -37,7 +37,7 @@ def _plain_table(design: Design, data: Any) -> tuple[Floats, Table]:
     )
     if matrix.shape[1] != len(design.names):
         raise InputError(f"data must have the {len(design.names)} columns of X; it has {matrix.shape[1]}.")
-    return matrix, table or Table.without_columns(len(matrix))
+    return matrix, table or Table.rows_of(data)
 
 
 def new_rows(design: Design, likelihood: Likelihood, data: Any, offset: Any) -> tuple[Floats, Any, pd.Index]:

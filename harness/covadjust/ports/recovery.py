@@ -14,9 +14,9 @@ import pandas as pd
 
 from covadjust.arrays import Bools, Floats
 from covadjust.errors import CovadjustError, CovadjustWarning, listing
+from covadjust.formula.conversion import level_text
 from covadjust.formula.design import Design, build_design
 from covadjust.formula.syntax import names_in, parse
-from covadjust.formula.table import level_text
 from covadjust.formula.values import Factor, Matrix, numbers
 from covadjust.ports.columns import as_numbers, tables_in
 from covadjust.ports.findings import Finding, explained

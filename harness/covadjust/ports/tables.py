@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.errors import listing
-from covadjust.formula.table import level_text
+from covadjust.formula.conversion import level_text
 from covadjust.parity.tolerances import relative_errors
 from covadjust.ports.columns import aggregate, as_matrix, as_numbers, as_table, labels_of
 from covadjust.ports.findings import AGREES, Finding, explained, unexplained

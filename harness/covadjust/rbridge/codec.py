@@ -13,7 +13,8 @@ import pandas as pd
 
 from covadjust.arrays import Bools
 from covadjust.errors import InputError
-from covadjust.formula.table import Table, convert
+from covadjust.formula.conversion import convert
+from covadjust.formula.table import Table
 from covadjust.formula.values import Factor, Logical, Matrix, Value
 
 NA_INTEGER = -(2**31)

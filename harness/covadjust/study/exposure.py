@@ -8,10 +8,10 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError, listing, suggestion
+from covadjust.formula.conversion import level_text
 from covadjust.formula.design import Design
 from covadjust.formula.levels import find_level, oriented
 from covadjust.formula.syntax import names_in, number_text
-from covadjust.formula.table import level_text
 from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, take
 
 

@@ -129,7 +129,6 @@ def test_polars_gives_the_pandas_result(mixed):
         (pd.DataFrame({"y": [], "x": []}), "no rows"),
         (pd.DataFrame([[1, 2, 3]], columns=["y", "x", "x"]), "several columns named 'x'"),
         ({"y": [1, 2], "x": [1, "a"]}, "Column 'x' holds values of type"),
-        ({"y": [1, 2], "x": pd.to_datetime(["2020", "2021"])}, "dates"),
         ({"y": [1, 2], "x": [np.nan, np.nan]}, "'x' is missing in 2 of 2"),
         ("file.csv", "DataFrame"),
     ],
@@ -142,12 +141,6 @@ def test_bad_data_are_named(data, message):
 def test_rows_lost_to_a_transform_are_reported(mixed):
     with pytest.warns(ca.CovadjustWarning, match=rf"log\(x\)' is undefined in {(mixed.x < 0).sum()} rows"):
         ca.glm("y ~ log(x)", mixed)
-
-
-def test_weights_with_another_index_are_refused(mixed):
-    data = mixed.set_index(mixed.index + 100)
-    with pytest.raises(ca.InputError, match="another index"):
-        ca.glm("y ~ x", data, weights=data.w.sort_values())
 
 
 def test_new_data_use_the_stored_state_and_refuse_new_levels(mixed):
