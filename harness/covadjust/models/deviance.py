@@ -13,8 +13,10 @@ from covadjust.results.distributions import chi_square_p, f_p
 
 
 def deviance_of(optimum: Optimum) -> float:
-    """The deviance of a maximum-likelihood fit."""
+    """The deviance of a maximum-likelihood fit. That of a saturated one is 0, whatever rounding has left."""
     likelihood = optimum.likelihood
+    if likelihood.rank == likelihood.problem.n:
+        return 0.0
     if likelihood.family.link != "logit":
         return max(-2 * optimum.height, 0.0)
     partial = (likelihood.y > 0) & (likelihood.y < 1)
@@ -66,17 +68,28 @@ class Baseline(NamedTuple):
         )
 
     def tests(self, others: Floats, test: str) -> Tests:
-        """Against each of some larger or smaller models, given by `deviances_and_ranks`."""
-        (deviance, rank), own, n = others, self.deviance, self.n
-        df, gaussian = np.abs(rank - self.rank), self.family.name == "gaussian"
+        """Against each of some larger or smaller models, given by `deviances_and_ranks`.
+
+        A saturated model leaves nothing to estimate a dispersion from, so a test that needs one is NaN.
+        """
+        deviance, rank = others
+        df = np.abs(rank - self.rank)
+        df_resid = self.n - np.maximum(rank, self.rank)  # of the larger model
+        testable = df > 0
+        if self.family.has_dispersion:
+            testable &= df_resid > 0
         with np.errstate(all="ignore"):
-            change = n * np.log(deviance / own) if gaussian else (deviance - own) / self.dispersion
+            if self.family.name == "gaussian":
+                change = self.n * np.log(deviance / self.deviance)
+            else:
+                change = (deviance - self.deviance) / self.dispersion
             if test != "F":
-                statistic = np.where(df > 0, np.abs(change), np.nan)
+                statistic = np.where(testable, np.abs(change), np.nan)
                 return Tests(df, change, statistic, chi_square_p(statistic, df))
-            left = n - np.maximum(rank, self.rank)
-            statistic = np.where(df > 0, np.abs(deviance - own) / df / (np.minimum(deviance, own) / left), np.nan)
-        return Tests(df, change, statistic, f_p(statistic, df, left))
+            mean_square = np.abs(deviance - self.deviance) / df
+            residual_mean_square = np.minimum(deviance, self.deviance) / df_resid
+            statistic = np.where(testable, mean_square / residual_mean_square, np.nan)
+        return Tests(df, change, statistic, f_p(statistic, df, df_resid))
 
 
 class LeastSquares:
@@ -116,7 +129,8 @@ class LeastSquares:
         (axes, coordinates), (family, n, rank, deviance, _) = self._axes(span), self.baseline
         along = axes.T @ self._factor
         self._factor, self._beta = self._factor - axes @ along, self._beta - coordinates @ along
-        deviance, rank = deviance + float(coordinates @ coordinates), rank - len(span)
+        deviance += float(coordinates @ coordinates)
+        rank -= len(span)
         self.baseline = Baseline(family, n, rank, deviance, deviance / (n - rank))
 
 

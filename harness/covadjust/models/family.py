@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,13 @@ _FAMILIES = {  # the kernel's code, and the links with the default first
     "quasipoisson": (kernels.POISSON, _POISSON_LINKS),
     "Gamma": (kernels.GAMMA, ("inverse", "identity", "log")),
 }
+
+
+def gaussian_log_likelihood(w: Floats, deviance: Floats) -> Floats:
+    """At the variance's own maximum, for each of some deviances. It is infinite at a deviance of 0."""
+    n = len(w)
+    with np.errstate(divide="ignore"):
+        return (np.log(w).sum() - n * (np.log(2 * np.pi * deviance / n) + 1)) / 2
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,9 @@ class Family:
         mu, rest = self.means(eta)[:2]
         return kernels.deviances(self.code, np.array(y), mu, rest)
 
-    def eta(self, mu: Any) -> Any:
+    def eta(self, mu: Floats | float) -> Floats:
         """The link function."""
+        mu = np.asarray(mu)
         with np.errstate(all="ignore"):
             match self.link:
                 case "logit":
@@ -84,7 +91,7 @@ class Family:
         if self.has_dispersion and deviance <= 0:
             return np.inf
         if self.code == kernels.GAUSSIAN:
-            return float(np.log(w).sum() - len(y) * (np.log(2 * np.pi * deviance / len(y)) + 1)) / 2
+            return float(gaussian_log_likelihood(w, np.array(deviance)))
         from scipy.special import gammaln, xlogy
 
         if self.code == kernels.GAMMA:

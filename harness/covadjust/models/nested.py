@@ -15,6 +15,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError, check_choice, listed
 from covadjust.formula.design import Design
 from covadjust.models.deviance import Baseline, deviances_and_ranks, deviances_without
+from covadjust.models.family import gaussian_log_likelihood
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit, fit_glm
 from covadjust.models.likelihood import Likelihood
@@ -44,12 +45,12 @@ def choose_test(fit: Fit, test: str | None) -> str:
     return test or choices[0]
 
 
-def _table(labels: list[str], **columns: Any) -> pd.DataFrame:
+def _table(labels: list[str], columns: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(labels, dtype=object, name="term"))
 
 
 def _penalized_table(labels: list[str], df: list[int], statistic: list[float]) -> pd.DataFrame:
-    return _table(labels, df=df, statistic=statistic, p=chi_square_p(statistic, df))
+    return _table(labels, {"df": df, "statistic": statistic, "p": chi_square_p(statistic, df)})
 
 
 def _submodels(fit: GlmFit, models: Iterable[Iterable[str]]) -> Floats:
@@ -60,8 +61,13 @@ def _submodels(fit: GlmFit, models: Iterable[Iterable[str]]) -> Floats:
 
 def _one_term_table(fit: GlmFit, labels: list[str], others: Floats, test: str) -> pd.DataFrame:
     df, change, statistic, p = Baseline.of(fit.optimum).tests(others, test)
-    aic = fit.aic + change + 2 * (others[1] - fit.rank)
-    return _table(labels, df=df.astype(int), deviance=others[0], aic=aic, statistic=statistic, p=p)
+    deviance, rank = others
+    if fit.family.name == "gaussian":  # not from the fit's own AIC, which is minus infinity if it is saturated
+        weights = fit.response.weights[fit.optimum.likelihood.used]
+        aic = 2 * (rank + 1 - gaussian_log_likelihood(weights, deviance))
+    else:
+        aic = fit.aic + change + 2 * (rank - fit.rank)
+    return _table(labels, {"df": df.astype(int), "deviance": deviance, "aic": aic, "statistic": statistic, "p": p})
 
 
 def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None = None) -> pd.DataFrame:
@@ -77,8 +83,9 @@ def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None =
     """
     check_fit(fit)
     design, test = fit.design, choose_test(fit, test)
-    terms = [term for term in design.term_columns if term not in design.within] if terms is None else listed(terms)
-    labels = [design.find_term(term) for term in terms]
+    if terms is None:
+        terms = [term for term in design.term_columns if term not in design.within]
+    labels = [design.find_term(term) for term in listed(terms)]
     if isinstance(fit, GlmFit):
         smaller = deviances_without(fit.optimum, [design.term_columns[label] for label in labels])
         return _one_term_table(fit, labels, smaller, test)
@@ -163,17 +170,24 @@ def anova(fit: Fit, *others: Fit, test: str | None = None) -> pd.DataFrame:
         test = choose_test(other, test)
     fits = sorted([fit, *others], key=lambda other: other.rank)
     labels = [other.formula for other in fits[1:]] if others else list(fit.design.term_columns)
-    firsts = [labels[:count] for count in range(len(labels) + 1)]
+    leading_terms = [labels[:count] for count in range(len(labels) + 1)]
     largest = fits[-1]
     if not isinstance(largest, GlmFit):
-        fits = fits if others else [*(refit(fit, fit.design.subset(terms)) for terms in firsts[:-1]), fit]
+        if not others:
+            fits = [refit(fit, fit.design.subset(terms)) for terms in leading_terms[:-1]] + [fit]
         return _compare_penalized(labels, pairwise(fits))
     for small, large in pairwise(fits):
         _span_test(small, large)
-    deviance, rank = deviances_and_ranks(other.optimum for other in fits) if others else _submodels(largest, firsts)
+    if others:
+        deviance, rank = deviances_and_ranks(other.optimum for other in fits)
+    else:
+        deviance, rank = _submodels(largest, leading_terms)
     df = np.diff(rank)
     with np.errstate(all="ignore"):
-        statistic = np.where(df > 0, -np.diff(deviance) / largest.scale / (df if test == "F" else 1), np.nan)
+        statistic = np.where(df > 0, -np.diff(deviance) / largest.scale, np.nan)
+        if test == "F":
+            statistic /= df
     p = f_p(statistic, df, largest.df_resid) if test == "F" else chi_square_p(statistic, df)
     df_resid = (fit.nobs - rank[1:]).astype(int)
-    return _table(labels, df=df.astype(int), df_resid=df_resid, deviance=deviance[1:], statistic=statistic, p=p)
+    columns = {"df": df.astype(int), "df_resid": df_resid, "deviance": deviance[1:], "statistic": statistic, "p": p}
+    return _table(labels, columns)

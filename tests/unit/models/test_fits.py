@@ -197,3 +197,24 @@ def test_limits_far_from_the_peak_lie_on_the_profile(seed):
 def test_the_overall_test_of_one_slope_is_that_slopes_test(mixed):
     fit = ca.firth("event ~ x", mixed)
     assert fit.llr_pvalue == pytest.approx(fit.pvalues["x"], rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_saturated_fit_has_one_answer_whatever_the_rounding(seed):
+    data = pd.DataFrame(np.random.default_rng(seed).lognormal(size=(4, 4)), columns=list("yuvw"))
+    fit, smaller = ca.glm("y ~ u + v + w", data), ca.glm("y ~ u + v", data)
+    assert (fit.deviance, fit.llf, fit.aic) == (0, np.inf, -np.inf)
+    assert fit.tidy().drop(columns="estimate").isna().all(axis=None)
+    for test in ("F", "LRT"):
+        dropped, added = ca.drop1(fit, test=test), ca.add1(smaller, "w", test=test)
+        assert dropped.loc["w", "aic"] == pytest.approx(smaller.aic)
+        assert added.loc["w", "aic"] == -np.inf
+        for table in (dropped, added, ca.anova(fit, test=test)):
+            assert table[["statistic", "p"]].isna().all(axis=None)
+    assert ca.glm("y ~ u + v + w", data, "Gamma", "log").aic == -np.inf
+
+
+def test_a_saturated_fit_of_counts_is_still_tested():
+    fit = ca.glm("y ~ g", {"y": [3, 9], "g": ["u", "v"]}, "poisson")
+    assert fit.deviance == 0
+    assert ca.drop1(fit).loc["g", "statistic"] == pytest.approx(2 * (3 * np.log(3 / 6) + 9 * np.log(9 / 6)))
