@@ -4,13 +4,20 @@ R_ENV ?= .r-env
 BIN := $(VENV)/bin
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 
-.PHONY: demo test test-r test-browser test-statistical test-install lint docs
+.PHONY: demo test test-widths test-r test-browser test-statistical test-install lint docs
 
 demo: $(VENV)/.package
 	$(BIN)/covadjust demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest
+
+# Sums round differently at each vector width, and a processor uses only one by default.
+test-widths: $(VENV)/.test
+	for width in 4 8; do \
+		COVADJUST_VECTOR_WIDTH=$$width $(BIN)/pytest tests/unit/kernels/test_primitives.py tests/unit/models \
+			tests/unit/stepwise tests/unit/test_bad_input.py tests/parity/test_hard_cases.py || exit 1; \
+	done
 
 test-r: $(VENV)/.test $(R_ENV)/.built
 	COVADJUST_R_ENV=$(abspath $(R_ENV)) $(BIN)/pytest tests/live --numprocesses 2 --dist loadfile

@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import expit, log_expit, ndtr
 
 import covadjust as ca
-from covadjust.kernels.bayes.hamiltonian import follow_scores
+from covadjust.kernels.bayes.hamiltonian import draw_outcome_models
 from covadjust.mcmc.sampler import Sampler
 from covadjust.weighting.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
 from covadjust.weighting.spline import spline
@@ -103,7 +103,7 @@ def bpsa(random, part, prior, sampled_under=None):
             np.tile(np.r_[truth[:3], np.zeros(6)], (DRAWS, 1)),
             Target.of(np.c_[a, np.ones((80, 3))], y, prior),
         )
-        follow_scores(random, model.exposure.own(), outcome.own(), KNOTS, INNER_STEPS, states)
+        draw_outcome_models(random, model.exposure.own(), outcome.own(), KNOTS, INNER_STEPS, states)
     else:
         modes, sampler = (
             model.joint_modes(random) if part == "joint" else model.own_mode(),

@@ -16,7 +16,7 @@ from covadjust.arrays import Bools, Floats
 from covadjust.averaging.posterior import Models, Posterior
 from covadjust.averaging.spaces import FAILED_FITS, Side, Spaces
 from covadjust.errors import ConvergenceError
-from covadjust.kernels.lattice import all_regressions, fit_unless_bounded, sum_over_pairs
+from covadjust.kernels.enumeration import all_regressions, fit_unless_bounded, sum_over_pairs
 from covadjust.kernels.subsets import LOGLIK
 
 MAX_OMITTED = 1e-6

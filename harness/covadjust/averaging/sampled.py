@@ -10,9 +10,9 @@ from covadjust.arrays import Bools, Floats, Ints
 from covadjust.averaging.posterior import Models, Posterior
 from covadjust.averaging.spaces import FAILED_FITS, Spaces
 from covadjust.errors import ConvergenceError
-from covadjust.kernels.model_chain import UNIFORMS, Walker, run_sweeps
+from covadjust.kernels.model_chain import UNIFORMS, ChainSide, run_sweeps
 from covadjust.kernels.newton import FAILED
-from covadjust.kernels.subsets import EFFECT, EFFECT_VARIANCE, STATUS, make_bench
+from covadjust.kernels.subsets import EFFECT, EFFECT_VARIANCE, STATUS, make_subset_work
 from covadjust.mcmc.convergence import MAX_R_HAT, monte_carlo_error, r_hat
 from covadjust.resampling.parallel import Workers
 
@@ -49,9 +49,9 @@ def _run_chain(spaces: Spaces, omega: float, chains: Chains, draws: int, chain: 
     size = least + round((most - least) * chain / max(chains.count - 1, 1))  # from the smallest model to the largest
     start, codes = generator.permutation(count) < size, generator.integers(2**61, size=count) * 2
     x, y = (
-        Walker(
+        ChainSide(
             side.space,
-            make_bench(side.space),
+            make_subset_work(side.space),
             start.copy(),
             np.zeros_like(side.space.gram),
             codes,

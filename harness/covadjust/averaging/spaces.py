@@ -20,7 +20,7 @@ from covadjust.kernels.subsets import (
     Space,
     average_predictions,
     fit_model,
-    make_bench,
+    make_subset_work,
     standardise,
 )
 from covadjust.models.family import get_family
@@ -99,7 +99,7 @@ class Side:
 
     def _fit_full(self) -> Floats:
         """Set `full` to the full model's LOGLIK ... STATUS and `columns` to its own, and return its theta."""
-        bench, self.full = make_bench(self.space), np.empty(5)
+        bench, self.full = make_subset_work(self.space), np.empty(5)
         rank = fit_model(self.space, np.ones(self.count, dtype=bool), bench, self.linear, self.full)
         self.columns: Ints = bench.columns[:rank]
         return bench.theta[:rank]
@@ -115,7 +115,7 @@ class Side:
     def fit(self, included: Bools) -> Floats:
         """LOGLIK ... STATUS of one model, with its effect unscaled."""
         found = np.empty(5)
-        fit_model(self.space, included, make_bench(self.space), True, found)
+        fit_model(self.space, included, make_subset_work(self.space), True, found)
         found[EFFECT : EFFECT + 2] = self.unscale(*found[EFFECT : EFFECT + 2])
         return found
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import InputError, check_choice
-from covadjust.kernels.objective import RESIDUAL, ROOT, TILT
+from covadjust.kernels.objective import HALF_MINUS_P, RESIDUAL, ROOT
 from covadjust.models.family import LOGISTIC, Family
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import Optimum, find_optimum
@@ -57,7 +57,7 @@ def _through_fit(optimum: Optimum, gradient: Floats) -> Floats:
     """Each row's influence, by way of a fit's coefficients, on a quantity with this gradient in them."""
     likelihood, state = optimum.likelihood, optimum.state
     n, root = likelihood.problem.n, state.squares[ROOT, : likelihood.rank, : likelihood.rank]
-    residual = state.rows[RESIDUAL, :n] + (optimum.leverage * state.rows[TILT, :n] if likelihood.firth else 0)
+    residual = state.rows[RESIDUAL, :n] + (optimum.leverage * state.rows[HALF_MINUS_P, :n] if likelihood.firth else 0)
     influence = np.zeros(len(likelihood.y))
     influence[likelihood.used] = residual * (
         root @ (likelihood.transform @ gradient) @ root @ likelihood.problem.z[:, :n]

@@ -6,6 +6,7 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats
 from covadjust.kernels.compile import as_int, inlined, internal, kernel
+from covadjust.kernels.interrupts import allow_interrupt
 from covadjust.kernels.linalg import (
     add_multiple,
     add_products,
@@ -44,6 +45,7 @@ def _standardise(z: Floats, n: int, w: Floats, transform: Floats, floor: Floats)
     for i in range(n):
         varying += z[0, i] != level
     for j in range(z.shape[0]):
+        allow_interrupt(10 * n)
         row = z[j]
         size = 0.0
         for i in range(n):
@@ -89,15 +91,17 @@ def make_basis(z: Floats, n: int, w: Floats) -> tuple[Floats, Bools, bool]:
     _standardise(z, n, w, transform, floor)
     products = gram(z, w)
     row = aligned_zeros(as_int(1), n)[0]
-    zero, ld = as_int(0), cross.size
+    zero = as_int(0)
+    padded_p = cross.size
     plain = True
     # `root` is the inverse Cholesky factor of the kept columns, with rows of zeros for the others.
     for j in range(p):
+        allow_interrupt(10 * j * j)
         assign(cross, products[j])
         norm = products[j, j]
         for attempt in range(4):
             multiply(root, j, cross, whitened)
-            combine(root, j, whitened, solved, zero, ld)
+            combine(root, j, whitened, solved, zero, padded_p)
             left = norm - dot(whitened, whitened)
             if norm <= floor[j] or attempt == 3:
                 break
@@ -105,9 +109,10 @@ def make_basis(z: Floats, n: int, w: Floats) -> tuple[Floats, Bools, bool]:
                 kept[j] = True
                 break
             plain = False
+            allow_interrupt(10 * width * p)
             combine(z, j, solved, row, zero, width)
             add_multiple(z[j], -1.0, row)
-            combine(transform, j, solved, cross, zero, ld)
+            combine(transform, j, solved, cross, zero, padded_p)
             add_multiple(transform[j], -1.0, cross)
             for i in range(width):
                 row[i] = w[i] * z[j, i]

@@ -1,15 +1,18 @@
 """The decorators that every kernel is compiled with."""
 
-import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
 from numba.core import event
+from numba.core.registry import CPUDispatcher
+
+from covadjust.kernels.cache import KernelCache
+from covadjust.kernels.interrupts import off_main_thread
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -18,27 +21,42 @@ as_int: Callable[[int], int] = cast(Any, np.int64)
 as_bool: Callable[[bool], bool] = cast(Any, np.bool_)
 
 
-@cache
-def _digest(folder: Path) -> str:
-    """Of the kernels in a folder, and of those in this one, which they may call."""
-    paths = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
+class _Dispatcher(CPUDispatcher):
+    """Numba's wrapper of a compiled function, with our cache, and with Ctrl-C as `KeyboardInterrupt`."""
+
+    def enable_caching(self) -> None:
+        with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder can be written
+            self._cache = KernelCache(self.py_func)
+
+    def _compile_for_args(self, *arguments: Any) -> Any:
+        # LLVM works for seconds at a time, and then loses a KeyboardInterrupt in one of its callbacks.
+        return off_main_thread(partial(super()._compile_for_args, *arguments))
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return super().__call__(*arguments)
+        except SystemError as error:
+            # Numba runs Python code to build a returned tuple of arrays, and wraps what a signal raises there.
+            cause: BaseException = error
+            while cause.__cause__ is not None:
+                cause = cause.__cause__
+            raise cause from None
 
 
-def _compile(function: F, **options: Any) -> F:
-    # Numba checks only a function's own file before it reuses cached code, so a caller would keep an
-    # outdated callee. The name of a cache file comes from the function's, so the digest goes there.
-    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, njit(cache=True, **options)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
-        return cast(F, njit(**options)(function))
+def _compile(function: F, fastmath: set[str], forceinline: bool = False) -> F:
+    options = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = _Dispatcher(function, {}, options | {"fastmath": fastmath, "forceinline": forceinline})
+    dispatcher.enable_caching()
+    return cast(F, dispatcher)
 
 
 # No set of flags below lets the compiler assume away NaN or infinity.
 def kernel(function: F) -> F:
-    """A function that Python may call. Sums may be reordered, so that loops vectorise."""
+    """A function that Python may call. Sums may be reordered, so that loops vectorise.
+
+    Numba crashes if Ctrl-C comes while it converts a random generator for a kernel, or a named tuple from one. So
+    call a kernel that takes a generator under `off_main_thread`, and return plain tuples.
+    """
     return _compile(function, fastmath={"contract", "reassoc", "nsz"})
 
 

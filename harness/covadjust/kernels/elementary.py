@@ -24,7 +24,8 @@ def exp_negative(x: float) -> float:
     shifted = x * _LOG2_E + _ROUND
     k = shifted - _ROUND
     r = (x - k * _LN2_HIGH) - k * _LN2_LOW
-    c, s = _EXP, r * r
+    c = _EXP
+    s = r * r
     even = c[2] + s * (c[4] + s * (c[6] + s * (c[8] + s * (c[10] + s * c[12]))))
     odd = c[3] + s * (c[5] + s * (c[7] + s * (c[9] + s * (c[11] + s * c[13]))))
     return (1.0 + (r + s * (even + r * odd))) * as_float((as_bits(shifted) + 1023) << 52)
@@ -35,7 +36,8 @@ def log1p_unit(x: float) -> float:
     """log(1 + x) for 0 <= x <= 1, from the series of atanh about 1 or about 2."""
     high = x > 0.41421356237309503
     t = (x - 1.0 if high else x) / (x + 3.0 if high else x + 2.0)
-    c, s = _ATANH, t * t
+    c = _ATANH
+    s = t * t
     q = s * s
     even = c[0] + q * (c[2] + q * (c[4] + q * (c[6] + q * c[8])))
     odd = c[1] + q * (c[3] + q * (c[5] + q * (c[7] + q * c[9])))

@@ -26,30 +26,31 @@ def inverse_link(link: int, eta: float) -> tuple[float, float, float, float]:
     if link == LOGIT:
         e = exp_negative(-abs(eta))
         large, small = 1.0 / (1.0 + e), e / (1.0 + e)
-        mu, rest = (large, small) if eta >= 0.0 else (small, large)
-        return mu, rest, mu * rest, mu * rest * (rest - mu)
+        mu, one_minus_mu = (large, small) if eta >= 0.0 else (small, large)
+        return mu, one_minus_mu, mu * one_minus_mu, mu * one_minus_mu * (one_minus_mu - mu)
     if link == PROBIT:
         eta = min(max(eta, -36.0), 36.0)
         small = 0.5 * math.erfc(abs(eta) / math.sqrt(2.0))
-        mu, rest = (1.0 - small, small) if eta >= 0.0 else (small, 1.0 - small)
+        mu, one_minus_mu = (1.0 - small, small) if eta >= 0.0 else (small, 1.0 - small)
         density = math.exp(-0.5 * eta * eta) / math.sqrt(2.0 * math.pi)
-        return mu, rest, density, -eta * density
+        return mu, one_minus_mu, density, -eta * density
     if link == CLOGLOG:
         e = math.exp(min(max(eta, -600.0), 6.4))
-        rest = math.exp(-e)
-        return -math.expm1(-e), rest, e * rest, e * rest * (1.0 - e)
+        one_minus_mu = math.exp(-e)
+        return -math.expm1(-e), one_minus_mu, e * one_minus_mu, e * one_minus_mu * (1.0 - e)
     if link == CAUCHIT:
         density = 1.0 / (math.pi * (1.0 + eta * eta))
-        mu, rest = math.atan2(1.0, -eta) / math.pi, math.atan2(1.0, eta) / math.pi
-        return mu, rest, density, -2.0 * math.pi * eta * density * density
+        mu = math.atan2(1.0, -eta) / math.pi
+        one_minus_mu = math.atan2(1.0, eta) / math.pi
+        return mu, one_minus_mu, density, -2.0 * math.pi * eta * density * density
     return eta, 1.0 - eta, 1.0, 0.0
 
 
 @internal
-def _variance(family: int, mu: float, rest: float) -> tuple[float, float]:
+def _variance(family: int, mu: float, one_minus_mu: float) -> tuple[float, float]:
     """The variance function, which is not positive where mu is impossible, and its derivative."""
     if family == BINOMIAL:
-        return mu * rest, rest - mu
+        return mu * one_minus_mu, one_minus_mu - mu
     if family == POISSON:
         return mu, 1.0
     if family == GAMMA:
@@ -58,10 +59,10 @@ def _variance(family: int, mu: float, rest: float) -> tuple[float, float]:
 
 
 @internal
-def _deviance(family: int, y: float, mu: float, rest: float) -> float:
+def _deviance(family: int, y: float, mu: float, one_minus_mu: float) -> float:
     if family == BINOMIAL:
         events = y * math.log(y / mu) if y > 0.0 else 0.0
-        return 2.0 * (events + ((1.0 - y) * math.log((1.0 - y) / rest) if y < 1.0 else 0.0))
+        return 2.0 * (events + ((1.0 - y) * math.log((1.0 - y) / one_minus_mu) if y < 1.0 else 0.0))
     if family == GAUSSIAN:
         return (y - mu) ** 2
     if y == 0.0:
@@ -82,31 +83,32 @@ def general_rows(
     deviance = pearson = 0.0
     if family == GAUSSIAN and link == IDENTITY:  # least squares, in a loop that vectorises
         for i in range(y.size):
-            v[i], residual[i] = w[i], w[i] * (y[i] - eta[i])
+            v[i] = w[i]
+            residual[i] = w[i] * (y[i] - eta[i])
             deviance += residual[i] * (y[i] - eta[i])
         return -0.5 * deviance, deviance
     for i in range(y.size):
         if w[i] == 0.0:
             v[i] = residual[i] = 0.0
             continue
-        mu, rest, slope, bend = inverse_link(link, eta[i])
-        variance, variance_slope = _variance(family, mu, rest)
+        mu, one_minus_mu, slope, second_derivative = inverse_link(link, eta[i])
+        variance, variance_slope = _variance(family, mu, one_minus_mu)
         if not variance > 0.0 or (link == SQRT and eta[i] <= 0.0):
             return -math.inf, 0.0
-        error = y[i] * rest - (1.0 - y[i]) * mu if family == BINOMIAL else y[i] - mu
+        error = y[i] * one_minus_mu - (1.0 - y[i]) * mu if family == BINOMIAL else y[i] - mu
         ratio = slope / variance
         residual[i] = w[i] * error * ratio
         v[i] = w[i] * slope * ratio
         if observed:
-            v[i] -= w[i] * error * (bend / variance - ratio * ratio * variance_slope)
-        deviance += w[i] * _deviance(family, y[i], mu, rest)
+            v[i] -= w[i] * error * (second_derivative / variance - ratio * ratio * variance_slope)
+        deviance += w[i] * _deviance(family, y[i], mu, one_minus_mu)
         pearson += w[i] * error * error / variance
     return -0.5 * deviance, pearson
 
 
 @internal
-def logistic_rows(y: Floats, w: Floats, eta: Floats, v: Floats, residual: Floats, tilt: Floats) -> float:
-    """As `general_rows`, vectorised. Also sets tilt = 1/2 - p, and returns the log-likelihood."""
+def logistic_rows(y: Floats, w: Floats, eta: Floats, v: Floats, residual: Floats, half_minus_p: Floats) -> float:
+    """As `general_rows`, vectorised. Also sets half_minus_p = 1/2 - p, and returns the log-likelihood."""
     loss = 0.0
     for i in range(y.size):
         size = abs(eta[i])
@@ -117,7 +119,7 @@ def logistic_rows(y: Floats, w: Floats, eta: Floats, v: Floats, residual: Floats
         against = 1.0 - y[i] if eta[i] >= 0.0 else y[i]
         v[i] = w[i] * small * large
         residual[i] = sign * w[i] * (small - against)
-        tilt[i] = sign * (small - 0.5)
+        half_minus_p[i] = sign * (small - 0.5)
         loss += w[i] * (log1p_unit(e) + against * size)
     return -loss
 
@@ -127,18 +129,18 @@ def means(family: int, link: int, eta: Floats) -> Floats:
     """Rows mu, 1 - mu, d mu / d eta and the variance function."""
     out = np.empty((4, eta.size))
     for i in range(eta.size):
-        mu, rest, slope, _ = inverse_link(link, eta[i])
+        mu, one_minus_mu, slope, _ = inverse_link(link, eta[i])
         if math.isnan(eta[i]):
-            mu = rest = slope = math.nan
-        out[0, i], out[1, i], out[2, i] = mu, rest, slope
-        out[3, i] = _variance(family, mu, rest)[0]
+            mu = one_minus_mu = slope = math.nan
+        out[0, i], out[1, i], out[2, i] = mu, one_minus_mu, slope
+        out[3, i] = _variance(family, mu, one_minus_mu)[0]
     return out
 
 
 @kernel
-def deviances(family: int, y: Floats, mu: Floats, rest: Floats) -> Floats:
+def deviances(family: int, y: Floats, mu: Floats, one_minus_mu: Floats) -> Floats:
     """Each observation's deviance at weight 1."""
     out = np.empty(y.size)
     for i in range(y.size):
-        out[i] = _deviance(family, y[i], mu[i], rest[i])
+        out[i] = _deviance(family, y[i], mu[i], one_minus_mu[i])
     return out

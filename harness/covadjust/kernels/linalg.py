@@ -10,9 +10,11 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.kernels.compile import as_int, internal, kernel
+from covadjust.kernels.interrupts import allow_interrupt
 from covadjust.kernels.simd import LANES, PAD, fma, load, out_of_line, prefetch, splat, store, times, total
 
 _CACHED = 1 << 21  # cells of a design that the last-level cache can be expected to hold
+_LARGE_SYSTEM = 100  # columns from which solving a system takes a noticeable time
 CHUNK = 512  # observations handled at a time, so that they stay in the cache
 
 
@@ -162,9 +164,12 @@ def square(p: int) -> Floats:
 def gram(z: Floats, v: Floats) -> Floats:
     """z diag(v) z', as a padded square."""
     p, n = z.shape
-    out, scratch = square(p), aligned_zeros(as_int(3), min(n, CHUNK))
+    out = square(p)
+    scratch = aligned_zeros(as_int(3), min(n, CHUNK))
     for low in range(0, n, CHUNK):
-        add_gram(z, p, v, out, scratch, low, min(low + CHUNK, n))
+        high = min(low + CHUNK, n)
+        add_gram(z, p, v, out, scratch, low, high)
+        allow_interrupt((high - low) * p * p)
     mirror(out, p)
     return out
 
@@ -218,6 +223,8 @@ def inverse_root(a: Floats, p: int, root: Floats) -> float:
             for i in range(0, width, LANES):
                 store(root, (j, i), fma(splat(factor), load(root, (k, i)), load(root, (j, i))))
             root[j, k] = factor
+        if p > _LARGE_SYSTEM:
+            allow_interrupt(p * p)
     for k in range(p):
         scale = 1.0 / math.sqrt(root[k, k])
         for i in range(width):

@@ -24,18 +24,18 @@ from covadjust.kernels.linalg import (
     gram,
     inverse_root,
 )
-from covadjust.kernels.newton import ABANDONED, CONVERGED, HELD, climb, is_known, newton_step, strays
+from covadjust.kernels.newton import ABANDONED, CONVERGED, HELD, breaks_constraints, climb, is_known, newton_step
 from covadjust.kernels.objective import (
-    BEND,
-    CURVED_ROOT,
     ETA,
+    HALF_MINUS_P,
+    HESSIAN_ROOT,
     INFO,
+    PENALTY_HESSIAN,
     RESIDUAL,
     ROOT,
     SCORE,
     SPARE,
     STEP,
-    TILT,
     TRIAL,
     VARIANCE,
     Problem,
@@ -70,20 +70,24 @@ def _release_together(problem: Problem, work: Work, constraints: Floats) -> bool
 
     Returns whether that sends one of those rows well further toward its own outcome.
     """
-    z, v, variance, spare = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
+    z = problem.z
+    v = work.rows[V]
+    variance = work.rows[VARIANCE]
+    spare = work.rows[SPARE]
     p, width = z.shape
-    zero, leverage = as_int(0), 0.0
+    zero = as_int(0)
+    leverage = 0.0
     for i in range(width):
         leverage += v[i] * variance[i] if variance[i] > HELD else 0.0
     if leverage < 0.5:
         return False
     for i in range(width):
         spare[i] = v[i] * 1e-6 if variance[i] > HELD else v[i]
-    root, gradient = work.squares[CURVED_ROOT], work.vectors[TRIAL]
+    root, gradient = work.squares[HESSIAN_ROOT], work.vectors[TRIAL]
     if inverse_root(gram(z, spare), p, root) == 0.0:
         return False
     for i in range(width):
-        held = work.rows[RESIDUAL, i] + v[i] * variance[i] * work.rows[TILT, i]
+        held = work.rows[RESIDUAL, i] + v[i] * variance[i] * work.rows[HALF_MINUS_P, i]
         spare[i] = -held if variance[i] > HELD else 0.0
     assign(gradient, work.vectors[SCORE])
     add_products(z, p, spare, gradient, zero, width)
@@ -148,7 +152,9 @@ def _levels_off(problem: Problem, point: Floats, direction: Floats, scale: float
 @inlined
 def _scatter(problem: Problem, work: Work, theta: Floats, constraints: Floats, starts: Floats) -> None:
     """Fill `starts` with points all around `theta`, from a fixed stream of numbers."""
-    p, zero, state = problem.z.shape[0], as_int(0), 1
+    p = problem.z.shape[0]
+    zero = as_int(0)
+    state = 1
     step, row = work.vectors[STEP], work.vectors[TRIAL]
     for k in range(starts.shape[0]):
         for j in range(p):
@@ -168,7 +174,10 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
     if held == 0:
         return constraints[:0]
     starts = aligned_zeros(as_int(_ROW_STARTS + _SCATTERED + 6), theta.size - 1)
-    z, v, variance, loose = problem.z, work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
+    z = problem.z
+    v = work.rows[V]
+    variance = work.rows[VARIANCE]
+    loose = work.rows[SPARE]
     p = z.shape[0]
     step, row = work.vectors[STEP], work.vectors[TRIAL]
     count = 0
@@ -176,7 +185,9 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
         assign(starts[0], theta)
         add_multiple(starts[0], 1.0, step)
         count = 1
-    many, still_loose, cheap = 0, 0, problem.n * p * p < _CHEAP
+    many = 0
+    still_loose = 0
+    cheap = problem.n * p * p < _CHEAP
     for i in range(v.size):
         rest = 1.0 - v[i] * variance[i]  # 0 for a row alone in its category, which cannot be held
         loose[i] = variance[i] / rest if rest > 1e-12 else 0.0
@@ -191,7 +202,8 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
         for j in range(p):
             row[j] = z[j, chosen]
         free = newton_step(work.squares[ROOT], p, row, constraints, row[:0], work)[0]
-        q, eta = free / (1.0 - v[chosen] * free), work.rows[ETA, chosen]
+        q = free / (1.0 - v[chosen] * free)
+        eta = work.rows[ETA, chosen]
         still_loose += q > _LOOSE  # under the constraints
         for side in (-1.0, 1.0):
             if q > _LOOSE and count < _ROW_STARTS:
@@ -237,7 +249,9 @@ def maximise(
     Returns a status, the objective, and `maxima`. That has no rows if nothing called for a search;
     otherwise it holds each maximum found, with its objective in the last column.
     """
-    p, none, no = problem.z.shape[0], constraints[:0], as_bool(False)
+    p = problem.z.shape[0]
+    none = constraints[:0]
+    no = as_bool(False)
     status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)
     if not problem.firth or (status != CONVERGED and status != ABANDONED) or constraints.shape[0] == p:
         return status, value, none
@@ -247,8 +261,8 @@ def maximise(
 
     found = aligned_zeros(as_int(MAX_MAXIMA), theta.size - 1)
     values = np.empty(MAX_MAXIMA)
-    bend = aligned_zeros(p, theta.size - 1)
-    assign_rows(bend, work.squares[BEND], p)
+    penalty_hessian = aligned_zeros(p, theta.size - 1)
+    assign_rows(penalty_hessian, work.squares[PENALTY_HESSIAN], p)
     assign(found[0], theta)
     values[0] = value
     total, best, source = 1, 0, 0
@@ -257,13 +271,14 @@ def maximise(
         for k in range(starts.shape[0]):
             if total == MAX_MAXIMA:
                 break
-            assign_rows(work.squares[BEND], bend, p)
-            start, left = starts[k], starts.shape[0] - k
+            assign_rows(work.squares[PENALTY_HESSIAN], penalty_hessian, p)
+            start = starts[k]
+            left = starts.shape[0] - k
             if left <= 2:  # part of the way to where no penalty holds any row back
                 climb(unpenalised, work, start, constraints, 0.5 if left == 2 else 0.01, -math.inf, none, no)
             end, height = climb(problem, work, start, constraints, tolerance, floor, found[:total], no)
             if end == CONVERGED and not (
-                strays(constraints, start, theta) or is_known(p, work, start, found[:total], 1e-2)
+                breaks_constraints(constraints, start, theta) or is_known(p, work, start, found[:total], 1e-2)
             ):
                 assign(found[total], start)
                 values[total] = height
@@ -276,7 +291,7 @@ def maximise(
         evaluate(problem, work, found[source], no)
         starts = other_starts(problem, work, found[source], constraints)
     assign(theta, found[best])
-    assign_rows(work.squares[BEND], bend, p)
+    assign_rows(work.squares[PENALTY_HESSIAN], penalty_hessian, p)
     evaluate(problem, work, theta, no)
     for k in range(total):
         found[k, -1] = values[k]

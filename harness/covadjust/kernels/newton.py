@@ -22,25 +22,25 @@ from covadjust.kernels.linalg import (
     multiply,
 )
 from covadjust.kernels.objective import (
-    BEND,
-    CURVED,
-    CURVED_ROOT,
     ETA,
+    HALF_MINUS_P,
+    HESSIAN,
+    HESSIAN_ROOT,
     INFO,
-    LAST_PULL,
+    LAST_PENALTY_SCORE,
     MOVED,
-    NOTES,
-    PULL,
+    PENALTY_HESSIAN,
+    PENALTY_SCORE,
     ROOT,
+    SCALARS,
     SCORE,
     SPARE,
     STEP,
     TEMPORARY,
-    TILT,
     TRIAL,
     UNIT,
     VARIANCE,
-    WHITE,
+    WHITENED,
     Problem,
     V,
     W,
@@ -70,12 +70,12 @@ def newton_step(
     Returns twice the gain along the constraints, and twice the loss from closing the gaps.
     """
     compact()
-    white = work.vectors[WHITE]
-    multiply(root, p, gradient, white)
+    whitened = work.vectors[WHITENED]
+    multiply(root, p, gradient, whitened)
     m = constraints.shape[0]
     loss = 0.0
     if m > 0:
-        axes, moves = np.empty((m, white.size)), np.empty(m)
+        axes, moves = np.empty((m, whitened.size)), np.empty(m)
         for a in range(m):
             axis = axes[a]
             multiply(root, p, constraints[a], axis)
@@ -88,15 +88,15 @@ def newton_step(
             for j in range(p):
                 axis[j] *= scale
             moves[a] = move * scale
-            add_multiple(white, -dot(white, axis), axis)
-        gain = dot(white, white)
+            add_multiple(whitened, -dot(whitened, axis), axis)
+        gain = dot(whitened, whitened)
         for a in range(m):
-            add_multiple(white, moves[a], axes[a])
+            add_multiple(whitened, moves[a], axes[a])
             loss += moves[a] ** 2
     else:
-        gain = dot(white, white)
+        gain = dot(whitened, whitened)
     step = work.vectors[STEP]
-    combine(root, p, white, step, as_int(0), white.size)
+    combine(root, p, whitened, step, as_int(0), whitened.size)
     for a in range(m):  # far from the peak `root` is so ill conditioned that rounding would break the constraints
         miss = (gaps[a] if gaps.size else 0.0) - dot(constraints[a], step)
         add_multiple(step, miss / dot(constraints[a], constraints[a]), constraints[a])
@@ -104,64 +104,67 @@ def newton_step(
 
 
 @internal
-def restart_bend(problem: Problem, work: Work) -> None:
-    """Set BEND to z diag(h p (1 - p)) z', which is exact for a saturated model."""
-    v, variance, tilt, spare = work.rows[V], work.rows[VARIANCE], work.rows[TILT], work.rows[SPARE]
+def reset_penalty_hessian(problem: Problem, work: Work) -> None:
+    """Set PENALTY_HESSIAN to z diag(h p (1 - p)) z', which is exact for a saturated model."""
+    v = work.rows[V]
+    variance = work.rows[VARIANCE]
+    half_minus_p = work.rows[HALF_MINUS_P]
+    spare = work.rows[SPARE]
     for i in range(v.size):
-        spare[i] = v[i] * variance[i] * (0.25 - tilt[i] * tilt[i])
-    assign_rows(work.squares[BEND], gram(problem.z, spare), problem.z.shape[0])
+        spare[i] = v[i] * variance[i] * (0.25 - half_minus_p[i] * half_minus_p[i])
+    assign_rows(work.squares[PENALTY_HESSIAN], gram(problem.z, spare), problem.z.shape[0])
 
 
 @kernel
-def curvature_root(problem: Problem, work: Work) -> Floats:
+def hessian_root(problem: Problem, work: Work) -> Floats:
     """The `inverse_root` of a positive definite estimate of minus the Hessian."""
     if problem.firth:
         p = problem.z.shape[0]
-        curved = work.squares[CURVED]
+        hessian = work.squares[HESSIAN]
         for attempt in range(2):
             if attempt:
-                restart_bend(problem, work)
-            assign_rows(curved, work.squares[INFO], p)
+                reset_penalty_hessian(problem, work)
+            assign_rows(hessian, work.squares[INFO], p)
             for j in range(p):
-                add_multiple(curved[j], 1.0, work.squares[BEND, j])
-            if inverse_root(curved, p, work.squares[CURVED_ROOT]) > 0.0:
-                return work.squares[CURVED_ROOT]
+                add_multiple(hessian[j], 1.0, work.squares[PENALTY_HESSIAN, j])
+            if inverse_root(hessian, p, work.squares[HESSIAN_ROOT]) > 0.0:
+                return work.squares[HESSIAN_ROOT]
     return work.squares[ROOT]
 
 
 @internal
-def learn_bend(p: int, work: Work, length: float) -> float:
-    """Make BEND agree with the change from LAST_PULL to PULL over length * STEP.
+def secant_update(p: int, work: Work, length: float) -> float:
+    """Make PENALTY_HESSIAN agree with the change from LAST_PENALTY_SCORE to PENALTY_SCORE over length * STEP.
 
     Returns how far off it was, relative to the information.
     """
-    bend, step = work.squares[BEND], work.vectors[STEP]
-    miss, white = work.vectors[TEMPORARY], work.vectors[WHITE]
-    multiply(bend, p, step, miss)
+    penalty_hessian, step = work.squares[PENALTY_HESSIAN], work.vectors[STEP]
+    miss, whitened = work.vectors[TEMPORARY], work.vectors[WHITENED]
+    multiply(penalty_hessian, p, step, miss)
     for j in range(p):
-        miss[j] = (work.vectors[LAST_PULL, j] - work.vectors[PULL, j]) / length - miss[j]
-    multiply(work.squares[ROOT], p, miss, white)
-    along, size = dot(miss, step), dot(white, white)
-    multiply(work.squares[INFO], p, step, white)
-    span = dot(white, step)
+        miss[j] = (work.vectors[LAST_PENALTY_SCORE, j] - work.vectors[PENALTY_SCORE, j]) / length - miss[j]
+    multiply(work.squares[ROOT], p, miss, whitened)
+    along, size = dot(miss, step), dot(whitened, whitened)
+    multiply(work.squares[INFO], p, step, whitened)
+    span = dot(whitened, step)
     if not span * length * length > 1e-16:  # the change is mostly rounding
         return 1.0
     if along * along > 0.01 * size * span:  # the symmetric rank-one update, where it is stable
         for j in range(p):
-            add_multiple(bend[j], miss[j] / along, miss)
+            add_multiple(penalty_hessian[j], miss[j] / along, miss)
     else:  # the least change in the metric of the information
         for j in range(p):
-            add_multiple(bend[j], white[j] / span, miss)
-            add_multiple(bend[j], (miss[j] - along * white[j] / span) / span, white)
+            add_multiple(penalty_hessian[j], whitened[j] / span, miss)
+            add_multiple(penalty_hessian[j], (miss[j] - along * whitened[j] / span) / span, whitened)
     return math.sqrt(size / span)
 
 
 @inlined
-def _bend_is_stale(p: int, work: Work) -> bool:
-    """Whether BEND dwarfs the information, as after a far-out row has lost its weight. Steps would then stall."""
+def _penalty_hessian_is_stale(p: int, work: Work) -> bool:
+    """Whether it dwarfs the information, as after a far-out row has lost its weight. Steps would then stall."""
     stale = 0
     for j in range(p):
-        stale += abs(work.squares[BEND, j, j]) > 30.0 * work.squares[INFO, j, j]
+        stale += abs(work.squares[PENALTY_HESSIAN, j, j]) > 30.0 * work.squares[INFO, j, j]
     return stale > 0
 
 
@@ -177,19 +180,23 @@ def is_settled(problem: Problem, work: Work, size: float, miss: float, allowed: 
     """Whether the quadratic model gives twice the objective after STEP, of squared length `size`, to within `allowed`.
 
     The error is `size` times that of the curvature. Along the step a logistic likelihood's curvature changes by
-    at most the change in eta. The penalty's is off by about BEND's last `miss`, and by more if the step moves rows
+    at most the change in eta. The penalty's is off by about its last `miss`, and by more if the step moves rows
     of unusual variance, such as those of a rare category. Nothing is assumed where the penalty may hold a row.
     """
     if size <= allowed:
         return True
     if problem.link != LOGIT or not (size < 1e-5 and size * miss < allowed):
         return False
-    change, v, variance = _change_in_eta(problem, work), work.rows[V], work.rows[VARIANCE]
-    weight = bent = 0.0
+    change = _change_in_eta(problem, work)
+    v = work.rows[V]
+    variance = work.rows[VARIANCE]
+    weight = variance_moved = 0.0
     for i in range(change.size):
         weight += v[i]
-        bent += v[i] * variance[i] * change[i] * change[i]
-    most, beyond = min(3.0 * (allowed - miss * max(size, bent * weight / problem.z.shape[0])) / size, 0.01), 0
+        variance_moved += v[i] * variance[i] * change[i] * change[i]
+    penalty_error = miss * max(size, variance_moved * weight / problem.z.shape[0])
+    most = min(3.0 * (allowed - penalty_error) / size, 0.01)  # the change in eta that the rest allows
+    beyond = 0
     for i in range(change.size):
         beyond += (abs(change[i]) > most) | (variance[i] > HELD)
     return beyond == 0
@@ -198,7 +205,8 @@ def is_settled(problem: Problem, work: Work, size: float, miss: float, allowed: 
 @internal
 def _separates(problem: Problem, work: Work) -> bool:
     """Whether STEP moves some means toward their bounds and leaves all others where they are."""
-    change, y = _change_in_eta(problem, work), problem.rows[Y]
+    change = _change_in_eta(problem, work)
+    y = problem.rows[Y]
     right = wrong = 0.0
     for i in range(problem.n):
         if problem.rows[W, i] > 0.0:
@@ -213,7 +221,8 @@ def _separates(problem: Problem, work: Work) -> bool:
 @internal
 def _safe_length(problem: Problem, work: Work) -> float:
     """The part of STEP that cannot throw a row far into the flat tail of the logistic curve."""
-    change, eta = _change_in_eta(problem, work), work.rows[ETA]
+    change = _change_in_eta(problem, work)
+    eta = work.rows[ETA]
     worst = 1.0
     for i in range(problem.n):
         allowed = 6.0 + 2.0 * abs(eta[i])
@@ -225,7 +234,7 @@ def _safe_length(problem: Problem, work: Work) -> float:
 @internal
 def is_known(p: int, work: Work, point: Floats, known: Floats, radius: float) -> bool:
     """Whether `point` is within `radius` standard errors of a row of `known`."""
-    gap, pushed = work.vectors[TEMPORARY], work.vectors[WHITE]
+    gap, pushed = work.vectors[TEMPORARY], work.vectors[WHITENED]
     for k in range(known.shape[0]):
         assign(gap, point)
         add_multiple(gap, -1.0, known[k])
@@ -236,12 +245,14 @@ def is_known(p: int, work: Work, point: Floats, known: Floats, radius: float) ->
 
 
 @internal
-def strays(constraints: Floats, point: Floats, anchor: Floats) -> bool:
+def breaks_constraints(constraints: Floats, point: Floats, anchor: Floats) -> bool:
     """Whether `point` has left the constraints that `anchor` meets, as rounding can on a long way out and back."""
     count = 0
     for a in range(constraints.shape[0]):
         row = constraints[a]
-        count += not (dot(row, point) - dot(row, anchor)) ** 2 <= 1e-20 * dot(row, row) * (1.0 + dot(anchor, anchor))
+        gap = dot(row, point) - dot(row, anchor)
+        rounding = 1e-20 * dot(row, row) * (1.0 + dot(anchor, anchor))
+        count += not gap**2 <= rounding  # a NaN counts too
     return count > 0
 
 
@@ -258,36 +269,44 @@ def climb(
 ) -> tuple[int, float]:
     """Move `theta` to a local maximum, and return a status and the objective there."""
     p = problem.z.shape[0]
-    step, trial, notes = work.vectors[STEP], work.vectors[TRIAL], work.vectors[NOTES]
+    step = work.vectors[STEP]
+    trial = work.vectors[TRIAL]
+    scalars = work.vectors[SCALARS]
     observed = problem.link != LOGIT
     bounded = problem.family == BINOMIAL or problem.family == POISSON
     watch_separation = watch_separation and bounded and not problem.firth
-    moved, notes[MOVED] = notes[MOVED] > 0.0, 0.0
+    moved = scalars[MOVED] > 0.0
+    scalars[MOVED] = 0.0
     value = evaluate(problem, work, theta, observed)
     if value == -math.inf:
         return FAILED, value
-    miss = 0.0 if not problem.firth else learn_bend(p, work, 1.0) if moved else 1.0
+    miss = 0.0  # the relative error of PENALTY_HESSIAN
+    if problem.firth:
+        miss = secant_update(p, work, 1.0) if moved else 1.0
     last_gain = math.inf
     for _ in range(_MAX_STEPS):
-        if problem.firth and _bend_is_stale(p, work):
-            restart_bend(problem, work)
+        if problem.firth and _penalty_hessian_is_stale(p, work):
+            reset_penalty_hessian(problem, work)
             miss = 1.0
-        gain = newton_step(curvature_root(problem, work), p, work.vectors[SCORE], constraints, step[:0], work)[0]
-        unit = notes[UNIT]
+        root = hessian_root(problem, work)
+        gain = newton_step(root, p, work.vectors[SCORE], constraints, step[:0], work)[0]
+        unit = scalars[UNIT]
         slow = gain > 0.1 * last_gain
         if watch_separation and slow and gain < 1e-9 * (abs(value) + unit) and _separates(problem, work):
             return SEPARATED, value + gain
         assign(trial, theta)
         add_multiple(trial, 1.0, step)
-        settled = is_settled(problem, work, gain, miss if tolerance >= FOR_VALUE else 1.0, tolerance * unit)
-        if settled or (gain < 1e-15 * unit and gain >= last_gain):
+        assumed_miss = miss if tolerance >= FOR_VALUE else 1.0  # estimates do not rely on the secants
+        settled = is_settled(problem, work, gain, assumed_miss, tolerance * unit)
+        only_rounding_is_left = gain < 1e-15 * unit and gain >= last_gain
+        if settled or only_rounding_is_left:
             assign(theta, trial)
             return CONVERGED, value + 0.5 * gain
         if gain < 0.25 and (value + 4.0 * gain < floor or is_known(p, work, trial, known, 0.03)):
             return ABANDONED, value
         last_gain = gain
         length = _safe_length(problem, work) if problem.link == LOGIT and gain > unit else 1.0
-        assign(work.vectors[LAST_PULL], work.vectors[PULL])
+        assign(work.vectors[LAST_PENALTY_SCORE], work.vectors[PENALTY_SCORE])
         rounding = 1e-11 * (abs(value) + unit)
         while True:
             assign(trial, theta)
@@ -303,5 +322,5 @@ def climb(
         assign(theta, trial)
         value = reached
         if problem.firth:
-            miss = learn_bend(p, work, length)
+            miss = secant_update(p, work, length)
     return FAILED, value

@@ -1,15 +1,20 @@
 """The function that every fit maximises, with its gradient and information.
 
-With eta = theta'z + offset and I = z diag(v) z', it is the log-likelihood (up to a constant, at
-dispersion 1), plus 1/2 log det I for Firth's method.
+With the linear predictor eta = theta'z + offset, the working weights v and the information I = z diag(v) z',
+
+    objective(theta) = log L(theta) + 1/2 log det I(theta).
+
+The log-likelihood is at dispersion 1 and up to a constant. The second term is Firth's penalty, and is there only for
+his method. Its gradient is z (h (1/2 - p)), where h = v z' inv(I) z is each row's leverage and p its fitted risk.
 """
 
 import math
 from typing import NamedTuple
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_int, kernel
+from covadjust.kernels.compile import as_int, inlined, kernel
 from covadjust.kernels.families import BINOMIAL, LOGIT, POISSON, general_rows, logistic_rows
+from covadjust.kernels.interrupts import allow_interrupt
 from covadjust.kernels.linalg import (
     CHUNK,
     add_gram,
@@ -39,33 +44,61 @@ class Work(NamedTuple):
     """What the last evaluation left, and room to work in."""
 
     rows: Floats  # ETA ... SPARE
-    vectors: Floats  # SCORE ... NOTES
-    squares: Floats  # INFO ... CURVED_ROOT
+    vectors: Floats  # SCORE ... SCALARS
+    squares: Floats  # INFO ... HESSIAN_ROOT
     scratch: Floats
 
 
 Y, W, OFFSET = range(3)
-# Linear predictor, information weight, score, 1/2 - p, and z' inv(I) z. The leverage is V * VARIANCE.
-ETA, V, RESIDUAL, TILT, VARIANCE, SPARE = range(6)
-# SCORE is the whole gradient and PULL the penalty's part of it. The others belong to the optimiser.
-SCORE, PULL, STEP, TRIAL, LAST_PULL, WHITE, TEMPORARY, NOTES = range(8)
-# BEND estimates minus the penalty's Hessian, CURVED is INFO + BEND, and a ROOT is an `inverse_root`.
-INFO, ROOT, BEND, CURVED, CURVED_ROOT = range(5)
-# In NOTES: the size of a change in the objective that counts as 1; `inverse_root`'s measure; and whether
-# STEP led to the next climb's start, from a point with LAST_PULL.
-UNIT, CONDITION, MOVED = range(3)
+
+# Work.rows has a value for each observation.
+ETA = 0  # the linear predictor
+V = 1  # the working weight
+RESIDUAL = 2  # the derivative of the log-likelihood with respect to eta
+HALF_MINUS_P = 3  # 1/2 - p, in a logistic model
+VARIANCE = 4  # z' inv(I) z, the variance of eta; V times this is the leverage
+SPARE = 5
+
+# Work.vectors has a value for each column. The optimiser owns those after the first two.
+SCORE = 0  # the gradient of the whole objective
+PENALTY_SCORE = 1  # the penalty's part of it
+STEP = 2
+TRIAL = 3  # a point that is being tried
+LAST_PENALTY_SCORE = 4  # before the last step
+WHITENED = 5  # a vector times a root, so that its length is in standard errors
+TEMPORARY = 6
+SCALARS = 7  # the three single numbers below
+
+# Work.squares. Hessians are stored with their sign changed, and a root is an `inverse_root`.
+INFO = 0
+ROOT = 1  # of INFO
+PENALTY_HESSIAN = 2  # an estimate, unless `exact_penalty_hessian` has set it
+HESSIAN = 3  # INFO + PENALTY_HESSIAN
+HESSIAN_ROOT = 4
+
+# Work.vectors[SCALARS].
+UNIT = 0  # the change in the objective that counts as 1 in tolerances
+CONDITION = 1  # what `inverse_root` returned for INFO
+MOVED = 2  # 1 if STEP led to the next start from a point with LAST_PENALTY_SCORE, which gives a secant
+
+LINK_OPERATIONS = 100  # about what a row's link and deviance cost, for `allow_interrupt`
 
 
 @kernel
-def make_work(p: int, n: int) -> Work:
-    """Room for problems of n observations and at most p columns."""
+def work_arrays(p: int, n: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """The fields of a `Work`, for problems of n observations and at most p columns."""
+    rows = aligned_zeros(as_int(6), n)
+    vectors = aligned_zeros(as_int(8), p + 2)
     squares = aligned_zeros(5 * (p + 3), p + 2)
-    return Work(
-        aligned_zeros(as_int(6), n),
-        aligned_zeros(as_int(8), p + 2),
-        squares.reshape(5, p + 3, squares.shape[1]),
-        aligned_zeros(as_int(3), min(n, CHUNK)),
-    )
+    scratch = aligned_zeros(as_int(3), min(n, CHUNK))
+    return rows, vectors, squares.reshape(5, p + 3, squares.shape[1]), scratch
+
+
+@inlined
+def make_work(p: int, n: int) -> Work:
+    """For kernels. Python builds its own from `work_arrays`."""
+    rows, vectors, squares, scratch = work_arrays(p, n)
+    return Work(rows, vectors, squares, scratch)
 
 
 @kernel
@@ -74,9 +107,15 @@ def evaluate(problem: Problem, work: Work, theta: Floats, observed: bool) -> flo
 
     The information is the observed one if `observed` and if that is positive definite.
     """
-    z, y, w, offset = problem.z, problem.rows[Y], problem.rows[W], problem.rows[OFFSET]
-    eta, v, residual, tilt = work.rows[ETA], work.rows[V], work.rows[RESIDUAL], work.rows[TILT]
-    score, notes = work.vectors[SCORE], work.vectors[NOTES]
+    z = problem.z
+    y = problem.rows[Y]
+    w = problem.rows[W]
+    offset = problem.rows[OFFSET]
+    eta = work.rows[ETA]
+    v = work.rows[V]
+    residual = work.rows[RESIDUAL]
+    half_minus_p = work.rows[HALF_MINUS_P]
+    score, scalars = work.vectors[SCORE], work.vectors[SCALARS]
     info, root = work.squares[INFO], work.squares[ROOT]
     p, n = z.shape
     logistic = problem.link == LOGIT
@@ -91,7 +130,7 @@ def evaluate(problem: Problem, work: Work, theta: Floats, observed: bool) -> flo
             vs, residuals = v[low:high], residual[low:high]
             add_multiple(etas, 1.0, offset[low:high])
             if logistic:
-                value += logistic_rows(ys, ws, etas, vs, residuals, tilt[low:high])
+                value += logistic_rows(ys, ws, etas, vs, residuals, half_minus_p[low:high])
             else:
                 part = general_rows(problem.family, problem.link, observed, ys, ws, etas, vs, residuals)
                 value += part[0]
@@ -101,29 +140,41 @@ def evaluate(problem: Problem, work: Work, theta: Floats, observed: bool) -> flo
                 size += abs(vs[i]) * etas[i] * etas[i]
             add_products(z, p, residual, score, low, high)
             add_gram(z, p, v, info, work.scratch, low, high)
+            allow_interrupt((high - low) * (p * p + LINK_OPERATIONS))
         if not math.isfinite(value):
             return -math.inf
         mirror(info, p)
-        notes[CONDITION] = inverse_root(info, p, root)
-        if notes[CONDITION] > 1e-8 or logistic or not observed:
+        scalars[CONDITION] = inverse_root(info, p, root)
+        if scalars[CONDITION] > 1e-8 or logistic or not observed:
             break
         observed = False
-    if notes[CONDITION] == 0.0:
+    if scalars[CONDITION] == 0.0:
         return -math.inf
     counts = problem.family == BINOMIAL or problem.family == POISSON
-    unit = 1.0 if problem.firth else min(weight / problem.n, 1.0) if counts else pearson / problem.n
-    notes[UNIT] = unit + 1e-11 * size / problem.n  # the second term is the floor that rounding sets
     if problem.firth:
-        variance, spare, pull = work.rows[VARIANCE], work.rows[SPARE], work.vectors[PULL]
-        pull[:] = 0.0
+        unit = 1.0
+    elif counts:
+        unit = min(weight / problem.n, 1.0)
+    else:
+        unit = pearson / problem.n  # about the dispersion
+    scalars[UNIT] = unit + 1e-11 * size / problem.n  # the second term is the floor that rounding sets
+    if problem.firth:
+        variance = work.rows[VARIANCE]
+        spare = work.rows[SPARE]
+        penalty_score = work.vectors[PENALTY_SCORE]
+        penalty_score[:] = 0.0
         for low in range(0, n, CHUNK):
             high = min(low + CHUNK, n)
             squared_norms(z, p, root, variance, low, high)
-            vs, variances, tilts, out = v[low:high], variance[low:high], tilt[low:high], spare[low:high]
+            vs = v[low:high]
+            variances = variance[low:high]
+            half_minus_ps = half_minus_p[low:high]
+            out = spare[low:high]
             for i in range(high - low):
-                out[i] = vs[i] * variances[i] * tilts[i]
-            add_products(z, p, spare, pull, low, high)
-        add_multiple(score, 1.0, pull)
+                out[i] = vs[i] * variances[i] * half_minus_ps[i]
+            add_products(z, p, spare, penalty_score, low, high)
+            allow_interrupt((high - low) * p * p)
+        add_multiple(score, 1.0, penalty_score)
         for j in range(p):
             value -= math.log(root[j, j])
     return value

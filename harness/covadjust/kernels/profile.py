@@ -15,30 +15,30 @@ from covadjust.kernels.newton import (
     CONVERGED,
     FAILED,
     FOR_VALUE,
+    breaks_constraints,
     climb,
-    curvature_root,
+    hessian_root,
     is_known,
     is_settled,
-    learn_bend,
     newton_step,
-    strays,
+    secant_update,
 )
 from covadjust.kernels.objective import (
-    BEND,
     ETA,
-    LAST_PULL,
+    HALF_MINUS_P,
+    LAST_PENALTY_SCORE,
     MOVED,
-    NOTES,
     OFFSET,
-    PULL,
+    PENALTY_HESSIAN,
+    PENALTY_SCORE,
     RESIDUAL,
+    SCALARS,
     SCORE,
     STEP,
     TEMPORARY,
-    TILT,
     TRIAL,
     UNIT,
-    WHITE,
+    WHITENED,
     Problem,
     V,
     W,
@@ -57,11 +57,11 @@ class Peak(NamedTuple):
 
     theta: Floats
     value: float
-    root: Floats  # from `curvature_root`
-    bend: Floats
+    root: Floats  # from `hessian_root`
+    penalty_hessian: Floats
     maxima: Floats  # from `maximise`
     penalty: float  # Firth's penalty and its gradient; zero without one
-    pull: Floats
+    penalty_score: Floats
 
 
 @internal
@@ -83,33 +83,37 @@ def _approximate(problem: Problem, work: Work, peak: Peak, theta: Floats) -> flo
 
     It costs one pass over the design, where `evaluate` costs p.
     """
-    z, rows, zero = problem.z, work.rows, as_int(0)
+    z = problem.z
+    rows = work.rows
+    zero = as_int(0)
     p, n = z.shape
-    score, move, bent = work.vectors[SCORE], work.vectors[TRIAL], work.vectors[WHITE]
+    score = work.vectors[SCORE]
+    move = work.vectors[TRIAL]
+    hessian_move = work.vectors[WHITENED]
     combine(z, p, theta, rows[ETA], zero, n)
     add_multiple(rows[ETA], 1.0, problem.rows[OFFSET])
-    value = logistic_rows(problem.rows[Y], problem.rows[W], rows[ETA], rows[V], rows[RESIDUAL], rows[TILT])
-    assign(score, peak.pull)
+    value = logistic_rows(problem.rows[Y], problem.rows[W], rows[ETA], rows[V], rows[RESIDUAL], rows[HALF_MINUS_P])
+    assign(score, peak.penalty_score)
     add_products(z, p, rows[RESIDUAL], score, zero, n)
     assign(move, theta)
     add_multiple(move, -1.0, peak.theta)
-    multiply(peak.bend, p, move, bent)
-    add_multiple(score, -1.0, bent)
-    return value + peak.penalty + dot(peak.pull, move) - 0.5 * dot(move, bent)
+    multiply(peak.penalty_hessian, p, move, hessian_move)
+    add_multiple(score, -1.0, hessian_move)
+    return value + peak.penalty + dot(peak.penalty_score, move) - 0.5 * dot(move, hessian_move)
 
 
 @internal
 def _note_move(work: Work, peak: Peak, theta: Floats) -> None:
-    """Let BEND learn from the way from the peak, once `theta` is evaluated."""
+    """Let PENALTY_HESSIAN learn from the way from the peak, once `theta` is evaluated."""
     assign(work.vectors[STEP], theta)
     add_multiple(work.vectors[STEP], -1.0, peak.theta)
-    assign(work.vectors[LAST_PULL], peak.pull)
+    assign(work.vectors[LAST_PENALTY_SCORE], peak.penalty_score)
 
 
 @inlined
 def _improve_start(problem: Problem, work: Work, peak: Peak, theta: Floats, constraints: Floats) -> None:
     """Take cheap steps with the peak's curvature, for as long as they clearly converge."""
-    step, last_step = work.vectors[STEP], work.vectors[LAST_PULL]
+    step, last_step = work.vectors[STEP], work.vectors[LAST_PENALTY_SCORE]
     last_gain = 1.0
     last_step[:] = 0.0
     for _ in range(_CHEAP_STEPS):
@@ -128,7 +132,8 @@ def _improve_start(problem: Problem, work: Work, peak: Peak, theta: Floats, cons
 @inlined
 def _follow(problem: Problem, work: Work, theta: Floats, constraints: Floats, targets: Floats) -> None:
     """Walk `theta` from the peak to the targets along the ridge, with shorter steps where it breaks."""
-    p, no = problem.z.shape[0], as_bool(False)
+    p = problem.z.shape[0]
+    no = as_bool(False)
     last, stops = theta.copy(), targets.copy()
     left, stride = 1.0, 0.25
     evaluate(problem, work, theta, no)
@@ -136,7 +141,7 @@ def _follow(problem: Problem, work: Work, theta: Floats, constraints: Floats, ta
         share = min(stride / left, 1.0)
         for a in range(targets.size):
             stops[a] = share * targets[a] + (1.0 - share) * dot(constraints[a], theta)
-        move_onto(curvature_root(problem, work), p, work, theta, constraints, stops)
+        move_onto(hessian_root(problem, work), p, work, theta, constraints, stops)
         if climb(problem, work, theta, constraints, 1e-3, -math.inf, constraints[:0], no)[0] == FAILED:
             assign(theta, last)
             evaluate(problem, work, theta, no)
@@ -160,14 +165,18 @@ def restricted(
     also follows the ridge from the peak and starts from each of the other unrestricted maxima.
     """
     p = problem.z.shape[0]
-    status, value, best = FAILED, -math.inf, peak.theta.copy()
-    theta, anchor, searched = best.copy(), best.copy(), constraints[:0]
+    status = FAILED
+    value = -math.inf
+    best = peak.theta.copy()
+    theta = best.copy()
+    anchor = best.copy()
+    searched = constraints[:0]
     for attempt in range(2 + peak.maxima.shape[0]):
         assign(theta, peak.theta if attempt < 2 else peak.maxima[attempt - 2])
         theta[-1] = 0.0
         if attempt >= 2 and peak.maxima[attempt - 2, -1] == peak.value:
             continue
-        assign_rows(work.squares[BEND], peak.bend, p)
+        assign_rows(work.squares[PENALTY_HESSIAN], peak.penalty_hessian, p)
         if attempt == 1:
             _follow(problem, work, theta, constraints, targets)
         else:
@@ -177,13 +186,13 @@ def restricted(
             if problem.link == LOGIT and p > _CHEAP_FROM:
                 _improve_start(problem, work, peak, theta, constraints)
             _note_move(work, peak, theta)
-            work.vectors[NOTES, MOVED] = 1.0
+            work.vectors[SCALARS, MOVED] = 1.0
         elif searched.shape[0] > 0:  # a search from the same maximum would find nothing new
             end = climb(problem, work, theta, constraints, FOR_VALUE, -math.inf, searched, as_bool(False))[0]
             if end == ABANDONED or (end == CONVERGED and is_known(p, work, theta, searched, 1e-2)):
                 continue
         end, height, maxima = maximise(problem, work, theta, constraints, FOR_VALUE, floor, as_bool(True))
-        if end != FAILED and height > value and not strays(constraints, theta, anchor):
+        if end != FAILED and height > value and not breaks_constraints(constraints, theta, anchor):
             status, value, searched = end, height, maxima
             assign(best, theta)
         if status != FAILED and maxima.shape[0] == 0 and peak.maxima.shape[0] <= 1:
@@ -195,43 +204,54 @@ def restricted(
 def _limit(
     problem: Problem, work: Work, peak: Peak, constraint: Floats, side: float, drop: float
 ) -> tuple[float, bool]:
-    p, zero = problem.z.shape[0], as_int(0)
+    """One limit, on the side -1 or 1, and whether it is in doubt. Each step solves the quadratic model for it."""
+    p = problem.z.shape[0]
+    zero = as_int(0)
     contrast = constraint[0]
-    theta, root, value = peak.theta.copy(), peak.root, peak.value
-    step, white, axis = work.vectors[STEP], work.vectors[WHITE], work.vectors[TEMPORARY]
-    assign_rows(work.squares[BEND], peak.bend, p)
+    theta = peak.theta.copy()
+    root = peak.root
+    value = peak.value
+    step = work.vectors[STEP]
+    whitened = work.vectors[WHITENED]
+    axis = work.vectors[TEMPORARY]
+    assign_rows(work.squares[PENALTY_HESSIAN], peak.penalty_hessian, p)
     work.vectors[SCORE] = 0.0
     cheap = _CHEAP_STEPS if problem.link == LOGIT and p > _CHEAP_FROM else 0
-    exact, last_size, miss = 0, math.inf, 0.0
+    exact = 0
+    last_size = math.inf
+    miss = 0.0
     for _ in range(25):
-        multiply(root, p, work.vectors[SCORE], white)
+        multiply(root, p, work.vectors[SCORE], whitened)
         multiply(root, p, contrast, axis)
-        room = 2.0 * (value - peak.value + drop) + dot(white, white)
+        room = 2.0 * (value - peak.value + drop) + dot(whitened, whitened)
         if not room > 0.0:
             break
-        add_multiple(white, side * math.sqrt(room / dot(axis, axis)), axis)
-        combine(root, p, white, step, zero, step.size)
-        size = dot(white, white)
+        add_multiple(whitened, side * math.sqrt(room / dot(axis, axis)), axis)
+        combine(root, p, whitened, step, zero, step.size)
+        size = dot(whitened, whitened)
         if exact == 0 and size > 0.5 * last_size:  # the peak's curvature does not hold out here
             cheap = 0
         else:
             add_multiple(theta, 1.0, step)
-        if exact > 0 and is_settled(problem, work, size, miss, _FOR_LIMITS * min(drop, work.vectors[NOTES, UNIT])):
-            return dot(contrast, theta), problem.firth and other_starts(problem, work, theta, constraint).shape[0] > 0
+        if exact > 0 and is_settled(problem, work, size, miss, _FOR_LIMITS * min(drop, work.vectors[SCALARS, UNIT])):
+            other_branch = problem.firth and other_starts(problem, work, theta, constraint).shape[0] > 0
+            return dot(contrast, theta), other_branch
         last_size = size
         if cheap > 0 and size > 1e-5:
-            value, cheap = _approximate(problem, work, peak, theta), cheap - 1
+            value = _approximate(problem, work, peak, theta)
+            cheap -= 1
             continue
-        assign(work.vectors[LAST_PULL], work.vectors[PULL])
+        assign(work.vectors[LAST_PENALTY_SCORE], work.vectors[PENALTY_SCORE])
         if exact == 0:
             _note_move(work, peak, theta)
-        cheap, exact = 0, exact + 1
+        cheap = 0
+        exact += 1
         value = evaluate(problem, work, theta, problem.link != LOGIT)
         if value == -math.inf:
             break
         if problem.firth:
-            miss = learn_bend(p, work, 1.0)
-        root = curvature_root(problem, work)
+            miss = secant_update(p, work, 1.0)
+        root = hessian_root(problem, work)
     return math.nan, True
 
 
@@ -242,11 +262,13 @@ def profile_limits(problem: Problem, work: Work, peak: Peak, constraints: Floats
     This is the method of Venzon and Moolgavkar (1988): it moves the limit and the other parameters at once.
     A limit is NaN if that does not settle on its own side. Also returns whether another branch could lie higher.
     """
-    limits, doubtful = np.empty((constraints.shape[0], 2)), np.empty((constraints.shape[0], 2), np.bool_)
+    limits = np.empty((constraints.shape[0], 2))
+    doubtful = np.empty((constraints.shape[0], 2), np.bool_)
     for j in range(constraints.shape[0]):
         for k in range(2):
             side = 2.0 * k - 1.0
             limit, doubt = _limit(problem, work, peak, constraints[j : j + 1], side, drop)
             settled = side * (limit - dot(constraints[j], peak.theta)) > 0.0
-            limits[j, k], doubtful[j, k] = limit if settled else math.nan, doubt or not settled
+            limits[j, k] = limit if settled else math.nan
+            doubtful[j, k] = doubt or not settled
     return limits, doubtful

@@ -12,7 +12,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.kernels.compile import inlined, internal, kernel, scalar
 
 STATE = 624
-# The numerator and denominator of the normal quantile in two ranges (Wichura 1988, algorithm AS 241).
+# The numerator and denominator of the normal quantile in three ranges (Wichura 1988, algorithm AS 241).
 _CENTRE = (
     (2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987,
      13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665),
@@ -64,7 +64,8 @@ def twist(key: Ints, out: Floats) -> None:
 def _rational(polynomials: tuple[tuple[float, ...], ...], x: float) -> float:
     above = below = 0.0
     for k in range(8):
-        above, below = above * x + polynomials[0][k], below * x + polynomials[1][k]
+        above = above * x + polynomials[0][k]
+        below = below * x + polynomials[1][k]
     return above / below
 
 
@@ -88,7 +89,8 @@ def _outer(p: float) -> float:
 def draw_normals(u: Floats, out: Floats, done: int) -> tuple[int, int]:
     """Standard normal draws by inversion, from two numbers each."""
     part = out[done : done + u.size // 2]
-    tails, count = np.empty(part.size + 1, np.uint32), 0
+    tails = np.empty(part.size + 1, np.uint32)
+    count = 0
     for k in range(part.size):
         part[k] = _central(_chance(u, k))
     for k in range(part.size):
@@ -107,7 +109,8 @@ def draw_indices(u: Floats, out: Ints, done: int, n: int, shrink: int) -> tuple[
         bits += 1
     while bits < 16 and not shrink and done < out.size and position < u.size:  # the usual case, with few branches
         out[done] = value = int(u[position] * 65536.0) & ((1 << bits) - 1)
-        position, done = position + 1, done + (value < n)
+        position += 1
+        done += value < n  # a value that is too large is overwritten
     while done < out.size:
         size = n - shrink * done
         while bits > 0 and (1 << (bits - 1)) >= size:
@@ -147,12 +150,17 @@ def _by_inversion(u: float, n: int, p: float) -> int:
 def _by_rejection(u: float, v: float, n: int, p: float) -> int:
     """One trial of BTPE (Kachitvichyanukul and Schmeiser 1988, steps 0 to 5): a draw, or -1."""
     q, peak = 1.0 - p, n * p + p
-    mode, variance = int(peak), n * p * q
+    mode = int(peak)
+    variance = n * p * q
     p1 = int(2.195 * math.sqrt(variance) - 4.6 * q) + 0.5
     middle = mode + 0.5
-    left, right, c = middle - p1, middle + p1, 0.134 + 20.5 / (15.3 + mode)
-    a, b = (peak - left) / (peak - left * p), (right - peak) / (right * q)
-    left_rate, right_rate = a * (1.0 + 0.5 * a), b * (1.0 + 0.5 * b)
+    left = middle - p1
+    right = middle + p1
+    c = 0.134 + 20.5 / (15.3 + mode)
+    a = (peak - left) / (peak - left * p)
+    b = (right - peak) / (right * q)
+    left_rate = a * (1.0 + 0.5 * a)
+    right_rate = b * (1.0 + 0.5 * b)
     p2 = p1 * (1.0 + 2.0 * c)
     p3 = p2 + c / left_rate
     u *= p3 + c / right_rate
@@ -176,11 +184,15 @@ def _by_rejection(u: float, v: float, n: int, p: float) -> int:
         for i in range(min(y, mode) + 1, max(y, mode) + 1):
             ratio *= p / q * (n + 1) / i - p / q
         return y if v <= (ratio if y > mode else 1.0 / ratio) else -1
-    normal, height = -0.5 * k * k / variance, math.log(v)
+    normal = -0.5 * k * k / variance
+    height = math.log(v)
     slack = k / variance * ((k * (k / 3.0 + 0.625) + 1.0 / 6.0) / variance + 0.5)
     if abs(height - normal) > slack:
         return y if height < normal else -1
-    x1, f1, z, w = y + 1.0, mode + 1.0, n + 1.0 - mode, n - y + 1.0
+    x1 = y + 1.0
+    f1 = mode + 1.0
+    z = n + 1.0 - mode
+    w = n - y + 1.0
     bound = middle * math.log(f1 / x1) + (n - mode + 0.5) * math.log(z / w)
     bound += (y - mode) * math.log(w * p / (x1 * q)) + _stirling(f1) + _stirling(z) + _stirling(x1) + _stirling(w)
     return y if height <= bound else -1
@@ -192,7 +204,8 @@ def draw_binomials(u: Floats, out: Ints, done: int, sizes: Ints, chances: Floats
     position = 0
     while done < out.size and position + 2 <= u.size:
         n, chance = sizes[done % sizes.size], chances[done % chances.size]
-        p, draw = min(chance, 1.0 - chance), 0
+        p = min(chance, 1.0 - chance)
+        draw = 0
         if n * p >= 30.0:
             draw = _by_rejection(u[position], u[position + 1], n, p)
             position += 2

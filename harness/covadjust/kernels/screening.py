@@ -15,14 +15,14 @@ from covadjust.arrays import Bools, Floats, Ints
 from covadjust.kernels.compile import as_bool, as_int, inlined, kernel
 from covadjust.kernels.linalg import aligned_zeros, assign, dot, gram, inverse_root, multiply, squared_norms
 from covadjust.kernels.maxima import maximise
-from covadjust.kernels.newton import ABANDONED, CONVERGED, FAILED, FOR_VALUE, curvature_root
+from covadjust.kernels.newton import ABANDONED, CONVERGED, FAILED, FOR_VALUE, hessian_root
 from covadjust.kernels.objective import (
-    BEND,
     CONDITION,
-    CURVED_ROOT,
-    NOTES,
-    PULL,
+    HESSIAN_ROOT,
+    PENALTY_HESSIAN,
+    PENALTY_SCORE,
     ROOT,
+    SCALARS,
     SPARE,
     VARIANCE,
     Problem,
@@ -43,7 +43,8 @@ def strength(statistic: float, df: int, charge: float) -> float:
     half = 0.5 * max(statistic, 0.0)
     if half > 600.0:  # the tail underflows; only the order matters this far out
         return half - (0.5 * df - 1.0) * math.log(half) + math.lgamma(0.5 * df)
-    shape, tail = 0.5 * (df % 2), math.erfc(math.sqrt(half)) if df % 2 else 0.0
+    shape = 0.5 * (df % 2)
+    tail = math.erfc(math.sqrt(half)) if df % 2 else 0.0
     term = math.exp(-half) * (2.0 * math.sqrt(half / math.pi) if df % 2 else 1.0)
     for _ in range(df // 2):
         tail += term
@@ -63,11 +64,13 @@ def _bounds(problem: Problem, work: Work, peak: Peak, rows: Floats, spans: Ints,
         largest = max(largest, variance)
     root, bounded = work.squares[ROOT], True
     if problem.firth:
-        spare, root = work.rows[SPARE], work.squares[CURVED_ROOT]
+        spare, root = work.rows[SPARE], work.squares[HESSIAN_ROOT]
         for i in range(n):
             spare[i] = work.rows[V, i] * max(1.0 - 0.5 * work.rows[VARIANCE, i], 1e-3)
         bounded = inverse_root(gram(problem.z, spare), p, root) > 0.0
-    bounds, theta, zeros = np.empty(spans.shape[0]), peak.theta.copy(), np.zeros(p)
+    bounds = np.empty(spans.shape[0])
+    theta = peak.theta.copy()
+    zeros = np.zeros(p)
     for t in range(bounds.size):
         low, high = spans[t, 0], spans[t, 1]
         if low == high or not bounded:
@@ -104,11 +107,16 @@ def _weakest(
     penalty = 0.0
     for j in range(p if problem.firth else 0):
         penalty -= math.log(work.squares[ROOT, j, j])
-    root, bend = curvature_root(problem, work).copy(), work.squares[BEND].copy()
-    peak = Peak(theta, value, root, bend, maxima, penalty, work.vectors[PULL].copy())
-    bounds, zeros = _bounds(problem, work, peak, rows, spans, charge), np.zeros(p)
+    root = hessian_root(problem, work).copy()
+    penalty_hessian = work.squares[PENALTY_HESSIAN].copy()
+    peak = Peak(theta, value, root, penalty_hessian, maxima, penalty, work.vectors[PENALTY_SCORE].copy())
+    bounds = _bounds(problem, work, peak, rows, spans, charge)
+    zeros = np.zeros(p)
     screen = maxima.shape[0] == 0
-    best, least, best_statistic, best_theta = -1, math.inf, 0.0, theta
+    best = -1
+    least = math.inf
+    best_statistic = 0.0
+    best_theta = theta
     for _ in range(bounds.size):
         t = 0
         for other in range(bounds.size):
@@ -136,7 +144,8 @@ def _weakest(
 @inlined
 def _drop(problem: Problem, work: Work, theta: Floats, low: int, high: int) -> tuple[Problem, Work, Floats]:
     """Delete rows low:high of z in place. Returns the smaller problem, its work, and the rest of `theta`."""
-    z, gone = problem.z, high - low
+    z = problem.z
+    gone = high - low
     p = z.shape[0] - gone
     fresh = make_work(p, problem.n)
     start = np.zeros(fresh.vectors.shape[1])
@@ -146,7 +155,7 @@ def _drop(problem: Problem, work: Work, theta: Floats, low: int, high: int) -> t
             assign(z[j], z[source])
         start[j] = theta[source]
         for k in range(p):
-            fresh.squares[BEND, j, k] = work.squares[BEND, source, k if k < low else k + gone]
+            fresh.squares[PENALTY_HESSIAN, j, k] = work.squares[PENALTY_HESSIAN, source, k if k < low else k + gone]
     return Problem(z[:p], problem.rows, problem.n, problem.family, problem.link, problem.firth), fresh, start
 
 
@@ -170,19 +179,22 @@ def eliminate(
     (term, statistic, strength) for each term found, and their number: 0 if a restricted fit fails. Overwrites
     `work` and `spans`.
     """
-    found, count = np.empty((spans.shape[0], 3)), 0
+    found = np.empty((spans.shape[0], 3))
+    count = 0
     while True:
         t, statistic, theta = _weakest(problem, work, theta, value, maxima, rows, spans, charge)
         if t < 0:
             break
         low, high = spans[t, 0], spans[t, 1]
-        found[count, 0], found[count, 1], found[count, 2] = t, statistic, strength(statistic, high - low, charge)
+        found[count, 0] = t
+        found[count, 1] = statistic
+        found[count, 2] = strength(statistic, high - low, charge)
         count += 1
         if found[count - 1, 2] > threshold or not goes_on[t] or count == spans.shape[0]:
             break
         problem, work, theta = _drop(problem, work, theta, low, high)
         status, value, maxima = maximise(problem, work, theta, rows[:0], FOR_VALUE, -math.inf, as_bool(True))
-        if status != CONVERGED or maxima.shape[0] > 0 or not work.vectors[NOTES, CONDITION] > 1e-5:
+        if status != CONVERGED or maxima.shape[0] > 0 or not work.vectors[SCALARS, CONDITION] > 1e-5:
             break
         rows = aligned_zeros(problem.z.shape[0], theta.size - 1)
         for j in range(rows.shape[0]):

@@ -5,14 +5,29 @@ block of sums in registers on its own. These few operations let a kernel say so.
 whatever the processor has. None of them checks bounds: callers pad rows to a multiple of PAD.
 """
 
-from typing import Any
+import os
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+from covadjust.errors import check_choice
+
+Intrinsic: TypeAlias = tuple[Any, Callable[..., Any]]  # a signature, and the function that generates its code
+
+
+def _vector_width() -> int:
+    """Doubles in a vector. Either width runs on any processor; they round sums differently."""
+    native = "8" if binding.get_host_cpu_features().get("avx512f") else "4"
+    width = os.environ.get("COVADJUST_VECTOR_WIDTH") or native
+    check_choice("COVADJUST_VECTOR_WIDTH", width, ["4", "8"])
+    return int(width)
+
+
+LANES = _vector_width()
 PAD = 16
 
 _REGISTER = ir.VectorType(ir.DoubleType(), LANES)
@@ -33,7 +48,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _REGISTER)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     index = cgutils.unpack_tuple(builder, args[1]) if isinstance(index_type, types.BaseTuple) else [args[1]]
@@ -42,17 +57,17 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
+def load(typing: Any, array: Any, index: Any) -> Intrinsic:
     """LANES neighbouring values of a C-ordered array, from an index or a pair of indices on."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         return builder.load(_address(context, builder, signature, args), align=8)
 
     return _vector(array, index), generate
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+def store(typing: Any, array: Any, index: Any, value: Any) -> Intrinsic:
     """The reverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -62,7 +77,7 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
+def prefetch(typing: Any, array: Any, index: Any) -> Intrinsic:
     """Ask for the cache line that `load` would read. Past the array's end it does nothing."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -75,10 +90,10 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def splat(typing: Any, value: Any) -> Any:
+def splat(typing: Any, value: Any) -> Intrinsic:
     """One number in every lane."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         first = builder.insert_element(_REGISTER(ir.Undefined), args[0], _LANE(0))
         return builder.shuffle_vector(first, first, ir.VectorType(_LANE, LANES)(None))
 
@@ -86,26 +101,26 @@ def splat(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
-def times(typing: Any, a: Any, b: Any) -> Any:
+def times(typing: Any, a: Any, b: Any) -> Intrinsic:
     """a * b."""
     return _vector(a, b), lambda context, builder, signature, args: builder.fmul(*args)
 
 
 @intrinsic
-def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
+def fma(typing: Any, a: Any, b: Any, c: Any) -> Intrinsic:
     """a * b + c."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         return builder.fadd(builder.fmul(*args[:2], flags=["contract"]), args[2], flags=["contract"])
 
     return _vector(a, b, c), generate
 
 
 @intrinsic
-def total(typing: Any, a: Any) -> Any:
+def total(typing: Any, a: Any) -> Intrinsic:
     """The sum of the lanes."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         value, width = args[0], LANES
         while width > 1:
             width //= 2
@@ -119,26 +134,26 @@ def total(typing: Any, a: Any) -> Any:
 
 
 @intrinsic
-def as_float(typing: Any, bits: Any) -> Any:
+def as_float(typing: Any, bits: Any) -> Intrinsic:
     """The double that has these 64 bits."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         return builder.bitcast(args[0], ir.DoubleType())
 
     return types.float64(types.int64), generate
 
 
 @intrinsic
-def as_bits(typing: Any, value: Any) -> Any:
+def as_bits(typing: Any, value: Any) -> Intrinsic:
     """The 64 bits of a double."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         return builder.bitcast(args[0], ir.IntType(64))
 
     return types.int64(types.float64), generate
 
 
-def _mark_caller(attribute: str) -> Any:
+def _mark_caller(attribute: str) -> Intrinsic:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.function.attributes.add(attribute)
 
@@ -146,12 +161,12 @@ def _mark_caller(attribute: str) -> Any:
 
 
 @intrinsic
-def out_of_line(typing: Any) -> Any:
+def out_of_line(typing: Any) -> Intrinsic:
     """Keep the calling function from being inlined: a copy of its loops at each use is slow to compile."""
     return _mark_caller("noinline")
 
 
 @intrinsic
-def compact(typing: Any) -> Any:
+def compact(typing: Any) -> Intrinsic:
     """Keep the calling function's loops from being unrolled. Those over columns are short, and slow to compile."""
     return _mark_caller("optsize")

@@ -9,23 +9,25 @@ from covadjust.arrays import Bools, Floats, Ints
 from covadjust.kernels.compile import as_bool, as_int, inlined, internal, kernel
 from covadjust.kernels.elementary import expit
 from covadjust.kernels.families import GAUSSIAN, LOGIT, inverse_link, logistic_rows
+from covadjust.kernels.interrupts import allow_interrupt
 from covadjust.kernels.linalg import add_multiple, add_products, aligned_zeros, assign, combine, dot, multiply
 from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, climb
 from covadjust.kernels.objective import (
     ETA,
+    HALF_MINUS_P,
+    LINK_OPERATIONS,
     RESIDUAL,
     ROOT,
     SCORE,
     SPARE,
     TEMPORARY,
-    TILT,
-    WHITE,
+    WHITENED,
     Problem,
     V,
     W,
     Work,
     Y,
-    make_work,
+    work_arrays,
 )
 
 ALIASED = 1e-11  # share of a column's sum of squares below which earlier columns determine it
@@ -49,7 +51,7 @@ class Space(NamedTuple):
     binary_exposure: bool
 
 
-class Bench(NamedTuple):
+class SubsetWork(NamedTuple):
     """Room for one fit at a time. `z` holds the rows `loaded` of the space's."""
 
     z: Floats
@@ -66,7 +68,8 @@ def standardise(source: Floats, w: Floats, z: Floats) -> Floats:
 
     A constant row becomes zero, with the scale 0.
     """
-    moments, weight = np.empty((2, source.shape[0])), w.sum()
+    moments = np.empty((2, source.shape[0]))
+    weight = w.sum()
     for j in range(source.shape[0]):
         row, out, first = source[j], z[j], source[j, 0]
         total = squares = 0.0
@@ -80,27 +83,45 @@ def standardise(source: Floats, w: Floats, z: Floats) -> Floats:
         factor = 1.0 / scale if scale > 1e-13 * abs(first) else 0.0
         for i in range(w.size):
             out[i] = (out[i] - mean) * factor
-        moments[0, j], moments[1, j] = first + mean, scale if factor else 0.0
+        moments[0, j] = first + mean
+        moments[1, j] = scale if factor else 0.0
     return moments
 
 
 @kernel
-def make_bench(space: Space) -> Bench:
+def _subset_arrays(space: Space) -> tuple[Floats, Ints, Ints, Floats, Floats, tuple[Floats, Floats, Floats, Floats]]:
+    p = space.problem.z.shape[0]
+    n = 0 if space.problem.family == GAUSSIAN else space.problem.n  # linear models need only `gram`
+    work = work_arrays(p, n)
+    loaded = np.full(p, -1)
+    columns = np.zeros(p, np.int64)
+    factor = np.zeros((p + 1, p + 1))
+    theta = np.zeros(work[1].shape[1])  # as wide as the vectors
+    return aligned_zeros(p, n), loaded, columns, factor, theta, work
+
+
+def make_subset_work(space: Space) -> SubsetWork:
     """Room for any model of a space."""
-    p, n = space.problem.z.shape[0], 0 if space.problem.family == GAUSSIAN else space.problem.n  # `gram` suffices
-    work = make_work(p, n)
-    loaded, columns = np.full(p, -1), np.zeros(p, np.int64)
-    return Bench(aligned_zeros(p, n), loaded, columns, np.zeros((p + 1, p + 1)), np.zeros(work.vectors.shape[1]), work)
+    z, loaded, columns, factor, theta, work = _subset_arrays(space)
+    return SubsetWork(z, loaded, columns, factor, theta, Work(work[0], work[1], work[2], work[3]))
+
+
+new_subset_work = inlined(make_subset_work)  # the same, for kernels
 
 
 @internal
-def _factorise(space: Space, included: Bools, bench: Bench) -> tuple[int, float]:
+def _factorise(space: Space, included: Bools, subset: SubsetWork) -> tuple[int, float]:
     """Cholesky-factor the model's part of `gram`, passing over aliased columns; the response is row `rank`.
 
     Returns the rank and the residual sum of squares.
     """
-    gram, starts, factor, columns = space.gram, space.starts, bench.factor, bench.columns
-    p, k, m = space.problem.z.shape[0], 0, -1
+    gram = space.gram
+    starts = space.starts
+    factor = subset.factor
+    columns = subset.columns
+    p = space.problem.z.shape[0]
+    k = 0
+    m = -1
     for j in range(p + 1):
         while m < included.size and j >= starts[m + 1]:
             m += 1
@@ -114,7 +135,8 @@ def _factorise(space: Space, included: Bools, bench: Bench) -> tuple[int, float]
             factor[k, a] = value * factor[a, a]
             left -= factor[k, a] ** 2
         if j < p and left > ALIASED * gram[j, j]:
-            factor[k, k], columns[k] = 1.0 / math.sqrt(left), j  # the diagonal is kept as its reciprocal
+            factor[k, k] = 1.0 / math.sqrt(left)  # the diagonal is kept as its reciprocal
+            columns[k] = j
             k += 1
     return k, left
 
@@ -128,24 +150,28 @@ def _back_substitute(factor: Floats, k: int, x: Floats) -> None:
 
 
 @internal
-def _load(space: Space, bench: Bench, k: int) -> Problem:
+def _load(space: Space, subset: SubsetWork, k: int) -> Problem:
     whole = space.problem
     for a in range(k):
-        if bench.loaded[a] != bench.columns[a]:
-            assign(bench.z[a], whole.z[bench.columns[a]])
-            bench.loaded[a] = bench.columns[a]
-    return Problem(bench.z[:k], whole.rows, whole.n, whole.family, whole.link, whole.firth)
+        if subset.loaded[a] != subset.columns[a]:
+            assign(subset.z[a], whole.z[subset.columns[a]])
+            subset.loaded[a] = subset.columns[a]
+    return Problem(subset.z[:k], whole.rows, whole.n, whole.family, whole.link, whole.firth)
 
 
 @internal
-def _iterate_cheaply(problem: Problem, bench: Bench) -> float:
+def _iterate_cheaply(problem: Problem, subset: SubsetWork) -> float:
     """Newton steps that keep the curvature in `factor`. Returns the maximum, or NaN if they are too slow."""
-    z, rows, step, factor, zero = problem.z, bench.work.rows, bench.work.vectors[SCORE], bench.factor, as_int(0)
+    z = problem.z
+    rows = subset.work.rows
+    step = subset.work.vectors[SCORE]
+    factor = subset.factor
+    zero = as_int(0)
     k, n = z.shape
     last_gain = math.inf
     for _ in range(12):
-        combine(z, k, bench.theta, rows[ETA], zero, n)
-        value = logistic_rows(problem.rows[Y], problem.rows[W], rows[ETA], rows[V], rows[RESIDUAL], rows[TILT])
+        combine(z, k, subset.theta, rows[ETA], zero, n)
+        value = logistic_rows(problem.rows[Y], problem.rows[W], rows[ETA], rows[V], rows[RESIDUAL], rows[HALF_MINUS_P])
         step[:] = 0.0
         add_products(z, k, rows[RESIDUAL], step, zero, n)
         for a in range(k):
@@ -156,7 +182,7 @@ def _iterate_cheaply(problem: Problem, bench: Bench) -> float:
         if not gain < 0.2 * last_gain:
             break
         _back_substitute(factor, k, step)
-        add_multiple(bench.theta, 1.0, step)
+        add_multiple(subset.theta, 1.0, step)
         if gain < _TOLERANCE:
             return value + 0.5 * gain
         last_gain = gain
@@ -164,13 +190,13 @@ def _iterate_cheaply(problem: Problem, bench: Bench) -> float:
 
 
 @inlined
-def _maximise(space: Space, problem: Problem, bench: Bench) -> tuple[int, float]:
-    theta, free = bench.theta, bench.z[:0]
-    value = _iterate_cheaply(problem, bench) if problem.link == LOGIT else math.nan
+def _maximise(space: Space, problem: Problem, subset: SubsetWork) -> tuple[int, float]:
+    theta, free = subset.theta, subset.z[:0]
+    value = _iterate_cheaply(problem, subset) if problem.link == LOGIT else math.nan
     if not math.isnan(value):
         return CONVERGED, value
     for _ in range(2):
-        status, value = climb(problem, bench.work, theta, free, _TOLERANCE, -math.inf, free, as_bool(True))
+        status, value = climb(problem, subset.work, theta, free, _TOLERANCE, -math.inf, free, as_bool(True))
         if status != FAILED:
             break
         theta[:] = 0.0
@@ -179,15 +205,17 @@ def _maximise(space: Space, problem: Problem, bench: Bench) -> tuple[int, float]
 
 
 @inlined
-def _marginal_effect(space: Space, problem: Problem, bench: Bench) -> tuple[float, float]:
+def _marginal_effect(space: Space, problem: Problem, subset: SubsetWork) -> tuple[float, float]:
     """The mean difference between exposure 1 and 0, or the mean slope, with its delta-method variance."""
-    work, k = bench.work, problem.z.shape[0]
-    climb(problem, work, bench.theta, bench.z[:0], FOR_ESTIMATES, -math.inf, bench.z[:0], as_bool(True))
-    exposure, beta, slopes = problem.z[k - 1], bench.theta[k - 1], work.rows[SPARE]
+    work = subset.work
+    k = problem.z.shape[0]
+    climb(problem, work, subset.theta, subset.z[:0], FOR_ESTIMATES, -math.inf, subset.z[:0], as_bool(True))
+    exposure, beta, slopes = problem.z[k - 1], subset.theta[k - 1], work.rows[SPARE]
     effect = own = 0.0
     slopes[:] = 0.0
     for i in range(problem.n):
-        eta, share = work.rows[ETA, i], problem.rows[W, i] / space.size
+        eta = work.rows[ETA, i]
+        share = problem.rows[W, i] / space.size
         if space.binary_exposure:
             low, _, low_slope, _ = inverse_link(problem.link, eta - beta * exposure[i])
             high, _, high_slope, _ = inverse_link(problem.link, eta + beta * (1.0 - exposure[i]))
@@ -195,40 +223,44 @@ def _marginal_effect(space: Space, problem: Problem, bench: Bench) -> tuple[floa
             slopes[i] = share * (high_slope - low_slope)
             own += share * high_slope - slopes[i] * exposure[i]
         else:
-            _, _, slope, bend = inverse_link(problem.link, eta)
+            _, _, slope, second_derivative = inverse_link(problem.link, eta)
             effect += share * beta * slope
-            slopes[i] = share * beta * bend
+            slopes[i] = share * beta * second_derivative
             own += share * slope
-    gradient, white = work.vectors[TEMPORARY], work.vectors[WHITE]
+    gradient, whitened = work.vectors[TEMPORARY], work.vectors[WHITENED]
     gradient[:] = 0.0
     add_products(problem.z, k, slopes, gradient, as_int(0), slopes.size)
     gradient[k - 1] += own
-    multiply(work.squares[ROOT], k, gradient, white)
-    return effect, dot(white, white)
+    multiply(work.squares[ROOT], k, gradient, whitened)
+    return effect, dot(whitened, whitened)
 
 
 @kernel
-def fit_model(space: Space, included: Bools, bench: Bench, with_effect: bool, out: Floats) -> int:
-    """Fill `out` with LOGLIK ... STATUS, and return the rank; `bench` keeps the columns and their theta."""
+def fit_model(space: Space, included: Bools, subset: SubsetWork, with_effect: bool, out: Floats) -> int:
+    """Fill `out` with LOGLIK ... STATUS, and return the rank; `subset` keeps the columns and their theta."""
     p = space.problem.z.shape[0]
-    k, residual = _factorise(space, included, bench)
-    theta = bench.theta
+    k, residual = _factorise(space, included, subset)
+    allow_interrupt(k * k * k + 10 * subset.z.shape[1] * (k + LINK_OPERATIONS))
+    theta = subset.theta
     theta[:] = 0.0
-    assign(theta[:k], bench.factor[k])
-    _back_substitute(bench.factor, k, theta)
+    assign(theta[:k], subset.factor[k])
+    _back_substitute(subset.factor, k, theta)
     with_effect = with_effect and space.starts[-1] < p
-    out[RANK], out[STATUS], out[EFFECT], out[EFFECT_VARIANCE] = k, CONVERGED, math.nan, math.nan
-    with_effect = with_effect and bench.columns[k - 1] == p - 1  # unless the exposure is aliased
+    out[RANK] = k
+    out[STATUS] = CONVERGED
+    out[EFFECT] = math.nan
+    out[EFFECT_VARIANCE] = math.nan
+    with_effect = with_effect and subset.columns[k - 1] == p - 1  # unless the exposure is aliased
     if space.problem.family == GAUSSIAN:
         out[LOGLIK] = -0.5 * space.size * math.log(residual)
         if with_effect:
             out[EFFECT] = theta[k - 1]
-            out[EFFECT_VARIANCE] = residual / (space.size - k) * bench.factor[k - 1, k - 1] ** 2
+            out[EFFECT_VARIANCE] = residual / (space.size - k) * subset.factor[k - 1, k - 1] ** 2
         return k
-    problem = _load(space, bench, k)
-    out[STATUS], out[LOGLIK] = _maximise(space, problem, bench)
+    problem = _load(space, subset, k)
+    out[STATUS], out[LOGLIK] = _maximise(space, problem, subset)
     if with_effect:
-        out[EFFECT], out[EFFECT_VARIANCE] = _marginal_effect(space, problem, bench)
+        out[EFFECT], out[EFFECT_VARIANCE] = _marginal_effect(space, problem, subset)
     return k
 
 
@@ -239,22 +271,29 @@ def average_predictions(space: Space, models: Bools, weights: Floats) -> tuple[F
     Returns (columns, settings, padded n), where the settings are exposure 0 and 1 for an outcome model; and the
     number of fits that failed.
     """
-    whole, bench, zero = space.problem, make_bench(space), as_int(0)
+    whole = space.problem
+    subset = new_subset_work(space)
+    zero = as_int(0)
     p, n = whole.z.shape
     settings = 2 if space.starts[-1] < p else 1
-    averages, thetas = np.zeros((weights.shape[1], settings, n)), np.zeros((weights.shape[1], p))
-    found, rows, failed = np.empty(5), bench.work.rows, 0
+    averages = np.zeros((weights.shape[1], settings, n))
+    thetas = np.zeros((weights.shape[1], p))
+    found = np.empty(5)
+    rows = subset.work.rows
+    failed = 0
     for model in range(models.shape[0]):
-        k = fit_model(space, models[model], bench, as_bool(False), found)
-        failed += found[STATUS] == FAILED or (settings == 2 and bench.columns[k - 1] != p - 1)
+        k = fit_model(space, models[model], subset, as_bool(False), found)
+        failed += found[STATUS] == FAILED or (settings == 2 and subset.columns[k - 1] != p - 1)
         if whole.family == GAUSSIAN:  # linear predictions can be made once, from the averaged coefficients
             for a in range(k):
                 for c in range(weights.shape[1]):
-                    thetas[c, bench.columns[a]] += weights[model, c] * bench.theta[a]
+                    thetas[c, subset.columns[a]] += weights[model, c] * subset.theta[a]
             continue
-        combine(bench.z, k + 1 - settings, bench.theta, rows[ETA], zero, n)
+        combine(subset.z, k + 1 - settings, subset.theta, rows[ETA], zero, n)
         for setting in range(settings):
-            eta, mean, shift = rows[ETA], rows[SPARE], setting * bench.theta[k - 1]
+            eta = rows[ETA]
+            mean = rows[SPARE]
+            shift = setting * subset.theta[k - 1]
             if whole.link == LOGIT:
                 for i in range(n):
                     mean[i] = expit(eta[i] + shift)

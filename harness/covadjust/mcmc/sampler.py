@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol, TypedDict
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from covadjust.arrays import Floats
 from covadjust.data.extras import require
 from covadjust.errors import ConvergenceError, InputError, check_count, check_fraction, listed, suggestion, warn
+from covadjust.kernels.interrupts import off_main_thread
 from covadjust.mcmc.convergence import MAX_R_HAT, rank_diagnostics
 from covadjust.plots.curves import traces
 from covadjust.resampling.parallel import Workers
@@ -141,7 +142,8 @@ class Sampler:
 
         with self.workers.bar(label, self.chains * (warmup + self.draws * thin)) as report:
             try:
-                replace(self.workers, progress=False).map(work, self.chains, label)
+                # The kernels take a generator, so the main thread must not call them.
+                off_main_thread(partial(replace(self.workers, progress=False).map, work, self.chains, label))
             finally:
                 stop.set()
 

@@ -9,7 +9,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.basis import make_basis
 from covadjust.kernels.linalg import aligned_zeros, gram, inverse_root, square
-from covadjust.kernels.objective import OFFSET, Problem, W, Work, Y, make_work
+from covadjust.kernels.objective import OFFSET, Problem, W, Work, Y, work_arrays
 from covadjust.models.family import Family
 
 _BLOCK = 1 << 16  # cells copied at a time, so that transposing stays in the cache
@@ -70,7 +70,7 @@ class Likelihood:
 
     def work(self) -> Work:
         """Room for the kernels. Each computation takes its own, so threads can share a likelihood."""
-        return make_work(self.x.shape[1], self.problem.n)
+        return Work(*work_arrays(self.x.shape[1], self.problem.n))
 
     def padded(self, values: Floats) -> Floats:
         """One value per used row, as the kernels want it."""

@@ -7,10 +7,21 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import ConvergenceError
-from covadjust.kernels.hessian import exact_bend
+from covadjust.kernels.hessian import exact_penalty_hessian
 from covadjust.kernels.maxima import maximise
-from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, SEPARATED, curvature_root
-from covadjust.kernels.objective import BEND, CONDITION, ETA, NOTES, PULL, ROOT, VARIANCE, V, Work, evaluate
+from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, SEPARATED, hessian_root
+from covadjust.kernels.objective import (
+    CONDITION,
+    ETA,
+    PENALTY_HESSIAN,
+    PENALTY_SCORE,
+    ROOT,
+    SCALARS,
+    VARIANCE,
+    V,
+    Work,
+    evaluate,
+)
 from covadjust.kernels.profile import Peak
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.separation import Separation, find_separation
@@ -55,10 +66,10 @@ class Optimum:
         problem, state, p = self.likelihood.problem, self.state, self.likelihood.rank
         work = Work(state.rows.copy(), state.vectors, state.squares.copy(), state.scratch)
         if exact:
-            exact_bend(problem, work)
-        root, bend = curvature_root(problem, work), work.squares[BEND]
+            exact_penalty_hessian(problem, work)
+        root, penalty_hessian = hessian_root(problem, work), work.squares[PENALTY_HESSIAN]
         penalty = -float(np.log(state.squares[ROOT].diagonal()[:p]).sum()) if problem.firth else 0.0
-        return Peak(self.theta, self.height, root, bend, self.maxima, penalty, state.vectors[PULL])
+        return Peak(self.theta, self.height, root, penalty_hessian, self.maxima, penalty, state.vectors[PENALTY_SCORE])
 
     @property
     def leverage(self) -> Floats:
@@ -88,7 +99,7 @@ def _settle(optimum: Optimum) -> Optimum:
     """Confirm separation, or go on in a basis that suits the weights where the climb ended."""
     for _ in range(8):
         old, state = optimum.likelihood, optimum.state
-        sound = optimum.status == CONVERGED and state.vectors[NOTES, CONDITION] > _POORLY_CONDITIONED
+        sound = optimum.status == CONVERGED and state.vectors[SCALARS, CONDITION] > _POORLY_CONDITIONED
         if sound or optimum.height == -np.inf:
             break
         if not old.firth and (separation := find_separation(old, state.rows[ETA])):

@@ -10,7 +10,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError, MultipleMaximaWarning, SeparationWarning, listing, warn
 from covadjust.formula.design import Design
 from covadjust.formula.plain import make_design
-from covadjust.kernels.objective import ETA, TILT, VARIANCE, V, evaluate
+from covadjust.kernels.objective import ETA, HALF_MINUS_P, VARIANCE, V, evaluate
 from covadjust.models.estimation import complete, one_outcome
 from covadjust.models.family import LOGISTIC
 from covadjust.models.fit import Fit
@@ -29,7 +29,7 @@ class FirthFit(Fit):
 
     def _covariance_weights(self) -> Floats:
         rows = self.optimum.state.rows
-        return rows[V] * (1 + rows[VARIANCE] * (0.25 - rows[TILT] ** 2))  # (w + h) p (1 - p)
+        return rows[V] * (1 + rows[VARIANCE] * (0.25 - rows[HALF_MINUS_P] ** 2))  # (w + h) p (1 - p)
 
     @cached_property
     def cov_factor(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.kernels.bayes.density import OUTCOME_TERMS, Logistic, find_mode, log_density
-from covadjust.kernels.bayes.hamiltonian import Modes, explore, follow_scores
+from covadjust.kernels.bayes.hamiltonian import Modes, draw_outcome_models, sample_hmc
 from covadjust.kernels.linalg import aligned_zeros
 from covadjust.mcmc.sampler import Chain
 from covadjust.weighting.spline import spline
@@ -128,7 +128,7 @@ class ScoreAndOutcome:
         targets = chain([central], map(self._outcome, some))  # one at a time, since each holds n rows
         at_mean, *others = (target.density(target.mode()[0])[2][0] for target in targets)
         states[:, p : p + 2] += (at_mean - np.mean(others)) * np.array([1, -a.mean()])  # the mean log odds stay
-        follow_scores(np.random.default_rng(0), self.exposure.own(), central.own(), self.knots, 0, states)
+        draw_outcome_models(np.random.default_rng(0), self.exposure.own(), central.own(), self.knots, 0, states)
 
     def own_mode(self) -> Modes:
         """That of the exposure's model alone."""
@@ -146,9 +146,9 @@ class ScoreAndOutcome:
             nonlocal tuned
             tuned += 1
             theta = np.empty((len(out), size))
-            explore(random, model, modes, point, steps, warming * 0.5 / tuned, thin, theta)
+            sample_hmc(random, model, modes, point, steps, warming * 0.5 / tuned, thin, theta)
             out[:, :size], out[:, size:] = theta, 0
             if not warming:
-                follow_scores(random, model, outcome, self.knots, inner, out)
+                draw_outcome_models(random, model, outcome, self.knots, inner, out)
 
         return advance

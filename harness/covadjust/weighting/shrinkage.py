@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.kernels.bayes.columns import Columns
+from covadjust.kernels.bayes.columns import MixedMatrix
+from covadjust.kernels.bayes.correlated import CorrelatedBlock
 from covadjust.kernels.bayes.shrinkage import INTERCEPT, TAU, Shrinkage, shrink
-from covadjust.kernels.bayes.tangle import Tangle
 from covadjust.kernels.linalg import aligned_zeros
 from covadjust.mcmc.sampler import Chain
 from covadjust.study.cohort import Cohort
@@ -19,7 +19,7 @@ _INFLATED, _TWINS = 3.0, 0.9  # the variance inflation and the correlation at wh
 _MAX_SCREENED, _MAX_TANGLED = 2000, 500
 
 
-def _columns(cohort: Cohort, varying: Ints) -> tuple[Columns, Floats]:
+def _columns(cohort: Cohort, varying: Ints) -> tuple[MixedMatrix, Floats]:
     """In the prior's units, with the means as a last row. Dense columns are centred; also returns each's origin."""
     (means, units), (low, _, binary), n = cohort.moments, cohort.ranges, cohort.x.shape[0]
     values, rows, places, origins, stored = [np.empty(0)], [np.empty(0, np.uint32)], [], means.copy(), 0
@@ -33,10 +33,10 @@ def _columns(cohort: Cohort, varying: Ints) -> tuple[Columns, Floats]:
                 rows.append(np.append(found, n).astype(np.uint32))
             values.append((np.append(column, means[j]) - origins[j]) / units[j])
     starts = np.cumsum([len(column) for column in values])
-    return Columns(np.concatenate(values), starts, np.concatenate(rows), np.array(places, dtype=np.int64)), origins
+    return MixedMatrix(np.concatenate(values), starts, np.concatenate(rows), np.array(places, dtype=np.int64)), origins
 
 
-def _dense(x: Columns, members: Any, low: int, out: Floats) -> Floats:
+def _dense(x: MixedMatrix, members: Any, low: int, out: Floats) -> Floats:
     """Fill `out`, which holds zeros, with the rows of some columns from `low` on."""
     for row, j in zip(out, members, strict=True):
         values = x.values[x.starts[j] : x.starts[j + 1]]
@@ -49,7 +49,7 @@ def _dense(x: Columns, members: Any, low: int, out: Floats) -> Floats:
     return out
 
 
-def _tangled(x: Columns, n: int) -> tuple[Ints, Floats]:
+def _tangled(x: MixedMatrix, n: int) -> tuple[Ints, Floats]:
     """The columns that the others predict best, and their correlations."""
     k = len(x.places)
     if not 1 < k <= _MAX_SCREENED:
@@ -69,7 +69,7 @@ def _tangled(x: Columns, n: int) -> tuple[Ints, Floats]:
     return members, correlation[np.ix_(members, members)]
 
 
-def _tangle(x: Columns, n: int) -> Tangle:
+def _tangle(x: MixedMatrix, n: int) -> CorrelatedBlock:
     members, correlation = _tangled(x, n)
     z = aligned_zeros(len(members) + 1, n + 1)
     _dense(x, members, 0, z[:-1, : n + 1])
@@ -83,7 +83,7 @@ def _tangle(x: Columns, n: int) -> Tangle:
     ]
     # Rough costs in nanoseconds, so that joint updates take no more than about half of the time.
     joint, usual = len(z) ** 2 * (n / 40 + len(z) / 10), 60 * n + len(x.values) / 2 + 250 * len(x.places)
-    return Tangle(z, members, np.array(twins, dtype=np.int64).reshape(-1, 3), math.ceil(joint / usual))
+    return CorrelatedBlock(z, members, np.array(twins, dtype=np.int64).reshape(-1, 3), math.ceil(joint / usual))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from scipy import special, stats
 
 import covadjust as ca
 from covadjust.kernels import elementary, linalg
-from covadjust.kernels.lattice import sum_over_pairs
+from covadjust.kernels.enumeration import sum_over_pairs
 from covadjust.kernels.objective import SCORE, evaluate
 from covadjust.kernels.screening import strength
 

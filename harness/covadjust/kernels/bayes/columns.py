@@ -6,7 +6,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.kernels.compile import internal
 
 
-class Columns(NamedTuple):
+class MixedMatrix(NamedTuple):
     """Column j has `values[starts[j]:starts[j + 1]]`, in the `rows` from `places[j]` on, or in all if that is -1."""
 
     values: Floats
@@ -16,9 +16,10 @@ class Columns(NamedTuple):
 
 
 @internal
-def column_dot(x: Columns, j: int, r: Floats) -> float:
+def column_dot(x: MixedMatrix, j: int, r: Floats) -> float:
     """x_j'r."""
-    values, total = x.values[x.starts[j] : x.starts[j + 1]], 0.0
+    values = x.values[x.starts[j] : x.starts[j + 1]]
+    total = 0.0
     if x.places[j] < 0:
         for i in range(values.size):
             total += values[i] * r[i]
@@ -30,9 +31,11 @@ def column_dot(x: Columns, j: int, r: Floats) -> float:
 
 
 @internal
-def column_sums(x: Columns, j: int, w: Floats) -> tuple[float, float]:
+def column_sums(x: MixedMatrix, j: int, w: Floats) -> tuple[float, float]:
     """The sums of w x_j and of w x_j^2."""
-    values, first, second = x.values[x.starts[j] : x.starts[j + 1]], 0.0, 0.0
+    values = x.values[x.starts[j] : x.starts[j + 1]]
+    first = 0.0
+    second = 0.0
     if x.places[j] < 0:
         for i in range(values.size):
             first += values[i] * w[i]
@@ -46,7 +49,7 @@ def column_sums(x: Columns, j: int, w: Floats) -> tuple[float, float]:
 
 
 @internal
-def add_column(x: Columns, j: int, factor: float, w: Floats, out: Floats) -> None:
+def add_column(x: MixedMatrix, j: int, factor: float, w: Floats, out: Floats) -> None:
     """out += factor w x_j."""
     values = x.values[x.starts[j] : x.starts[j + 1]]
     if x.places[j] < 0:

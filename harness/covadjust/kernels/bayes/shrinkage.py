@@ -12,8 +12,8 @@ import numpy as np
 from numpy.random import Generator
 
 from covadjust.arrays import Floats
-from covadjust.kernels.bayes.columns import Columns, add_column, column_dot, column_sums
-from covadjust.kernels.bayes.tangle import Tangle, untangle
+from covadjust.kernels.bayes.columns import MixedMatrix, add_column, column_dot, column_sums
+from covadjust.kernels.bayes.correlated import CorrelatedBlock, redraw_block
 from covadjust.kernels.bayes.variates import polya_gamma
 from covadjust.kernels.compile import inlined, internal, kernel
 from covadjust.kernels.elementary import exp_negative, log1p_unit
@@ -25,12 +25,12 @@ INTERCEPT, TAU, LOG_LIKELIHOOD = -3, -2, -1  # places in a state, after the coef
 class Shrinkage(NamedTuple):
     """`kappa` is the exposure less 1/2 in the `n` rows of data, and zero in the prior's row and the padding."""
 
-    x: Columns
+    x: MixedMatrix
     kappa: Floats
     n: int
     horseshoe: bool
     scale: float  # of tau's half-Cauchy, or of the t with 3 degrees of freedom
-    tangle: Tangle
+    block: CorrelatedBlock
 
 
 @internal
@@ -44,7 +44,10 @@ def _log_likelihood(kappa: Floats, eta: Floats, n: int, factor: float, shift: fl
 
 @inlined
 def _local_scale(random: Generator, s: float, tau: float, g: float, q: float) -> float:
-    """Two independence steps, from an equal mixture of the prior and a half-Cauchy at the data's scale."""
+    """Two independence steps, from an equal mixture of the prior and a half-Cauchy at the data's scale.
+
+    The data give the coefficient the precision g and the mean q / g, and s is its prior standard deviation.
+    """
     wide = max(abs(q) / g, 1.0 / math.sqrt(g))
     factor, exponent, proposed = 0.0, 0.0, s
     for step in range(3):
@@ -66,7 +69,8 @@ def _global_scale(random: Generator, tau: float, scales: Floats, prior: float) -
     """Metropolis steps on log tau, with each column's own scale fixed."""
     for _ in range(2):
         step = 2.4 * math.sqrt(2.0 / (scales.size + 1)) * random.standard_normal()
-        new, jacobian = tau * math.exp(step), step
+        new = tau * math.exp(step)
+        jacobian = step
         gain = jacobian + scales.size * step + math.log((prior**2 + tau**2) / (prior**2 + new**2))
         for low in range(0, scales.size, 32):
             product = 1.0
@@ -81,29 +85,34 @@ def _global_scale(random: Generator, tau: float, scales: Floats, prior: float) -
 def _move_together(random: Generator, model: Shrinkage, state: Floats, scales: Floats, eta: Floats) -> None:
     """Stretch and shift the whole linear predictor, without omega, which makes both slow where scores are extreme."""
     n, k = model.n, scales.size
-    factor, shift, height = 1.0, 0.0, _log_likelihood(model.kappa, eta, n, 1.0, 0.0)
+    factor = 1.0
+    shift = 0.0
+    log_p = _log_likelihood(model.kappa, eta, n, 1.0, 0.0)
     precision = 0.0
     for s in scales:
         precision += 1.0 / (s * s)
     for turn in range(4):
         step = 2.0 * random.standard_normal() * n ** (-0.5 * random.random())
-        stretch = math.exp(step) if turn & 1 else 1.0
-        new_factor, new_shift = factor * stretch, shift * stretch if turn & 1 else shift + step
-        new_height = _log_likelihood(model.kappa, eta, n, new_factor, new_shift)
+        stretching = turn % 2 == 1  # the other turns shift
+        stretch = math.exp(step) if stretching else 1.0
+        new_factor = factor * stretch
+        new_shift = shift * stretch if stretching else shift + step
+        new_log_p = _log_likelihood(model.kappa, eta, n, new_factor, new_shift)
         gain = ((factor * eta[n] + shift) ** 2 - (new_factor * eta[n] + new_shift) ** 2) / (2 * INTERCEPT_SD**2)
-        if turn & 1 and model.horseshoe:
+        if stretching and model.horseshoe:
             ratio = state[TAU] / model.scale
             gain += 2.0 * step + math.log((1.0 + (factor * ratio) ** 2) / (1.0 + (new_factor * ratio) ** 2))
-        elif turn & 1:
+        elif stretching:
             gain += (1.0 - 3.0 * k) * step + 1.5 * model.scale**2 * precision * (factor**-2 - new_factor**-2)
-        if -random.standard_exponential() < gain + new_height - height:
-            factor, shift, height = new_factor, new_shift, new_height
+        if -random.standard_exponential() < gain + new_log_p - log_p:
+            factor, shift, log_p = new_factor, new_shift, new_log_p
     for j in range(k):
         state[j] *= factor
         scales[j] *= factor
     for i in range(n + 1):
         eta[i] = factor * eta[i] + shift
-    state[INTERCEPT], state[LOG_LIKELIHOOD] = factor * state[INTERCEPT] + shift, height
+    state[INTERCEPT] = factor * state[INTERCEPT] + shift
+    state[LOG_LIKELIHOOD] = log_p
     state[TAU] *= factor if model.horseshoe else 1.0
 
 
@@ -111,7 +120,10 @@ def _move_together(random: Generator, model: Shrinkage, state: Floats, scales: F
 def shrink(random: Generator, model: Shrinkage, state: Floats, scales: Floats, thin: int, out: Floats) -> None:
     """Fill each row of `out` with the state after `thin` more iterations."""
     x, n, k = model.x, model.n, scales.size
-    omega, r, eta, moments = np.zeros(model.kappa.size), np.zeros(model.kappa.size), np.empty(n + 1), np.empty((k, 2))
+    omega = np.zeros(model.kappa.size)
+    r = np.zeros(model.kappa.size)
+    eta = np.empty(n + 1)
+    moments = np.empty((k, 2))
     for i in range(n + 1):
         omega[i], eta[i] = 1.0, state[INTERCEPT]
     for j in range(k):
@@ -121,8 +133,8 @@ def shrink(random: Generator, model: Shrinkage, state: Floats, scales: Floats, t
         polya_gamma(random, eta, n, omega)
         for i in range(n + 1):
             r[i] = model.kappa[i] - omega[i] * eta[i]
-        if model.tangle.members.size and iteration % model.tangle.period == 0:
-            state[INTERCEPT] += untangle(random, model.tangle, omega, r, state, scales)
+        if model.block.members.size and iteration % model.block.period == 0:
+            state[INTERCEPT] += redraw_block(random, model.block, omega, r, state, scales)
         weight, residual = 0.0, 0.0
         for i in range(n + 1):
             weight += omega[i]
@@ -131,7 +143,8 @@ def shrink(random: Generator, model: Shrinkage, state: Floats, scales: Floats, t
             for j in range(k):
                 if sweep == 0:
                     first, second = column_sums(x, j, omega)
-                    moments[j, 0], moments[j, 1] = first, max(second - first * first / weight, 1e-300)
+                    moments[j, 0] = first
+                    moments[j, 1] = max(second - first * first / weight, 1e-300)
                 u, g = moments[j, 0], moments[j, 1]
                 q = column_dot(x, j, r) - u * residual / weight + g * state[j]
                 if model.horseshoe:

@@ -36,7 +36,8 @@ class Forest(NamedTuple):
 
 @internal
 def _leaf_sum(leaf: Ints, node: int, r: Floats) -> float:
-    total, wanted = 0.0, np.uint8(node)
+    total = 0.0
+    wanted = np.uint8(node)
     for i in range(r.size):
         value = r[i]
         total += value if leaf[i] == wanted else 0.0
@@ -53,30 +54,42 @@ def _add_to_leaf(leaf: Ints, node: int, amount: float, r: Floats) -> None:
 @internal
 def _going_left(leaf: Ints, first: int, second: int, bins: Ints, cut: int, r: Floats) -> tuple[float, int, int]:
     """Of the rows in two leaves that a rule sends left: their sum, and their number from each."""
-    total, one, other, top = 0.0, np.uint8(first), np.uint8(second), np.uint8(cut)
+    total = 0.0
+    one = np.uint8(first)
+    other = np.uint8(second)
+    top = np.uint8(cut)
     for i in range(r.size):
         value = r[i]
         total += value if ((leaf[i] == one) | (leaf[i] == other)) & (bins[i] <= top) else 0.0
     from_one = from_other = 0
     for low in range(0, r.size, 32768):  # narrow counters make for wide vectors
-        part, values, a, b = leaf[low : low + 32768], bins[low : low + 32768], np.uint16(0), np.uint16(0)
+        part = leaf[low : low + 32768]
+        values = bins[low : low + 32768]
+        a = np.uint16(0)
+        b = np.uint16(0)
         for i in range(part.size):
             a = np.uint16(a + np.uint16((part[i] == one) & (values[i] <= top)))
             b = np.uint16(b + np.uint16((part[i] == other) & (values[i] <= top)))
-        from_one, from_other = from_one + as_int(int(a)), from_other + as_int(int(b))
+        from_one = from_one + as_int(int(a))
+        from_other = from_other + as_int(int(b))
     return total, from_one, from_other
 
 
 @internal
 def _relabel(leaf: Ints, first: int, second: int, bins: Ints, cut: int, left: int, right: int) -> None:
-    one, other, top, low, high = np.uint8(first), np.uint8(second), np.uint8(cut), np.uint8(left), np.uint8(right)
+    one = np.uint8(first)
+    other = np.uint8(second)
+    top = np.uint8(cut)
+    low = np.uint8(left)
+    high = np.uint8(right)
     for i in range(leaf.size):
-        old, new = leaf[i], low if bins[i] <= top else high
+        old = leaf[i]
+        new = low if bins[i] <= top else high
         leaf[i] = new if (old == one) | (old == other) else old
 
 
 @internal
-def _survey(nodes: Ints, lists: Ints) -> tuple[int, int]:
+def _list_nodes(nodes: Ints, lists: Ints) -> tuple[int, int]:
     """List the leaves in lists[0] and the twigs in lists[1]. Returns their numbers."""
     leaves, twigs, v = 0, 0, 1
     while v:
@@ -94,7 +107,8 @@ def _survey(nodes: Ints, lists: Ints) -> tuple[int, int]:
 
 
 @internal
-def _evidence(total: float, count: int, variance: float) -> float:
+def _log_marginal(total: float, count: int, variance: float) -> float:
+    """The log marginal likelihood of a leaf with `count` residuals that add up to `total`, up to a constant."""
     spread = 1.0 + count * variance
     return 0.5 * (variance * total * total / spread - math.log(spread))
 
@@ -112,11 +126,15 @@ def _growth_odds(v: int, leaves: int, twigs: int) -> float:
 @inlined
 def _draw_cut(random: Generator, nodes: Ints, v: int, variable: int) -> int:
     """One of the cut points that v's ancestors leave open, or -1."""
-    low, high = 0, CUTS - 1
+    low = 0
+    high = CUTS - 1
     while v > 1:
         if nodes[v >> 1, VARIABLE] == variable:
             cut = nodes[v >> 1, CUT]
-            low, high = (max(low, cut + 1), high) if v & 1 else (low, min(high, cut - 1))
+            if v & 1:  # a right child
+                low = max(low, cut + 1)
+            else:
+                high = min(high, cut - 1)
         v >>= 1
     return low + int(random.random() * (high - low + 1)) if low <= high else -1
 
@@ -124,19 +142,25 @@ def _draw_cut(random: Generator, nodes: Ints, v: int, variable: int) -> int:
 @inlined
 def _move(random: Generator, forest: Forest, t: int, lists: Ints, sums: Floats, r: Floats, shift: float) -> None:
     """One Metropolis step on tree t. `sums` has each leaf's residuals, r + shift, with its own value added back."""
-    leaf, nodes, values, variance = forest.leaves[t], forest.nodes[t], forest.values[t], forest.variance
-    leaves, twigs = _survey(nodes, lists)
+    leaf = forest.leaves[t]
+    nodes = forest.nodes[t]
+    values = forest.values[t]
+    variance = forest.variance
+    leaves, twigs = _list_nodes(nodes, lists)
     u = random.random() if twigs else 0.0
     grow, prune = u < _GROW, _GROW <= u < _GROW + _PRUNE
     v = lists[0, int(random.random() * leaves)] if grow else lists[1, int(random.random() * twigs)]
     if 2 * v >= NODES:
         return
-    first, second, count = (v if grow else 2 * v), (0 if grow else 2 * v + 1), nodes[v, COUNT]
-    total, gain = sums[first] + sums[second], -_evidence(sums[first], nodes[first, COUNT], variance)
-    gain -= _evidence(sums[second], nodes[second, COUNT], variance)  # nothing, for node 0
+    first = v if grow else 2 * v
+    second = 0 if grow else 2 * v + 1
+    count = nodes[v, COUNT]
+    total = sums[first] + sums[second]
+    gain = -_log_marginal(sums[first], nodes[first, COUNT], variance)
+    gain -= _log_marginal(sums[second], nodes[second, COUNT], variance)  # nothing, for node 0
     variable, cut, left_sum, left_count = -1, 0, 0.0, 0
     if prune:
-        gain += _evidence(total, count, variance) - _growth_odds(v, leaves - 1, twigs)
+        gain += _log_marginal(total, count, variance) - _growth_odds(v, leaves - 1, twigs)
     else:
         variable = int(random.random() * forest.bins.shape[0])
         cut = _draw_cut(random, nodes, v, variable)
@@ -147,7 +171,9 @@ def _move(random: Generator, forest: Forest, t: int, lists: Ints, sums: Floats, 
         left_count = from_first + from_second
         if left_count == 0 or left_count == count:
             return
-        gain += _evidence(left_sum, left_count, variance) + _evidence(total - left_sum, count - left_count, variance)
+        gain += _log_marginal(left_sum, left_count, variance) + _log_marginal(
+            total - left_sum, count - left_count, variance
+        )
         if grow:
             gain += _growth_odds(v, leaves, twigs + (v == 1 or nodes[v ^ 1, VARIABLE] >= 0))
     if not -random.standard_exponential() < gain:
@@ -157,8 +183,12 @@ def _move(random: Generator, forest: Forest, t: int, lists: Ints, sums: Floats, 
     left, right = (v, v) if prune else (2 * v, 2 * v + 1)
     _relabel(leaf, first, second, forest.bins[variable], cut, left, right)
     values[left] = values[right] = values[first]
-    sums[left], nodes[left, COUNT], nodes[left, VARIABLE] = left_sum, left_count, -1
-    sums[right], nodes[right, COUNT], nodes[right, VARIABLE] = total - left_sum, count - left_count, -1
+    sums[left] = left_sum
+    nodes[left, COUNT] = left_count
+    nodes[left, VARIABLE] = -1
+    sums[right] = total - left_sum
+    nodes[right, COUNT] = count - left_count
+    nodes[right, VARIABLE] = -1
     nodes[v, VARIABLE], nodes[v, CUT] = variable, cut
 
 
@@ -166,7 +196,9 @@ def _move(random: Generator, forest: Forest, t: int, lists: Ints, sums: Floats, 
 def sweep_trees(random: Generator, forest: Forest, sweeps: int) -> None:
     """Redraw the latent normals and then every tree, `sweeps` times."""
     eta, n = forest.eta, forest.eta.size
-    r, sums, lists = np.empty(n), np.zeros(NODES), np.empty((2, NODES), np.int64)
+    r = np.empty(n)
+    sums = np.zeros(NODES)
+    lists = np.empty((2, NODES), np.int64)
     for _ in range(sweeps):
         probit_errors(random, eta, forest.signs, r)
         # The residuals are r + shift, and add up to `total`. So one leaf of each tree needs no pass.
@@ -176,7 +208,8 @@ def sweep_trees(random: Generator, forest: Forest, sweeps: int) -> None:
             total += r[i]
         for t in range(forest.leaves.shape[0]):
             leaf, nodes, values = forest.leaves[t], forest.nodes[t], forest.values[t]
-            leaves, rest = _survey(nodes, lists)[0], total
+            leaves = _list_nodes(nodes, lists)[0]
+            rest = total
             for m in range(leaves - 1, -1, -1):
                 v = lists[0, m]
                 own = _leaf_sum(leaf, v, r) + nodes[v, COUNT] * shift if m else rest
@@ -185,7 +218,7 @@ def sweep_trees(random: Generator, forest: Forest, sweeps: int) -> None:
             for _ in range(_MOVES):
                 _move(random, forest, t, lists, sums, r, shift)
             common, total = 0.0, 0.0
-            for m in range(_survey(nodes, lists)[0]):
+            for m in range(_list_nodes(nodes, lists)[0]):
                 v = lists[0, m]
                 variance = forest.variance / (1.0 + nodes[v, COUNT] * forest.variance)
                 value = variance * sums[v] + math.sqrt(variance) * random.standard_normal()

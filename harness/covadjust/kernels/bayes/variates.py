@@ -16,7 +16,9 @@ _SURELY = 0.994  # the density is at least this share of its series' first term
 @inlined
 def _below_series(u: float, x: float) -> bool:
     """Whether u lies under the Jacobi density at x, as a share of the first term of its alternating series."""
-    rate, partial, n = (2.0 / x if x <= _JOIN else 0.5 * math.pi**2 * x), 1.0, 1
+    rate = 2.0 / x if x <= _JOIN else 0.5 * math.pi**2 * x
+    partial = 1.0
+    n = 1
     while True:
         term = (2 * n + 1) * math.exp(-rate * n * (n + 1))
         partial += -term if n & 1 else term
@@ -34,15 +36,18 @@ def polya_gamma(random: Generator, eta: Floats, n: int, out: Floats) -> None:
     """
     for i in range(n):  # the chance of the envelope's right part
         z = 0.5 * abs(eta[i])
-        rate, small = 0.125 * math.pi**2 + 0.5 * z * z, z * _JOIN < 1.0
+        rate = 0.125 * math.pi**2 + 0.5 * z * z
+        small = z * _JOIN < 1.0
         right = 0.5 * math.pi * exp_negative((0.0 if small else z) - rate * _JOIN)
         out[i] = right / (right + rate * (_LEVY_MASS if small else 2.0))
     for i in range(n):
-        z, x = 0.5 * abs(eta[i]), 0.0
+        z = 0.5 * abs(eta[i])
+        x = 0.0
         while z < math.inf:
             u = random.random()
             if u < out[i]:
-                x, u = _JOIN + random.standard_exponential() / (0.125 * math.pi**2 + 0.5 * z * z), u / out[i]
+                x = _JOIN + random.standard_exponential() / (0.125 * math.pi**2 + 0.5 * z * z)
+                u = u / out[i]  # uniform again, for the test below
             elif z * _JOIN < 1.0:
                 e = random.standard_exponential()
                 while e * e * _JOIN > 2.0 * random.standard_exponential():
