@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_origin
 
 import numpy as np
 from numba import njit
@@ -22,7 +22,7 @@ as_bool: Callable[[bool], bool] = cast(Any, np.bool_)
 
 
 class _Dispatcher(CPUDispatcher):
-    """Numba's wrapper of a compiled function, with our cache, and with Ctrl-C as `KeyboardInterrupt`."""
+    """Numba's wrapper of a compiled function, with our cache, and a compiler that Ctrl-C need not wait for."""
 
     def enable_caching(self) -> None:
         with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder can be written
@@ -32,11 +32,14 @@ class _Dispatcher(CPUDispatcher):
         # LLVM works for seconds at a time, and then loses a KeyboardInterrupt in one of its callbacks.
         return off_main_thread(partial(super()._compile_for_args, *arguments))
 
+
+class _TupleDispatcher(_Dispatcher):
+    """Numba runs Python code to build a returned tuple of arrays, and wraps what a signal raises there."""
+
     def __call__(self, *arguments: Any) -> Any:
         try:
             return super().__call__(*arguments)
         except SystemError as error:
-            # Numba runs Python code to build a returned tuple of arrays, and wraps what a signal raises there.
             cause: BaseException = error
             while cause.__cause__ is not None:
                 cause = cause.__cause__
@@ -45,7 +48,9 @@ class _Dispatcher(CPUDispatcher):
 
 def _compile(function: F, fastmath: set[str], forceinline: bool = False) -> F:
     options = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = _Dispatcher(function, {}, options | {"fastmath": fastmath, "forceinline": forceinline})
+    returns_tuple = get_origin(function.__annotations__["return"]) is tuple
+    kind = _TupleDispatcher if returns_tuple else _Dispatcher
+    dispatcher = kind(function, {}, options | {"fastmath": fastmath, "forceinline": forceinline})
     dispatcher.enable_caching()
     return cast(F, dispatcher)
 

@@ -11,6 +11,7 @@ from covadjust.kernels.basis import make_basis
 from covadjust.kernels.linalg import aligned_zeros, gram, inverse_root, square
 from covadjust.kernels.objective import OFFSET, Problem, W, Work, Y, work_arrays
 from covadjust.models.family import Family
+from covadjust.models.memory import padded_rows
 
 _BLOCK = 1 << 16  # cells copied at a time, so that transposing stays in the cache
 
@@ -36,7 +37,8 @@ class Likelihood:
         self.x, self.y, self.w, self.offset, self.family, self.firth = x, y, w, offset, family, firth
         self.used: Ints | slice = slice(None) if np.count_nonzero(w) == len(w) else np.flatnonzero(w)
         n, p = len(y[self.used]), x.shape[1]
-        z, rows = aligned_zeros(p, n), aligned_zeros(3, n)
+        z = padded_rows(p, n)
+        rows = aligned_zeros(3, n)
         stride = max(_BLOCK // max(p, 1), 64)
         for low in range(0, n, stride):
             block = slice(low, min(low + stride, n))

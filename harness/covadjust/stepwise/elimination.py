@@ -4,11 +4,11 @@ from collections.abc import Container
 
 import numpy as np
 
-from covadjust.kernels.linalg import aligned_zeros
 from covadjust.kernels.objective import Problem, Work
 from covadjust.kernels.screening import eliminate
 from covadjust.models.deviance import LeastSquares
 from covadjust.models.family import LOGISTIC
+from covadjust.models.memory import padded_rows
 from covadjust.stepwise.candidates import Candidate, Rule, Test, glm_tests, least_strong
 
 
@@ -19,7 +19,7 @@ def _screened(model: Candidate, terms: list[str], last: Container[str], rule: Ru
     in_place = likelihood.plain and (spans[0].start > 0 or not likelihood.transform[1:, 0].any())
     in_place = in_place and model.solution.model != "flac" and not len(optimum.maxima)
     if in_place:
-        z = aligned_zeros(len(problem.z), problem.n)
+        z = padded_rows(len(problem.z), problem.n)
         z[:] = problem.z
         problem = Problem(z, *problem[1:])
     found, count = eliminate(

@@ -218,3 +218,18 @@ def test_a_saturated_fit_of_counts_is_still_tested():
     fit = ca.glm("y ~ g", {"y": [3, 9], "g": ["u", "v"]}, "poisson")
     assert fit.deviance == 0
     assert ca.drop1(fit).loc["g", "statistic"] == pytest.approx(2 * (3 * np.log(3 / 6) + 9 * np.log(9 / 6)))
+
+
+def test_a_large_fit_keeps_its_memory_while_others_come_and_go():
+    rng = np.random.default_rng(1)
+
+    def large_fit(n):
+        return ca.glm(rng.random(n) < 0.5, np.c_[np.ones(n), rng.normal(size=(n, 9))], "binomial")
+
+    kept = large_fit(5000)
+    before = kept.robust().bse
+    for n in (5000, 4500, 4001, 4003):
+        fit = large_fit(n)
+        np.testing.assert_allclose(fit.design.matrix.T @ fit.residuals("response"), 0, atol=1e-7)
+        assert not fit.optimum.likelihood.problem.z[:, n:].any()
+    pd.testing.assert_series_equal(kept.robust().bse, before)
