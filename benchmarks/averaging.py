@@ -5,7 +5,7 @@ import numpy as np
 import covadjust as ca
 from covadjust.averaging.omega import OMEGAS
 from covadjust.averaging.posterior import REPLICATE_MASS
-from covadjust.effects.strategies import Mixtures
+from covadjust.effects.bac_strategies import Mixtures
 from tasks import Task, in_r, r_peer
 
 REPLICATES = 100

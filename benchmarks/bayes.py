@@ -13,7 +13,7 @@ from scipy import sparse, special
 
 import covadjust as ca
 from averaging import roles
-from covadjust.effects.score_posterior import both_models
+from covadjust.effects.bpsa import both_models
 from covadjust.mcmc.convergence import effective_size
 from inputs import claims, cohort
 from tasks import Task, in_r

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from covadjust.effects.equations import augmented_mean, weighted_mean
+from covadjust.effects.aipw import augmented_mean
+from covadjust.effects.ipw import weighted_mean
 from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum

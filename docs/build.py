@@ -5,14 +5,14 @@ import inspect
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import covadjust as ca
 from covadjust.results.result import Result, Summary
 
 HEAD = """# API reference
 
-`make docs` builds this page from the docstrings. After `import covadjust as ca`, each function is `ca.NAME`.
+`make docs` builds this page from the docstrings. After `import covadjust as ca`, each function and result is `ca.NAME`.
 Every result has `tidy()`, a DataFrame, and `summary()`; it shows well in a notebook, and pickles.
 """
 
@@ -29,8 +29,10 @@ def entry(name: str, value: Any) -> str:
     text, prompt, example = (inspect.getdoc(value) or "").partition(">>>")
     parts = [f"### {name}", f"`{signature(f'ca.{name}', value)}`", text.strip(), f"```pycon\n{prompt}{example}\n```"]
     returned = getattr(value, "__annotations__", {}).get("return")
-    if isinstance(returned, type) and issubclass(returned, Result):
-        parts.insert(3, f"Returns [{returned.__name__}](#{returned.__name__.lower()}-result).")
+    results = [kind.__name__ for kind in get_args(returned) or [returned] if _is_result(kind)]
+    if results:
+        links = [f"[{kind}](#{kind.lower()}-result)" for kind in results]
+        parts.insert(3, f"Returns {' or '.join(links)}.")
     return "\n\n".join([*parts, members(value)] if isinstance(value, type) else parts).strip()
 
 
@@ -50,8 +52,9 @@ def result(kind: type) -> str:
     """A result's description, fields and members."""
     parts = [f"### {kind.__name__} result", inspect.getdoc(kind) or ""]
     if bases := [base.__name__ for base in kind.__bases__ if issubclass(base, Result) and base is not Result]:
-        parts.append(f"It has all that [{bases[0]}](#{bases[0].lower()}-result) has.")
-    fields = [f.name for f in dataclasses.fields(kind) if f.name in inspect.get_annotations(kind) and f.name[0] != "_"]
+        parts += [f"It has all that [{base}](#{base.lower()}-result) has." for base in bases]
+    declared = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    fields = [f.name for f in declared if f.name in inspect.get_annotations(kind) and f.name[0] != "_"]
     parts.append(f"Fields: {', '.join(f'`{name}`' for name in fields)}." if fields else "")
     return "\n\n".join(filter(None, [*parts, members(kind)]))
 
@@ -62,12 +65,16 @@ def descendants(kind: type) -> set[type]:
     return set(children).union(*map(descendants, children))
 
 
+def _is_result(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, Result | Summary)
+
+
 def page() -> str:
     """The whole reference."""
     public = {name: getattr(ca, name) for name in sorted(ca.__all__, key=str.lower)}
     errors = {name: value for name, value in public.items() if isinstance(value, type) and issubclass(value, Exception)}
-    calls = {name: value for name, value in public.items() if name not in errors}
-    results = sorted({Summary, *descendants(Result)}, key=lambda kind: kind.__name__)
+    calls = {name: value for name, value in public.items() if name not in errors and not _is_result(value)}
+    results = sorted({Summary, Result, *descendants(Result)}, key=lambda kind: kind.__name__)
     parts = [HEAD.strip(), " · ".join(f"[{name}](#{name.lower()})" for name in calls), "## Functions"]
     parts += [*(entry(*item) for item in calls.items()), "## Results", *map(result, results), "## Errors and warnings"]
     parts.append("\n".join(f"- `{name}`: {inspect.getdoc(value)}" for name, value in errors.items()))

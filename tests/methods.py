@@ -27,6 +27,7 @@ DETERMINISTIC = {
     "backward": _fit(ca.firth, lambda fit: ca.backward(fit, "a").fit.tidy()),
     "forward": _fit(ca.glm, lambda fit: ca.forward(fit, "a").fit.tidy()),
     "standardize": _fit(ca.flic, lambda fit: ca.standardize(fit, "a").tidy()),
+    "effect": _effect(ca.effect),
     "bac": _effect(ca.bac),
     "ipw": _effect(ca.ipw),
     "aipw": _effect(ca.aipw),

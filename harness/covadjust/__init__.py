@@ -19,31 +19,45 @@ from covadjust.errors import (
 )
 
 if TYPE_CHECKING:
-    from covadjust.averaging.bac import bac
-    from covadjust.averaging.omega import choose_omega
+    from covadjust.analysis.effect import effect
+    from covadjust.averaging.bac import Bac, BacGrid, bac
+    from covadjust.averaging.omega import OmegaChoice, choose_omega
     from covadjust.data.examples import load_cabg, load_nhefs
     from covadjust.data.files import read
-    from covadjust.diagnostics.description import characteristics
-    from covadjust.effects.after_selection import bootstrap_selection
-    from covadjust.effects.beta_binomial import bayes_ipw
-    from covadjust.effects.estimators import aipw, ipw, tmle
-    from covadjust.effects.score_adjustment import psa
-    from covadjust.effects.score_posterior import bpsa
-    from covadjust.effects.side_by_side import bayes_comparison
-    from covadjust.effects.standardization import standardize
-    from covadjust.effects.strategies import bac_strategies
-    from covadjust.effects.weighted_balance import balance
-    from covadjust.models.generalized import glm
+    from covadjust.diagnostics.description import Characteristics, characteristics
+    from covadjust.diagnostics.differences import Balance
+    from covadjust.effects.aipw import aipw
+    from covadjust.effects.bac_strategies import BacStrategies, bac_strategies
+    from covadjust.effects.balance import balance
+    from covadjust.effects.bayes_comparison import BayesComparison, bayes_comparison
+    from covadjust.effects.bayes_ipw import BayesIpwEffect, bayes_ipw
+    from covadjust.effects.bootstrap_selection import SelectionBootstrap, bootstrap_selection
+    from covadjust.effects.bpsa import BpsaEffect, bpsa
+    from covadjust.effects.ipw import ipw
+    from covadjust.effects.psa import PsaEffect, psa
+    from covadjust.effects.score_balance import ScoreBalance
+    from covadjust.effects.standardization import StandardizedEffect, standardize
+    from covadjust.effects.tmle import tmle
+    from covadjust.effects.weighted import WeightedEffect
+    from covadjust.inference.comparison import EffectComparison
+    from covadjust.inference.effect import Effect
+    from covadjust.inference.posterior import BayesianEffect
+    from covadjust.models.fit import Fit
+    from covadjust.models.generalized import GlmFit, glm
     from covadjust.models.nested import add1, anova, drop1
-    from covadjust.models.penalized import firth, flac, flic
+    from covadjust.models.penalized import FirthFit, FlacFit, FlicFit, firth, flac, flic
+    from covadjust.parity.comparison import Comparison
     from covadjust.parity.crosscheck import cross_validate
     from covadjust.ports.from_python import register
     from covadjust.ports.pairing import compare
     from covadjust.ports.r_side import run_r
+    from covadjust.ports.verdict import Verdict
     from covadjust.resampling.bootstrap import bootstrap
+    from covadjust.resampling.replicates import Bootstrap
     from covadjust.resampling.rrandom import RRandom
-    from covadjust.stepwise.selection import backward, forward
-    from covadjust.weighting.bayesian import bayes_propensity
+    from covadjust.results.result import Result, Summary
+    from covadjust.stepwise.selection import Selection, backward, forward
+    from covadjust.weighting.bayesian import BayesianScores, bayes_propensity
 
 __version__ = "0.1.0"
 
@@ -52,21 +66,24 @@ _MODULES = {
     "data.examples": ["load_cabg", "load_nhefs"],
     "data.files": ["read"],
     "diagnostics.description": ["characteristics"],
-    "effects.after_selection": ["bootstrap_selection"],
+    "effects.bootstrap_selection": ["bootstrap_selection"],
     "effects.standardization": ["standardize"],
     "resampling.bootstrap": ["bootstrap"],
     "resampling.rrandom": ["RRandom"],
     "stepwise.selection": ["backward", "forward"],
-    "effects.estimators": ["aipw", "ipw", "tmle"],
-    "effects.weighted_balance": ["balance"],
-    "effects.strategies": ["bac_strategies"],
+    "effects.ipw": ["ipw"],
+    "effects.aipw": ["aipw"],
+    "effects.tmle": ["tmle"],
+    "analysis.effect": ["effect"],
+    "effects.balance": ["balance"],
+    "effects.bac_strategies": ["bac_strategies"],
     "averaging.bac": ["bac"],
     "averaging.omega": ["choose_omega"],
     "weighting.bayesian": ["bayes_propensity"],
-    "effects.beta_binomial": ["bayes_ipw"],
-    "effects.side_by_side": ["bayes_comparison"],
-    "effects.score_adjustment": ["psa"],
-    "effects.score_posterior": ["bpsa"],
+    "effects.bayes_ipw": ["bayes_ipw"],
+    "effects.bayes_comparison": ["bayes_comparison"],
+    "effects.psa": ["psa"],
+    "effects.bpsa": ["bpsa"],
     "ports.from_python": ["register"],
     "ports.pairing": ["compare"],
     "ports.r_side": ["run_r"],
@@ -75,21 +92,77 @@ _MODULES = {
     "models.nested": ["add1", "anova", "drop1"],
     "models.penalized": ["firth", "flac", "flic"],
 }
+_RESULTS = {
+    "averaging.bac": ["Bac", "BacGrid"],
+    "averaging.omega": ["OmegaChoice"],
+    "diagnostics.description": ["Characteristics"],
+    "diagnostics.differences": ["Balance"],
+    "effects.bac_strategies": ["BacStrategies"],
+    "effects.bayes_comparison": ["BayesComparison"],
+    "effects.bayes_ipw": ["BayesIpwEffect"],
+    "effects.bootstrap_selection": ["SelectionBootstrap"],
+    "effects.bpsa": ["BpsaEffect"],
+    "effects.psa": ["PsaEffect"],
+    "effects.score_balance": ["ScoreBalance"],
+    "effects.standardization": ["StandardizedEffect"],
+    "effects.weighted": ["WeightedEffect"],
+    "inference.comparison": ["EffectComparison"],
+    "inference.effect": ["Effect"],
+    "inference.posterior": ["BayesianEffect"],
+    "models.fit": ["Fit"],
+    "models.generalized": ["GlmFit"],
+    "models.penalized": ["FirthFit", "FlacFit", "FlicFit"],
+    "parity.comparison": ["Comparison"],
+    "ports.verdict": ["Verdict"],
+    "resampling.replicates": ["Bootstrap"],
+    "results.result": ["Result", "Summary"],
+    "stepwise.selection": ["Selection"],
+    "weighting.bayesian": ["BayesianScores"],
+}
 
 __all__ = [
+    "Bac",
+    "BacGrid",
+    "BacStrategies",
+    "Balance",
+    "BayesComparison",
+    "BayesIpwEffect",
+    "BayesianEffect",
+    "BayesianScores",
+    "Bootstrap",
+    "BpsaEffect",
+    "Characteristics",
+    "Comparison",
     "ConvergenceError",
     "CovadjustError",
     "CovadjustWarning",
+    "Effect",
+    "EffectComparison",
+    "FirthFit",
+    "Fit",
+    "FlacFit",
+    "FlicFit",
     "FormulaError",
+    "GlmFit",
     "GoldenError",
     "InputError",
     "MismatchError",
     "MultipleMaximaWarning",
+    "OmegaChoice",
+    "PsaEffect",
     "RError",
     "RRandom",
     "RUnavailableError",
     "RWarning",
+    "Result",
+    "ScoreBalance",
+    "Selection",
+    "SelectionBootstrap",
     "SeparationWarning",
+    "StandardizedEffect",
+    "Summary",
+    "Verdict",
+    "WeightedEffect",
     "add1",
     "aipw",
     "anova",
@@ -108,6 +181,7 @@ __all__ = [
     "compare",
     "cross_validate",
     "drop1",
+    "effect",
     "firth",
     "flac",
     "flic",
@@ -126,7 +200,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
+    for module, names in (*_MODULES.items(), *_RESULTS.items()):
         if name in names:
             globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
             return value

@@ -12,7 +12,7 @@ from problems import confounded
 
 pytestmark = pytest.mark.filterwarnings("ignore::covadjust.CovadjustWarning")
 TERMS, SEEDS, FEW = ["x0", "x1", "x2", "g"], st.integers(0, 10_000), settings(max_examples=8)
-EFFECTS = ["standardize", "bac", "ipw", "aipw", "tmle", "psa"]
+EFFECTS = ["standardize", "effect", "bac", "ipw", "aipw", "tmle", "psa"]
 
 
 def cohort(seed):

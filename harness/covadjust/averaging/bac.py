@@ -1,40 +1,36 @@
 """`bac`: Bayesian Adjustment for Confounding."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from covadjust.arrays import Floats
+from covadjust.averaging.model_space import ModelSpace, bac_study, check_omegas
 from covadjust.averaging.posterior import REPLICATE_MASS, Models, Posterior
 from covadjust.averaging.sampled import Chains
-from covadjust.averaging.settings import Averager, ModelOptions, bac_study, check_omegas
-from covadjust.averaging.spaces import Layout, Spaces
+from covadjust.averaging.spaces import CandidateColumns, Spaces
 from covadjust.errors import (
     InputError,
     check_choice,
     check_count,
     check_fraction,
-    check_keywords,
 )
 from covadjust.formula.syntax import quote
+from covadjust.inference.contrasts import Contrasts
+from covadjust.inference.effect import Effect
+from covadjust.inference.uncertainty import Wald
 from covadjust.kernels.subsets import EFFECT
 from covadjust.plots import curves, distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.parallel import Workers
 from covadjust.results.distributions import normal_columns
 from covadjust.results.result import Result, Summary, table_of
-from covadjust.study.study import Covariates
-
-
-def _estimates(posteriors: Sequence[Posterior], alpha: float) -> pd.DataFrame:
-    estimate, se, within, between = np.array([(p.estimate, p.se, p.within, p.between) for p in posteriors]).T
-    columns = normal_columns(estimate, se, alpha) | {"se_within": np.sqrt(within), "se_between": np.sqrt(between)}
-    index = pd.Index(np.array([posterior.omega for posterior in posteriors]), name="omega")
-    return table_of(columns, index)
+from covadjust.study.terms import Covariates
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,17 +41,25 @@ class BacGrid(Result):
     posteriors: tuple[Posterior, ...]
     method: str  # "exact" or "mcmc"
     notes: tuple[str, ...]
-    layout: Layout
+    layout: CandidateColumns
 
     @classmethod
-    def of(cls, averager: Averager, spaces: Spaces, posteriors: Sequence[Posterior], *more: Any) -> Self:
-        """With `more` for the fields of a subclass."""
-        title, notes = f"BAC: effect of {averager.layout.study.comparison}", averager.notes(spaces, posteriors)
-        return cls(title, tuple(posteriors), averager.method, tuple(notes), averager.layout, *more)
+    def of(cls, space: ModelSpace, spaces: Spaces, posteriors: Sequence[Posterior]) -> "BacGrid":
+        """With the notes on how the posteriors were found."""
+        title = f"BAC: effect of {space.layout.study.comparison}"
+        return cls(title, tuple(posteriors), space.method, tuple(space.notes(spaces, posteriors)), space.layout)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per omega, with normal limits and the within- and between-model parts of `se`."""
-        return _estimates(self.posteriors, alpha)
+        omega, estimate, se, within, between = np.array(
+            [(one.omega, one.estimate, one.se, one.within, one.between) for one in self.posteriors]
+        ).T
+        parts = {"se_within": np.sqrt(within), "se_between": np.sqrt(between)}
+        return table_of(normal_columns(estimate, se, alpha) | parts, pd.Index(omega, name="omega"))
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The limits `lower` and `upper` of `tidy()`."""
+        return self.tidy(alpha)[["lower", "upper"]]
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """`tidy()` with the method and the rows used."""
@@ -67,13 +71,26 @@ class BacGrid(Result):
         return curves.omega_curve(table["estimate"], self.title, intervals.with_level("Estimate", alpha), table, ax=ax)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Bac(BacGrid):
-    """BAC's posterior at one omega."""
+def _uncertainty(posterior: Posterior) -> Wald:
+    contrasts = Contrasts(levels=(), measures=(), others=("RD",))
+    return Wald(contrasts, np.array([posterior.estimate]), np.array([posterior.se]), "the posterior's variance")
 
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Bac(Effect):
+    """BAC's posterior at one omega. The row RD is a difference in means, or for a dose the mean slope."""
+
+    posteriors: tuple[Posterior]
+    method: str  # "exact" or "mcmc"
+    layout: CandidateColumns
     candidates: tuple[str, ...]
     covariates: tuple[str, ...]
     chains: Chains | None
+
+    @property
+    def omega(self) -> float:
+        """The prior odds that a covariate of the exposure model is in the outcome model."""
+        return self.posteriors[0].omega
 
     @property
     def estimate(self) -> float:
@@ -82,7 +99,7 @@ class Bac(BacGrid):
 
     @property
     def se(self) -> float:
-        """Its posterior standard deviation."""
+        """Its standard error."""
         return self.posteriors[0].se
 
     @property
@@ -118,33 +135,47 @@ class Bac(BacGrid):
         """The hundred most probable outcome models."""
         return self.best_models()
 
-    def summary(self, alpha: float = 0.05) -> Summary:
+    def _table(self, alpha: float, method: str | None) -> dict[str, Floats]:
+        (posterior,) = self.posteriors
+        parts = {"se_within": np.sqrt([posterior.within]), "se_between": np.sqrt([posterior.between])}
+        return super()._table(alpha, method) | parts
+
+    def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
         """The estimate, the best model and the covariates that matter."""
         best, likely = self.best_models(count=1).iloc[0], self.inclusion.query("outcome >= 0.05")
         shares = ", ".join(f"{name} {y:.2f}/{x:.2f}" for name, (y, x) in likely.iterrows()) or "none"
-        notes = [
+        notes = (
+            f"At omega = {self.omega:g}.",
             f"Best outcome model ({best['probability']:.1%}): {' + '.join(best['covariates']) or 'no covariates'}.",
             f"Inclusion in the outcome/exposure model, where the first is over 0.05: {shares}.",
-        ]
-        return Summary(self.title, super().summary(alpha).table, (*notes, *self.notes))
+        )
+        summary = super().summary(alpha, method)
+        return replace(summary, notes=(*notes, *summary.notes))
 
     @cached_property
     def _compared(self) -> dict[str, "Bac"]:
         """Ordinary model averaging, which the figures of Lefebvre et al. (2014) set beside BAC, and this result."""
-        omega, averaging = self.posteriors[0].omega, "model averaging (ω = 1)"
-        if omega == 1:
+        averaging = "model averaging (ω = 1)"
+        if self.omega == 1:
             return {averaging: replace(self)}
-        posteriors = Averager(self.layout, self.chains).posteriors(Spaces(self.layout), [1.0], with_models=True)
-        name = f"BAC (ω = {omega:g})".replace("inf", "∞")
-        return {averaging: replace(self, posteriors=tuple(posteriors)), name: replace(self)}
+        (posterior,) = ModelSpace(self.layout, self.chains).posteriors(Spaces(self.layout), [1.0], with_models=True)
+        averaged = replace(self, posteriors=(posterior,), uncertainty=_uncertainty(posterior))
+        return {averaging: averaged, f"BAC (ω = {self.omega:g})".replace("inf", "∞"): replace(self)}
 
     def _full_estimate(self) -> float:
         return float(Spaces(self.layout).outcome.fit(np.ones(len(self.candidates), dtype=bool))[EFFECT])
 
-    def plot(self, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
-        """A forest plot of the estimate beside that of model averaging."""
-        table = pd.DataFrame({name: result.tidy(alpha).iloc[0] for name, result in self._compared.items()}).T
-        return intervals.forest(table, self.title, intervals.with_level("Estimate", alpha), ax=ax)
+    def plot(
+        self,
+        measure: str | None = None,
+        others: Mapping[str, Result] | None = None,
+        alpha: float = 0.05,
+        method: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest plot of the estimate beside that of model averaging, and those of any `others`."""
+        tables = {name: result.tidy(alpha, method) for name, result in self._compared.items()}
+        return intervals.estimators(tables, others, measure, self.title, alpha, ax)
 
     def plot_inclusion(self, side: str = "outcome", top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
         """Lefebvre's Figure 1: the `top` inclusion probabilities under model averaging and BAC; None shows all."""
@@ -154,12 +185,10 @@ class Bac(BacGrid):
 
     def plot_estimates(self, ax: Axes | None = None) -> Axes:
         """Lefebvre's Figure 2: the estimates of the outcome models that hold 99.9% of the posterior, each once."""
-        samples = {
-            name: result.best_models(count=len(result._side("outcome").leading(REPLICATE_MASS)[1]))[
-                "estimate"
-            ].to_numpy()
-            for name, result in self._compared.items()
-        }
+        samples = {}
+        for name, result in self._compared.items():
+            leading, _ = result._side("outcome").leading(REPLICATE_MASS)
+            samples[name] = result.best_models(count=len(leading))["estimate"].to_numpy()
         marks = {"all covariates": self._full_estimate()}
         return distributions.densities(samples, self.title, "Estimate in each outcome model", marks, ax)
 
@@ -170,7 +199,7 @@ class Bac(BacGrid):
         likely = {name: table.head(max((table["probability"] > least).sum(), 1)) for name, table in best.items()}
         return curves.best_models(likely, self._full_estimate(), self.title, ax)
 
-    def plot_trace(self, ax: Any = None) -> Any:
+    def plot_trace(self, ax: Any = None) -> np.ndarray:
         """Each chain's estimate and model sizes, draw by draw, on three axes."""
         if self.chains is None:
             raise InputError("This posterior is exact, so it has no chains. To sample it, pass method='mcmc'.")
@@ -181,42 +210,57 @@ def bac(
     data: Any,
     outcome: str,
     exposure: str,
-    covariates: Covariates,
+    covariates: Any,
     omega: float | Sequence[float] = math.inf,
     *,
+    family: str | None = None,
+    forced: Covariates = (),
+    min_size: int = 0,
+    max_size: int | None = None,
+    method: str = "auto",
+    chains: int = 4,
+    draws: int = 1000,
     seed: int | None = None,
     n_jobs: int = 1,
     progress: bool | None = None,
-    **options: Unpack[ModelOptions],
-) -> Any:
+) -> Bac | BacGrid:
     """Average an exposure's effect over outcome models, favouring covariates that predict the exposure.
 
     `omega` is the prior odds that a covariate of the exposure model is in the outcome model: 1 is ordinary model
     averaging, and infinity forces it. Several values give a table of estimates. Models are weighted by BIC, and a
     factor or a spline is one covariate. R's equivalents are `BACprior::BACprior.lm` and `bacr::bac`. Wang,
-    Parmigiani and Dominici (2012); Lefebvre et al. (2014). Options:
+    Parmigiani and Dominici (2012); Lefebvre et al. (2014).
 
     - `family`: "gaussian", "binomial" or "poisson". By default a 0/1 or two-level outcome is binomial and any
       other gaussian. For the last two the effect is the marginal difference in means, or the mean slope.
     - `forced`: covariates in every model. `min_size`, `max_size`: how many of the others a model may hold.
     - `method`: "auto" is "exact" up to 25 candidates if both models are linear and 20 if not, and then "mcmc",
-      which takes `chains` (4), `draws` (1,000 sweeps each), `seed` and `n_jobs`.
+      which takes `chains`, `draws` (sweeps of each), `seed` and `n_jobs`.
 
     >>> import covadjust as ca
     >>> result = ca.bac(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "race", "age", "education", "wt71"])
     >>> round(result.estimate, 1), result.method
     (3.2, 'exact')
     """
-    check_keywords(options, ModelOptions)
-    omegas, study = check_omegas(omega), bac_study(data, outcome, exposure, covariates, options)
-    averager = Averager.of(study, options, seed, Workers(n_jobs, progress=progress))
-    spaces, single = Spaces(averager.layout), np.ndim(omega) == 0
-    posteriors = averager.posteriors(spaces, omegas, with_models=single)
-    if not single:
-        return BacGrid.of(averager, spaces, posteriors)
-    plain = {quote(name): name for name in study.design.source.names}  # a column is listed as the user named it
-    candidates, everything = (
-        tuple(plain.get(term, term) for term in terms)
-        for terms in (averager.layout.candidates, study.design.term_columns)
+    omegas = check_omegas(omega)
+    study = bac_study(data, outcome, exposure, covariates, family, forced)
+    workers = Workers(n_jobs, progress=progress)
+    space = ModelSpace.of(study, forced, min_size, max_size, method, chains, draws, seed, workers)
+    spaces = Spaces(space.layout)
+    if np.ndim(omega):
+        return BacGrid.of(space, spaces, space.posteriors(spaces, omegas, with_models=False))
+
+    (posterior,) = space.posteriors(spaces, omegas, with_models=True)
+    as_named = {quote(name): name for name in study.table.names}  # a column is listed as the user named it
+    return Bac(
+        estimator="BAC",
+        comparison=study.comparison,
+        uncertainty=_uncertainty(posterior),
+        notes=tuple(space.notes(spaces, [posterior])),
+        posteriors=(posterior,),
+        method=space.method,
+        layout=space.layout,
+        candidates=tuple(as_named.get(term, term) for term in space.layout.candidates),
+        covariates=tuple(as_named.get(term, term) for term in study.design.term_columns),
+        chains=space.chains,
     )
-    return Bac.of(averager, spaces, posteriors, candidates, everything, averager.chains)

@@ -46,7 +46,8 @@ class _Scores:
         weights, top = other.summed(omega), 0.0
         if self.in_logs:
             weights += self.values
-            weights -= (top := weights.max())
+            top = weights.max()
+            weights -= top
             np.exp(weights, out=weights)
         else:
             weights *= self.values

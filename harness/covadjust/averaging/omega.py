@@ -4,24 +4,24 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.averaging.bac import BacGrid
-from covadjust.averaging.settings import Averager, ModelOptions, bac_study, check_omegas
+from covadjust.averaging.model_space import ModelSpace, bac_study, check_omegas
 from covadjust.averaging.spaces import Spaces
-from covadjust.errors import check_choice, check_count, check_keywords
+from covadjust.errors import check_choice, check_count
 from covadjust.plots.canvas import Axes
 from covadjust.plots.curves import omega_curve
 from covadjust.resampling.parallel import Workers
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.rrandom import RRandom
-from covadjust.resampling.schemes import Resampler
+from covadjust.resampling.schemes import Resampler, fixed_seed
 from covadjust.results.result import Result, Summary
-from covadjust.study.study import Covariates
+from covadjust.study.terms import Covariates
 
 OMEGAS = (1, 1.1, 1.3, 1.6, 2, 5, 10, 30, 50, 100, math.inf)
 
@@ -57,30 +57,44 @@ class OmegaChoice(Result):
         )
 
 
-def _estimates(averager: Averager, omegas: list[float], rows: Ints) -> Floats:
-    return np.array([p.estimate for p in averager.posteriors(Spaces(averager.layout, rows), omegas, False)])
+def _estimates(space: ModelSpace, omegas: list[float], rows: Ints) -> Floats:
+    return np.array([p.estimate for p in space.posteriors(Spaces(space.layout, rows), omegas, False)])
 
 
-def _split(averager: Averager, omegas: list[float], half: Ints) -> Floats:
+def _split(space: ModelSpace, omegas: list[float], half: Ints) -> Floats:
     """The estimates on one half, then that at infinite omega on the other."""
-    rest = np.setdiff1d(np.arange(len(averager.layout.study.y)), half)
-    return np.concatenate([_estimates(averager, omegas, half), _estimates(averager, [math.inf], rest)])
+    rest = np.setdiff1d(np.arange(len(space.layout.study.y)), half)
+    return np.concatenate([_estimates(space, omegas, half), _estimates(space, [math.inf], rest)])
+
+
+def _halves(n: int, repeats: int, seed: int | RRandom) -> list[Ints]:
+    """The rows of one half of each split."""
+    if isinstance(seed, RRandom):
+        return [seed.sample(n, n // 2) - 1 for _ in range(repeats)]
+    generator = np.random.default_rng(seed)
+    return [generator.permutation(n)[: n // 2] for _ in range(repeats)]
 
 
 def choose_omega(
     data: Any,
     outcome: str,
     exposure: str,
-    covariates: Covariates,
+    covariates: Any,
     omega: Iterable[float] = OMEGAS,
     by: str = "cvm",
     repeats: int = 100,
     *,
+    family: str | None = None,
+    forced: Covariates = (),
+    min_size: int = 0,
+    max_size: int | None = None,
+    method: str = "auto",
+    chains: int = 4,
+    draws: int = 1000,
     seed: int | RRandom | None = None,
     n_jobs: int = 1,
     backend: str = "threads",
     progress: bool | None = None,
-    **options: Unpack[ModelOptions],
 ) -> OmegaChoice:
     """Choose BAC's omega by how far its estimates fall from that at infinite omega, the least biased.
 
@@ -94,33 +108,32 @@ def choose_omega(
     >>> choice.best in choice.tidy().index
     True
     """
-    check_keywords(options, ModelOptions)
     check_choice("by", by, ["cvm", "cv", "bootstrap"])
     check_count("repeats", repeats, 2, 100_000)
-    omegas, study = check_omegas(omega), bac_study(data, outcome, exposure, covariates, options)
-    averager, n = Averager.of(study, options, 0 if isinstance(seed, RRandom) else seed), len(study.y)
-    spaces, workers = Spaces(averager.layout), Workers(n_jobs, backend, progress)
-    found = averager.posteriors(spaces, omegas + [math.inf] * (math.inf not in omegas), False)
-    posteriors, reference = found[: len(omegas)], max(found, key=lambda posterior: posterior.omega)
-    grid = BacGrid.of(averager, spaces, posteriors)
-    names, estimates = [f"omega {value:g}" for value in omegas], np.array([p.estimate for p in posteriors])
+    omegas = check_omegas(omega)
+    study = bac_study(data, outcome, exposure, covariates, family, forced)
+    seed = seed if isinstance(seed, RRandom) else fixed_seed(seed)
+    chain_seed = 0 if isinstance(seed, RRandom) else seed
+    space = ModelSpace.of(study, forced, min_size, max_size, method, chains, draws, chain_seed)
+    spaces, workers, n = Spaces(space.layout), Workers(n_jobs, backend, progress), len(study.y)
+
+    with_reference = omegas if math.inf in omegas else [*omegas, math.inf]
+    found = space.posteriors(spaces, with_reference, with_models=False)
+    reference = found[with_reference.index(math.inf)].estimate
+    grid = BacGrid.of(space, spaces, found[: len(omegas)])
+    names = [f"omega {value:g}" for value in omegas]
+    estimates = np.array([posterior.estimate for posterior in grid.posteriors])
+
     if by == "bootstrap":
-        runs = run_bootstrap(
-            partial(_estimates, averager, omegas), names, estimates, Resampler(n, repeats, seed), workers
-        )
-        errors, notes = runs.good - reference.estimate, runs.notes()
+        plan = Resampler(n, repeats, seed)
+        runs = run_bootstrap(partial(_estimates, space, omegas), names, estimates, plan, workers)
+        errors, notes = runs.good - reference, runs.notes()
     else:
-        if isinstance(seed, RRandom):
-            halves = [seed.sample(n, n // 2) - 1 for _ in range(repeats)]
-        else:
-            check_count("seed", seed or 0, 0, 2**128)
-            generator = np.random.default_rng(seed)
-            halves = [generator.permutation(n)[: n // 2] for _ in range(repeats)]
-        plan = Resampler(n, repeats, indices=halves)
-        runs = run_bootstrap(
-            partial(_split, averager, omegas), [*names, "rest"], np.append(estimates, reference.estimate), plan, workers
-        )
+        plan = Resampler(n, repeats, indices=_halves(n, repeats, seed))
+        statistic = partial(_split, space, omegas)
+        runs = run_bootstrap(statistic, [*names, "rest"], np.append(estimates, reference), plan, workers)
         references = runs.good[:, -1:]
         errors = runs.good[:, :-1] - (references.mean() if by == "cvm" else references)
-        notes = [f"Criterion {by}, from {repeats:,} splits in half.", *runs.notes()[1:]]
+        stream = "R's stream" if isinstance(seed, RRandom) else f"seed {seed}"
+        notes = [f"Criterion {by}, from {repeats:,} splits in half; {stream}.", *runs.notes()[1:]]
     return OmegaChoice(grid, np.square(errors).mean(axis=0), runs.n_failed, tuple(notes))

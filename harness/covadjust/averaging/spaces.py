@@ -30,7 +30,7 @@ FAILED_FITS = "Some of BAC's models did not converge. Look for extreme covariate
 _ONE_VALUE = "The outcome or the exposure takes only one value in these rows."
 
 
-class Columns(NamedTuple):
+class SharedColumns(NamedTuple):
     """What both sides share: the intercept, the standardised covariates, and last the exposure."""
 
     z: Floats  # (columns, padded n)
@@ -40,7 +40,7 @@ class Columns(NamedTuple):
     binary: bool  # whether the exposure is 0 and 1, and so left as it is
 
     @classmethod
-    def of(cls, x: Floats, starts: Ints, exposure: Floats, w: Floats) -> "Columns":
+    def of(cls, x: Floats, starts: Ints, exposure: Floats, w: Floats) -> "SharedColumns":
         """`x` is (columns, n), with the intercept first."""
         z, binary = aligned_zeros(len(x) + 1, len(w)), bool(np.all((exposure == 0) | (exposure == 1)))
         z[0, : len(w)], z[-1, : len(w)] = 1, exposure
@@ -59,7 +59,7 @@ def _bordered(inner: Floats, z: Floats, v: Floats, response: Floats) -> Floats:
 class Side:
     """Every model for one response. Effects and predictions are on its own scale, once `unscale`d."""
 
-    def __init__(self, columns: Columns, y: Floats, family: str, with_exposure: bool) -> None:
+    def __init__(self, columns: SharedColumns, y: Floats, family: str, with_exposure: bool) -> None:
         z, starts, w, unit, binary = columns
         z, n, size = z if with_exposure else z[:-1], len(y), float(w.sum())
         self.family, self.linear, self.count = get_family(family), family == "gaussian", len(starts) - 1
@@ -108,9 +108,8 @@ class Side:
     def fits_exactly(self) -> bool:
         """Whether the full linear model leaves nothing over."""
         total = self.space.size * (1 if self._spread else 0)
-        return self.linear and not self.full[LOGLIK] < -0.5 * self.space.size * np.log(
-            max(1e-3 * ALIASED * total, 1e-300)
-        )
+        negligible = max(1e-3 * ALIASED * total, 1e-300)  # as a residual sum of squares
+        return self.linear and not self.full[LOGLIK] < -0.5 * self.space.size * np.log(negligible)
 
     def fit(self, included: Bools) -> Floats:
         """LOGLIK ... STATUS of one model, with its effect unscaled."""
@@ -134,7 +133,7 @@ class Side:
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class CandidateColumns:
     """A study's columns in the order of a `Space`, and the limits on a model's size."""
 
     study: Study
@@ -145,7 +144,7 @@ class Layout:
     sizes: tuple[int, int]
 
     @classmethod
-    def of(cls, study: Study, forced: list[str], min_size: int = 0, max_size: int | None = None) -> "Layout":
+    def of(cls, study: Study, forced: list[str], min_size: int = 0, max_size: int | None = None) -> "CandidateColumns":
         """Terms other than the `forced` ones are candidates."""
         spans = study.design.term_columns
         candidates = [term for term in spans if term not in forced]
@@ -166,7 +165,7 @@ class Layout:
 class Spaces:
     """Both sides, for the whole study or for some of its rows, which may repeat."""
 
-    def __init__(self, layout: Layout, rows: Ints | None = None) -> None:
+    def __init__(self, layout: CandidateColumns, rows: Ints | None = None) -> None:
         self.layout, study = layout, layout.study
         counts = np.ones(len(study.y)) if rows is None else np.bincount(rows, minlength=len(study.y)).astype(float)
         self.used = np.flatnonzero(counts)
@@ -174,7 +173,7 @@ class Spaces:
         x = layout.x if rows is None else layout.x.take(self.used, axis=1)
         if np.ptp(self.a) == 0 or np.ptp(self.y) == 0:
             raise InputError(_ONE_VALUE)
-        self._columns = Columns.of(x, layout.starts, self.a, self.w)
+        self._columns = SharedColumns.of(x, layout.starts, self.a, self.w)
 
     @cached_property
     def exposure(self) -> Side:

@@ -25,7 +25,8 @@ def validate(
         for outcome in run_cases(chosen, session, record):
             tolerances |= {check.tolerance for check in outcome.checks}
             remark = f": {outcome.case.difference}" if outcome.verdict == "R is wrong" else ""
-            remark += f" (replayed only: R lacks {', '.join(outcome.lacking)})" * bool(outcome.lacking)
+            if outcome.lacking:
+                remark += f" (replayed only: R lacks {', '.join(outcome.lacking)})"
             figures = f"{outcome.values:>6}  {outcome.largest_error:>13.1e}"
             print(f"{outcome.case.name:<{width}}  {figures}  {outcome.verdict}{remark}")
             for line in [outcome.error] if outcome.comparison is None else outcome.comparison.failures():
@@ -38,7 +39,9 @@ def validate(
         f"\n{len(chosen)} cases: {verdicts['agrees']} agree with R, {verdicts['R is wrong']} are named faults of R "
         f"where we give the right value, {verdicts['DIFFERS']} differ, {verdicts['ERROR']} could not be checked."
     )
-    raise Exit(COULD_NOT_RUN if verdicts["ERROR"] else DIFFERS if verdicts["DIFFERS"] else 0)
+    if verdicts["ERROR"]:
+        raise Exit(COULD_NOT_RUN)
+    raise Exit(DIFFERS if verdicts["DIFFERS"] else 0)
 
 
 def doctor() -> None:

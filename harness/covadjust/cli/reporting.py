@@ -35,7 +35,8 @@ def noting_warnings() -> Iterator[list[str]]:
 
 def command_line(data: Path, arguments: Mapping[str, Any]) -> str:
     """The command for a POSIX shell, without the folders of this machine."""
-    words = ["covadjust", "effect", "./" * data.name.startswith("-") + data.name]
+    file_name = f"./{data.name}" if data.name.startswith("-") else data.name
+    words = ["covadjust", "effect", file_name]
     for name, value in arguments.items():
         option = name.replace("_", "-")
         if isinstance(value, bool):
@@ -43,11 +44,8 @@ def command_line(data: Path, arguments: Mapping[str, Any]) -> str:
         elif name == "covariates" and not any(term.startswith("-") for term in value):
             words += ["--covariates", *value]
         elif value is not None:
-            words += [
-                word
-                for item in (value if isinstance(value, list | tuple) else [value])
-                for word in (f"--{option}", item.name if isinstance(item, Path) else str(item))
-            ]
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [f"--{option}", item.name if isinstance(item, Path) else str(item)]
     return shlex.join(words)
 
 

@@ -16,9 +16,15 @@ from covadjust.formula.syntax import names_in, number_text, parse, quote
 from covadjust.formula.table import Table
 from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, numbers, ranges, take
 from covadjust.results.result import Result, Summary, rows_note
-from covadjust.study.study import Covariates, as_expression, covariate_terms
+from covadjust.study.terms import Covariates, as_expression, covariate_terms
 
 _MOST_GROUPS = 12
+
+
+def _p_text(p: float) -> str:
+    if np.isnan(p):
+        return ""
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +50,8 @@ class Characteristics(Result):
         counts |= {f"without {name}": count for name, count in self.missing.items()} | {"used": used}
         counts |= {f"used with {group}": size for group, size in self.sizes.items()}
         table = pd.DataFrame({"count": counts}).rename_axis("rows")
-        return Summary("Rows", table, ("A row may lack several values.",) * (len(self.missing) > 1))
+        notes = ("A row may lack several values.",) if len(self.missing) > 1 else ()
+        return Summary("Rows", table, notes)
 
     def summary(self) -> Summary:
         """As in Table 1 of Lefebvre et al. (2014): a column for each group."""
@@ -56,8 +63,8 @@ class Characteristics(Result):
             else:
                 digits = int(np.clip(2 - np.floor(np.log10(np.nan_to_num(part["sd"].max()) or 1)), 0, 12))
                 cells = [f"{mean:.{digits}f} ({sd:.{digits}f})" for mean, sd in part[["mean", "sd"]].to_numpy()]
-            p, first = part["p"].iloc[0], not lines or next(reversed(lines))[0] != variable
-            lines[variable, level] = [*cells, "" if np.isnan(p) or not first else "<0.001" if p < 0.001 else f"{p:.3f}"]
+            is_first_level = not lines or next(reversed(lines))[0] != variable
+            lines[variable, level] = [*cells, _p_text(part["p"].iloc[0]) if is_first_level else ""]
         index = pd.Index([f"{name} = {level}" if level else name for name, level in lines], name="characteristic")
         notes = (
             "Cells are mean (standard deviation), or count (percent of the group). p is from Welch's test of means "
@@ -150,7 +157,8 @@ def characteristics(
     missing: dict[str, Bools] = {}
     for label, gap in gaps.items():  # a transform is named only if it loses rows that its columns do not
         columns = {name: is_missing(table[name]) for name in reads[label]}
-        missing |= columns if np.array_equal(gap, np.any([gap & False, *columns.values()], axis=0)) else {label: gap}
+        in_any_column = np.any([np.zeros_like(gap), *columns.values()], axis=0)
+        missing |= columns if np.array_equal(gap, in_any_column) else {label: gap}
     labels, groups = _groups(exposure, take(own[exposure], rows))
     shown = {name: take(value, rows) for name, value in _shown(terms, reads, table).items() if name != exposure}
     if outcome:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,6 @@ from covadjust.mcmc.sampler import posterior_table
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.plots.dots import love
 from covadjust.results.result import Result, Summary, table_of
-from covadjust.study.cohort import Cohort
 from covadjust.study.study import Study
 
 _SCALES = {"ATT": ((0, 1), "the exposed"), "ATC": ((1, 0), "the unexposed")}
@@ -67,7 +67,8 @@ def _moments(x: Floats, a: Floats, weights: Floats) -> Floats:
     for arm in (0, 1):
         own = np.flatnonzero(a == arm)
         w, centred = weights[:, own] / weights[:, own].sum(axis=1, keepdims=True), x.take(own, axis=1)
-        centred -= (centre := centred.mean(axis=1))[:, None]
+        centre = centred.mean(axis=1)
+        centred -= centre[:, None]
         shift = w @ centred.T
         spread = np.maximum(w @ np.square(centred, out=centred).T - shift**2, 0)
         found[:, arm, 0], found[:, arm, 1] = centre + shift, spread / (1 - np.square(w).sum(axis=1, keepdims=True))
@@ -78,7 +79,8 @@ def _scale(x: Floats, unweighted: Floats, estimand: str) -> tuple[Floats, Bools]
     """From the arms' moments: each column's scale, which is infinite for a constant; and which are binary."""
     low, high, binary = ranges(x)
     variances = np.where(binary, (unweighted[:, 0] - low) * (high - unweighted[:, 0]), unweighted[:, 1])
-    return np.where(low < high, np.sqrt(np.array(_SCALES.get(estimand, _POOLED)[0]) @ variances), np.inf), binary
+    arm_shares, _ = _SCALES.get(estimand, _POOLED)
+    return np.where(low < high, np.sqrt(np.array(arm_shares) @ variances), np.inf), binary
 
 
 def _before(means: Floats, scale: Floats) -> dict[str, Floats]:
@@ -110,24 +112,33 @@ def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
     return _balance(study, table_of(table, names), estimand, columns, weight_note(arm_sizes(a, weights)))
 
 
-def balance_over_draws(cohort: Cohort, weights: Iterable[Floats], estimand: str, alpha: float) -> Balance:
-    """As `balance_table`, for blocks of weights that are each (draws, n)."""
-    a = cohort.study.exposure.values
-    names, x = (pd.Index(cohort.names, name="covariate"), cohort.x.T) if cohort.given else _columns(cohort.study.design)
+def _mean_differences(x: Any, exposed: Floats, weights: Floats) -> Floats:
+    """Exposed less unexposed, (columns, draws), for `x` (columns, n) and `weights` (draws, n)."""
+    unexposed = 1 - exposed
+    signs_over_totals = np.outer(1 / (weights @ exposed), exposed) - np.outer(1 / (weights @ unexposed), unexposed)
+    return x @ (weights * signs_over_totals).T
+
+
+def balance_over_draws(study: Study, weights: Iterable[Floats], estimand: str, alpha: float) -> Balance:
+    """As `balance_table`, for blocks of weights that are each (draws, n). A sparse matrix stays sparse."""
+    a, matrix = study.exposure.values, study.given_matrix
+    if matrix is None:
+        names, x = _columns(study.design)
+        blocks: Iterable[Floats] = [x]
+    else:
+        names, x = pd.Index(matrix.names, name="covariate"), matrix.x.T
+        blocks = (block for _, block in matrix.blocks())
     if not len(names):
         raise InputError("There are no covariates to compare. Name some.")
     with np.errstate(all="ignore"):
         parts = []
-        for _, block in cohort.blocks() if cohort.given else [(0, x)]:
+        for block in blocks:
             (before,) = _moments(block, a, np.ones((1, len(a))))
             parts.append([*before[:, 0], _scale(block, before, estimand)[0]])
         means, (scale,) = np.split(np.hstack(parts), [2])
-        signed = (w * (np.outer(1 / (w @ a), a) - np.outer(1 / (w @ (1 - a)), 1 - a)) for w in weights)
-        after = posterior_table(np.hstack([x @ w.T for w in signed]).T / scale, names, alpha)
-        table = _before(means, scale) | {
-            "smd_after": after["estimate"],
-            "lower": after["lower"],
-            "upper": after["upper"],
-        }
+        differences = np.hstack([_mean_differences(x, a, block) for block in weights]).T
+        after = posterior_table(differences / scale, names, alpha)
+        table = _before(means, scale)
+    table |= {"smd_after": after["estimate"], "lower": after["lower"], "upper": after["upper"]}
     columns = f"smd_after is the mean over the draws, and {100 * (1 - alpha):g}% of them lie from lower to upper."
-    return _balance(cohort.study, table_of(table, names), estimand, columns, "")
+    return _balance(study, table_of(table, names), estimand, columns, "")

@@ -1,18 +1,16 @@
 """How much of the sample a set of weights really uses."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.plots import distributions
-from covadjust.plots.canvas import Axes
 
 _EXTREME_SCORE = 0.01
 
 
-class Arm(NamedTuple):
+class ArmSize(NamedTuple):
     """Its rows, Kish's effective sample size, and the largest weight's share of all."""
 
     arm: str
@@ -21,10 +19,10 @@ class Arm(NamedTuple):
     largest_share: float
 
 
-def arm_sizes(exposed: Floats, weights: Floats) -> list[Arm]:
+def arm_sizes(exposed: Floats, weights: Floats) -> list[ArmSize]:
     """The unexposed, then the exposed. Rows of weight zero do not count."""
     both = {name: weights[(exposed == arm) & (weights > 0)] for arm, name in enumerate(("unexposed", "exposed"))}
-    return [Arm(name, len(w), w.sum() ** 2 / (w @ w), w.max() / w.sum()) for name, w in both.items()]
+    return [ArmSize(name, len(w), w.sum() ** 2 / (w @ w), w.max() / w.sum()) for name, w in both.items()]
 
 
 def weight_table(exposed: Floats, weights: Floats, scores: Floats) -> pd.DataFrame:
@@ -34,20 +32,25 @@ def weight_table(exposed: Floats, weights: Floats, scores: Floats) -> pd.DataFra
     return table.assign(lowest_score=[own.min() for own in both], highest_score=[own.max() for own in both])
 
 
-def weight_note(arms: list[Arm], where: str = "") -> str:
+def weight_note(arms: list[ArmSize], where: str = "") -> str:
     """The effective sample sizes in words."""
-    return f"Effective sample size{where}: {' and '.join(f'{row.ess:,.0f} of {row.n:,} {row.arm}' for row in arms)}."
+    sizes = [f"{row.ess:,.0f} of {row.n:,} {row.arm}" for row in arms]
+    return f"Effective sample size{where}: {' and '.join(sizes)}."
 
 
 def overlap_problem(
-    arms: list[Arm], scores: Floats, estimand: str, remedy: str = "trim, or ipw with estimand='overlap'"
+    arms: list[ArmSize], scores: Floats, estimand: str, remedy: str = "trim, or ipw with estimand='overlap'"
 ) -> str:
     """What makes the weights untrustworthy, or nothing. Overlap weights are bounded, so nothing does."""
     if estimand == "overlap":
         return ""
     problems = []
     # Only rows of the target population need counterparts in the other arm.
-    extreme = (scores < _EXTREME_SCORE) * (estimand != "ATT") | (scores > 1 - _EXTREME_SCORE) * (estimand != "ATC")
+    extreme = np.zeros(len(scores), dtype=bool)
+    if estimand != "ATT":
+        extreme |= scores < _EXTREME_SCORE
+    if estimand != "ATC":
+        extreme |= scores > 1 - _EXTREME_SCORE
     if extreme.mean() > 0.01 or np.any(extreme & (np.minimum(scores, 1 - scores) < 1e-6)):
         problems.append(f"{extreme.sum():,} rows have a score within {_EXTREME_SCORE} of 0 or 1")
     for row in arms:
@@ -58,18 +61,3 @@ def overlap_problem(
     return (
         f"Poor overlap: {'; '.join(problems)}. {weight_note(arms)} The interval may be too narrow. Consider {remedy}."
     )
-
-
-class WeightPlots:
-    """The figures of a result that has a `study`, `scores` and `weights`."""
-
-    def plot_overlap(self: Any, ax: Axes | None = None) -> Axes:
-        """Mirrored histograms of each arm's scores, before and after weighting."""
-        a = self.study.exposure
-        return distributions.overlap(self.scores.to_numpy(), a.values, self.weights.to_numpy(), a.labels, ax)
-
-    def plot_weights(self: Any, ax: Axes | None = None) -> Axes:
-        """Histograms of each arm's weights."""
-        a = self.study.exposure
-        title = weight_note(arm_sizes(a.values, self.weights.to_numpy()))
-        return distributions.weight_histograms(self.weights.to_numpy(), a.values, a.labels, title, ax)

@@ -43,7 +43,7 @@ class ScoreBalance(Result):
         """`spread()` with its conventions."""
         return Summary(self.title, self.spread(), self.notes)
 
-    def plot(self, respect: str = "treatment", top: int | None = MOST_ROWS, ax: Any = None) -> Any:
+    def plot(self, respect: str = "treatment", top: int | None = MOST_ROWS, ax: Any = None) -> np.ndarray:
         """The paper's Figure 2, or with "outcome" its Figure 3: an axes for each analysis. None shows all rows."""
         check_choice("respect", respect, ["treatment", "outcome"])
         tables = {name: part.droplevel(0) for name, part in self.table.xs(respect).groupby("analysis", sort=False)}
@@ -55,7 +55,8 @@ def _halved(column: Floats) -> Floats:
     """The higher of two values, or else a value above the median; or at it, if that is the highest."""
     low, high, binary = ranges(column)
     middle = low if binary else np.median(column)
-    return 1.0 * (column > middle if middle < high else column == high)
+    is_upper = column > middle if middle < high else column == high
+    return is_upper.astype(float)
 
 
 def _last_slope(y: Floats, columns: list[Floats], family: Family) -> tuple[float, float]:

@@ -2,99 +2,93 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.effects.contrasts import Contrasts, Effect, measures_of
-from covadjust.errors import InputError, check_choice, check_keywords
-from covadjust.formula.design import Design
+from covadjust.errors import InputError, check_choice
 from covadjust.formula.levels import exposed_note
-from covadjust.models.estimation import Estimate, estimate
-from covadjust.models.family import Family
+from covadjust.inference.contrasts import Contrasts, measures_of
+from covadjust.inference.effect import Effect
+from covadjust.inference.uncertainty import Replicates, Uncertainty, Wald
 from covadjust.models.fit import Fit
-from covadjust.models.likelihood import Likelihood
 from covadjust.models.nested import check_fit
-from covadjust.models.prediction import undetermined
+from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
 from covadjust.resampling.replicates import run_bootstrap
+from covadjust.resampling.schemes import Seed
 from covadjust.results.result import rows_note
-from covadjust.study.exposure import Level, exposure_levels
+from covadjust.study.levels import exposure_levels
 
 _TARGETS = {"all": "all rows", "exposed": "the exposed", "unexposed": "the unexposed"}
 
 
-@dataclass(frozen=True, eq=False)
-class Standardizer:
-    """Mean potential outcomes as a function of coefficients, on arrays."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StandardizedEffect(Effect):
+    """The result of `standardize`. `model` and `family` are those of the outcome model."""
 
-    design: Design
-    family: Family
-    levels: list[Level]
-    weights: Floats  # of each row in the target population
-
-    @classmethod
-    def of(cls, fit: Fit, exposure: str, values: Sequence[Any] | None = None, target: str = "all") -> "Standardizer":
-        """For a fit's design and weights."""
-        check_choice("target", target, _TARGETS)
-        levels, weights = exposure_levels(fit.design, exposure, values), fit.response.weights
-        if target != "all":
-            group = levels[0].observed if target == "unexposed" else np.any([lv.observed for lv in levels[1:]], axis=0)
-            weights = weights * group
-        return cls(fit.design, fit.family, levels, weights)
+    model: str
+    family: str
 
     @property
-    def contrasts(self) -> Contrasts:
-        """The measures that suit the family."""
-        return Contrasts(tuple(level.label for level in self.levels), measures_of(self.family.name))
-
-    def population(self, rows: Ints | None = None) -> Floats:
-        """Each row's share of the target population, in the data or in a replicate."""
-        weights = self.weights if rows is None else self.weights * np.bincount(rows, minlength=len(self.weights))
-        if not weights.any():
-            raise InputError("The target population has no rows. Use target='all'.")
-        return weights / weights.sum()
-
-    def check_determined(self, likelihood: Likelihood, shares: Floats, columns: Any = slice(None)) -> None:
-        """Refuse an effect that would depend on which aliased column was dropped."""
-        for level in [] if likelihood.full_rank else self.levels:
-            if undetermined(likelihood, level.matrix(self.design)[shares > 0][:, columns]).any():
-                raise InputError(
-                    f"The data say nothing about the outcome at the level {level.label} for some rows: the exposure "
-                    "is constant, redundant, or absent from a cell of an interaction. Simplify the model."
-                )
-
-    def predictions(self, coefficients: Floats) -> list[Floats]:
-        """`Family.means` of every row at each level."""
-        eta = self.design.matrix @ coefficients + (0.0 if self.design.offset is None else self.design.offset)
-        return [self.family.means(eta + lv.change @ coefficients[lv.columns] + lv.offset_change) for lv in self.levels]
-
-    def means(self, coefficients: Floats, shares: Floats) -> Floats:
-        """The mean outcome at each level."""
-        return np.array([shares @ predicted[0] for predicted in self.predictions(coefficients)])
-
-    def gradient(self, coefficients: Floats, shares: Floats) -> Floats:
-        """Of `means`: (coefficients, levels)."""
-        slopes = np.column_stack([shares * predicted[2] for predicted in self.predictions(coefficients)])
-        gradient = self.design.matrix.T @ slopes
-        for k, level in enumerate(self.levels):
-            gradient[level.columns, k] += slopes[:, k] @ level.change
-        return gradient
+    def title(self) -> str:
+        """The comparison."""
+        return f"Effect of {self.comparison}"
 
 
-def refit_replicate(original: Estimate, rows: Ints) -> Estimate:
-    """The same model on a replicate. Columns that have become aliased are left out."""
-    likelihood = original.base.likelihood.resampled(rows)
-    warm = likelihood.full_rank and not original.base.separation
-    return estimate(original.model, likelihood, original.base.beta if warm else None)
+def contrasts_of(regression: Regression) -> Contrasts:
+    """The measures that suit a model's family, between its levels."""
+    return Contrasts(tuple(level.label for level in regression.levels), measures_of(regression.family.name))
 
 
-def _replicate(original: Estimate, standardizer: Standardizer, rows: Ints) -> Floats:
-    solution, shares = refit_replicate(original, rows), standardizer.population(rows)
-    standardizer.check_determined(solution.base.likelihood, shares)
-    return standardizer.contrasts.values(standardizer.means(solution.coefficients, shares))
+def target_weights(regression: Regression, target: str) -> Floats:
+    """Each row's weight in the target population."""
+    check_choice("target", target, _TARGETS)
+    reference, *others = regression.levels
+    if target == "all":
+        return regression.weights
+    if target == "unexposed":
+        return regression.weights * reference.observed
+    return regression.weights * np.any([level.observed for level in others], axis=0)
+
+
+def standardized_means(fitted: FittedRegression, population: Floats) -> Floats:
+    """The mean prediction at each level. It refuses one that would depend on which aliased column was dropped."""
+    if not population.any():
+        raise InputError("The target population has no rows. Use target='all'.")
+    means = []
+    for position, level in enumerate(fitted.regression.levels):
+        if not fitted.can_predict(position, population > 0):
+            raise InputError(
+                f"The data say nothing about the outcome at the level {level.label} for some rows: the exposure "
+                "is constant, redundant, or absent from a cell of an interaction. Simplify the model."
+            )
+        means.append(population @ fitted.predict(position))
+    return np.array(means) / population.sum()
+
+
+def by_delta_method(fitted: FittedRegression, population: Floats, cov_factor: Floats) -> Wald:
+    """With the covariates held fixed, and the coefficients' covariance cov_factor' cov_factor."""
+    means = standardized_means(fitted, population)
+    shares = population / population.sum()
+    gradient = np.column_stack([fitted.coefficient_gradient(level, shares) for level in range(len(means))])
+    return Wald.by_delta_method(contrasts_of(fitted.regression), means, cov_factor @ gradient, "the delta method")
+
+
+@dataclass(frozen=True, eq=False)
+class _Replicate:
+    """The statistic of a bootstrap."""
+
+    original: FittedRegression
+    population: Floats
+    contrasts: Contrasts
+
+    def __call__(self, rows: Ints) -> Floats:
+        counts = np.bincount(rows, minlength=len(self.population))
+        start = None if self.original.separated_rows else self.original.solution.base.beta
+        fitted = self.original.regression.fit(counts.astype(float), start)
+        return self.contrasts.values(standardized_means(fitted, self.population * counts))
 
 
 def standardize(
@@ -103,8 +97,15 @@ def standardize(
     target: str = "all",
     values: Sequence[Any] | None = None,
     n_boot: int | None = None,
-    **options: Unpack[BootstrapOptions],
-) -> Effect:
+    *,
+    cluster: Any = None,
+    seed: Seed = None,
+    strata: Any = None,
+    indices: Any = None,
+    n_jobs: int = 1,
+    backend: str = "threads",
+    progress: bool | None = None,
+) -> StandardizedEffect:
     """Marginal risks, RD, RR and OR from the potential outcomes that a fit predicts.
 
     `exposure` is a column of the data; it may appear in interactions and transforms. Its first level is the
@@ -119,25 +120,39 @@ def standardize(
     3.68
     """
     check_fit(fit)
-    check_keywords(options, BootstrapOptions)
-    standardizer, design = Standardizer.of(fit, exposure, values, target), fit.design
-    shares, contrasts = standardizer.population(), standardizer.contrasts
-    standardizer.check_determined(fit.solution.base.likelihood, shares)
-    means = standardizer.means(fit.coefficients, shares)
-    estimates, replicates = contrasts.values(means), None
-    if (plan := plan_if_asked(design.source, design.rows, n_boot, options)) is None:
-        if design_options := [name for name in ("cluster", "strata") if options.get(name) is not None]:
-            raise InputError(
-                f"{design_options[0]} applies to the bootstrap. Pass n_boot, or use fit.robust(cluster=...)."
-            )
-        errors = contrasts.standard_errors(means, fit.cov_factor @ standardizer.gradient(fit.coefficients, shares))
+    design = fit.design
+    regression = Regression.of_fit(fit, exposure_levels(design, exposure, values))
+    fitted = FittedRegression(regression, fit.solution)
+    population, contrasts = target_weights(regression, target), contrasts_of(regression)
+    resampling = BootstrapOptions(
+        seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
+    )
+
+    uncertainty: Uncertainty
+    plan = plan_if_asked(design.source, design.rows, n_boot, resampling)
+    if plan is not None:
+        estimates = contrasts.values(standardized_means(fitted, population))
+        replicates = run_bootstrap(_Replicate(fitted, population, contrasts), contrasts.names, estimates, *plan)
+        uncertainty = Replicates.of(contrasts, replicates)
+    elif cluster is not None or strata is not None:
+        name = "strata" if cluster is None else "cluster"
+        raise InputError(f"{name} applies to the bootstrap. Pass n_boot, or use fit.robust(cluster=...).")
     else:
-        replicates = run_bootstrap(
-            partial(_replicate, fit.solution, standardizer), contrasts.quantities, estimates, *plan
-        )
-        errors = replicates.errors
+        uncertainty = by_delta_method(fitted, population, fit.cov_factor)
+
     reference, *others = contrasts.levels
-    title = f"Effect of {exposure} = {', '.join(others)} against {reference} on {design.response_name}"
-    notes = [f"Standardised to {_TARGETS[target]}, from the {fit.model} fit.", rows_note(len(design.rows), design.size)]
-    notes.append(exposed_note(exposure, contrasts.levels))
-    return Effect(title, contrasts, estimates, errors, replicates, (*notes, fit.response.note, *fit.notes))
+    notes = (
+        f"Standardised to {_TARGETS[target]}, from the {fit.model} fit.",
+        rows_note(len(design.rows), design.size),
+        exposed_note(exposure, contrasts.levels),
+        fit.response.note,
+        *fit.notes,
+    )
+    return StandardizedEffect(
+        estimator="Standardisation",
+        comparison=f"{exposure} = {', '.join(others)} against {reference} on {design.response_name}",
+        uncertainty=uncertainty,
+        notes=notes,
+        model=fit.model,
+        family=fit.family.name,
+    )

@@ -39,6 +39,7 @@ class Fit(Result):
     response: Response
     solution: Estimate
     notes: tuple[str, ...] = ()
+    selected: bool = field(default=False, kw_only=True)  # whether its terms were chosen on the same data
     _limits: dict[float, dict[int, list[float]]] = field(default_factory=dict, init=False)  # by alpha and column
 
     @property

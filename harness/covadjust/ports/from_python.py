@@ -44,7 +44,8 @@ def _from_bac(result: Any) -> WithFaults:
     from covadjust.averaging.exact import exact_posteriors
     from covadjust.averaging.spaces import Spaces
 
-    table, layout = result.tidy().rename(index="omega {:g}".format), result.layout
+    table = result.tidy().set_axis([f"omega {posterior.omega:g}" for posterior in result.posteriors])
+    layout = result.layout
     if layout.study.family != "gaussian" or layout.study.exposure.levels or not 1 < len(layout.candidates) <= 16:
         return WithFaults(table, {})
     spaces = Spaces(replace(layout, sizes=(1, len(layout.candidates))))

@@ -1,87 +1,79 @@
 """An analysis of an effect: its question, its result, and the tables that they give."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
+from covadjust.analysis.effect import run_methods
+from covadjust.analysis.methods import Method
 from covadjust.diagnostics.description import Characteristics, characteristics
 from covadjust.diagnostics.differences import Balance
-from covadjust.effects.weighted_balance import balance
-from covadjust.errors import InputError, listing
-from covadjust.formula.syntax import names_in, parse
-from covadjust.results.result import Summary
+from covadjust.errors import InputError, listed, listing
+from covadjust.resampling.schemes import fixed_seed
+from covadjust.results.result import Result, Summary
 
-_SAMPLED = ("omega", "scores", "bayes-ipw", "comparison", "bpsa")
-_OF_THE_DATA = ("rows", "characteristics")
+if TYPE_CHECKING:
+    from covadjust.report.contents import Contents
 
-
-def _columns_of(term: str, data: pd.DataFrame) -> set[str]:
-    """The columns that a term reads."""
-    return {term} if term in data else set(names_in(parse(term)))
-
-
-def _joined(models: pd.DataFrame) -> pd.DataFrame:
-    """A model's terms as text, and its rank as the index."""
-    terms = models.columns[0]
-    table = models.assign(**{terms: [" + ".join(model) or "none" for model in models[terms]]})
-    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="rank")).head(10)
-
-
-def _by_row(values: pd.Series | pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(values).set_axis(pd.Index(values.index + 1, name="row"))
-
-
-def _draws(fit: Any) -> pd.DataFrame:
-    return pd.DataFrame(fit.scores.T, fit.mean_scores.index, [f"draw{k + 1}" for k in range(len(fit.scores))])
-
-
-def _diagnostics(result: Any) -> pd.DataFrame:
-    """Of the effect, and of any fit that gave its scores."""
-    return pd.concat([part.diagnostics for part in (result, getattr(result, "propensity", None)) if part is not None])
-
-
-def _titled(title: str, table: Callable[[], pd.DataFrame]) -> Summary:
-    return Summary(title, table())
+_SCORE_MODELS = ("glm", "firth", "bac")
+_BASIC_TABLES = ("estimates", "rows", "characteristics")
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """`run` gives the result, and is called when that is first needed."""
+    """The methods run when their result is first needed, which for the tables of the data alone is never."""
 
     data: pd.DataFrame
     outcome: str | None
     exposure: str
     covariates: list[str]
-    method: str
-    options: Mapping[str, Any]  # of the method, by the command's names
-    run: Callable[[], Any]
+    methods: list[Method]
+    options: Mapping[str, Any]  # as `effect` takes them
+    display: Mapping[str, Any]  # the arguments of the result's `summary` and `plot`
+
+    @classmethod
+    def of(
+        cls,
+        data: pd.DataFrame,
+        outcome: str | None,
+        exposure: str,
+        covariates: list[str],
+        methods: list[Method],
+        options: Mapping[str, Any],
+        display: Mapping[str, Any],
+    ) -> "Analysis":
+        """With a seed that a report can state, and without an outcome that the method must not see."""
+        if any("seed" in method.options and not method.seeded for method in methods):
+            options = {"seed": fixed_seed(None), **options}
+        if not methods[0].outcomes:
+            data = data.drop(columns=list({outcome} - {exposure}), errors="ignore")
+            outcome = None
+        return cls(data, outcome, exposure, covariates, methods, options, display)
+
+    @property
+    def method_names(self) -> str:
+        """As the command takes them."""
+        return ",".join(method.name for method in self.methods)
 
     @cached_property
-    def result(self) -> Any:
-        """What the method returns."""
-        return self.run()
+    def result(self) -> Result:
+        """What `effect` returns."""
+        return run_methods(self.methods, self.data, self.outcome, self.exposure, self.covariates, self.options)
 
-    @property
-    def alpha(self) -> float:
-        """Limits have the level 1 - alpha."""
-        return self.options["alpha"]
+    @cached_property
+    def contents(self) -> "Contents":
+        """What the result can show beyond its estimates."""
+        from covadjust.report.contents import contents_of  # which imports every method
 
-    @property
-    def shown(self) -> dict[str, Any]:
-        """The arguments of the result's `summary` and `plot`."""
-        names = {"alpha": "alpha", "interval": "method", "measure": "measure"}
-        return {own: self.options[name] for name, own in names.items() if name in self.options}
+        return contents_of(self.result, self)
 
     @property
     def is_random(self) -> bool:
         """Whether the result depends on a seed."""
-        result = self.result
-        sampled = self.method in _SAMPLED or getattr(result, "method", "") == "mcmc"
-        return sampled or getattr(result, "bootstrap", None) is not None
+        return self.contents.is_random
 
     @property
     def seed(self) -> str:
@@ -93,75 +85,26 @@ class Analysis:
     @cached_property
     def described(self) -> Characteristics:
         """The rows that the method uses."""
-        scores = {name: name for name in [self.options.get("propensity", "glm")] if name not in ("glm", "firth", "bac")}
+        columns = [self.options[name] for name in ("propensity", "weights") if name in self.options]
+        also: dict[str, Any] = {name: name for name in columns if name in self.data and name not in _SCORE_MODELS}
         if "scores" in self.options:
-            scores = {"a given score, or another value": self.result.scores.reindex(self.data.index)}
-        return characteristics(self.data, self.exposure, self.covariates, self.outcome, scores)
+            also["a given score"] = self.options["scores"].sum(axis=0)
+        further = [term for name in ("keep", "outcome_covariates") for term in listed(self.options.get(name, []))]
+        return characteristics(self.data, self.exposure, [*self.covariates, *further], self.outcome, also)
 
-    @cached_property
-    def balance(self) -> Any:
-        """The method's own check; or else the unadjusted differences, if there are two arms and covariates."""
-        if isinstance(self.result, Balance):
-            return self.result
-        if not self.described.terms:
-            return None
-        if hasattr(self.result, "balance"):
-            return (
-                self.result.balance(self.alpha)
-                if self.method in ("bayes-ipw", "psa", "bpsa")
-                else self.result.balance()
-            )
-        if not self.described.has_arms or "values" in self.options:
-            return None
-        own = _columns_of(self.exposure, self.data)
-        terms = [term for term in self.described.terms if own.isdisjoint(_columns_of(term, self.data))]
-        found = balance(self.data, self.exposure, terms, np.where(self.described.used, 1.0, np.nan))
-        notes = (
-            "These are the differences before adjustment. smd is exposed less unexposed, over the root of the arms' "
-            "mean variance; vr is the exposed's variance over the unexposed's.",
-            found.notes[-1],
-        )
-        return Balance(found.table.filter(regex="^mean|_before$"), found.title, notes)
-
-    def _details(self) -> dict[str, Callable[[], Summary]]:
-        result = self.result
-        limits = {name: value for name, value in self.shown.items() if name != "measure"}
-        tables = {
-            "means": ("Mean outcome if all had each level of the exposure", lambda: result.means(**limits)),
-            "overlap": ("Weights and scores by arm", lambda: result.overlap),
-            "inclusion": ("How often, or how probably, each covariate is in the model", lambda: result.inclusion),
-            "models": ("The leading models", lambda: _joined(result.models)),
-            "coefficients": (
-                "The exposure's coefficient, then the exposure model's",
-                lambda: result.coefficients(self.alpha),
-            ),
-            "scores": ("Propensity scores, by row of the data", lambda: _by_row(result.scores)),
-        }
-        tables = {name: entry for name, entry in tables.items() if hasattr(type(result), name)}
-        if self.method == "scores":
-            tables["scores"] = tables["scores"][0], lambda: _by_row(result.mean_scores)
-            tables["draws"] = "Draws of the propensity scores, by row of the data", lambda: _by_row(_draws(result))
-        if self.method in ("psa", "bpsa"):
-            tables["scores"] = "Propensity scores as log odds, by row of the data", lambda: _by_row(result.log_odds)
-            tables["associations"] = (
-                "Each covariate's association with the exposure and the outcome",
-                lambda: self.balance.tidy(),
-            )
-        if self.method in ("scores", "bayes-ipw", "bpsa"):
-            tables["diagnostics"] = "Diagnostics of the chains", lambda: _diagnostics(result)
-        return {name: partial(_titled, *entry) for name, entry in tables.items()}
-
-    def tables(self) -> dict[str, Callable[[], Summary]]:
-        """All that the analysis can show, by name."""
-        tables = {name: partial(self.table, name) for name in ("estimates", *_OF_THE_DATA)}
-        return tables | ({} if self.balance is None else {"balance": self.balance.summary}) | self._details()
+    def table_names(self) -> list[str]:
+        """All that `table` can give."""
+        return [*_BASIC_TABLES, *self.contents.tables]
 
     def table(self, name: str) -> Summary:
-        """One of `tables`. Those of the data alone need no result."""
-        if name in _OF_THE_DATA:
-            return self.described.rows() if name == "rows" else self.described.summary()
+        """A table with its title and notes."""
+        if name == "rows":
+            return self.described.rows()
+        if name == "characteristics":
+            return self.described.summary()
         if name == "estimates":
-            return self.result.summary(**({} if isinstance(self.result, Balance) else self.shown))
-        if name not in (tables := self.tables()):
-            raise InputError(f"--method {self.method} has no table '{name}'. Choose from {listing(tables, 20)}.")
-        return tables[name]()
+            return self.result.summary(**({} if isinstance(self.result, Balance) else self.display))
+        if name not in self.contents.tables:
+            choices = listing(self.table_names(), 20)
+            raise InputError(f"--method {self.method_names} has no table '{name}'. Choose from {choices}.")
+        return self.contents.tables[name]()

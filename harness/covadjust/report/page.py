@@ -12,8 +12,10 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from covadjust import __version__
+from covadjust.diagnostics.differences import Balance
 from covadjust.report import figures
 from covadjust.report.analysis import Analysis
+from covadjust.report.contents import Figures
 from covadjust.report.methods import in_words
 from covadjust.results.export import cell_text, flat
 
@@ -43,8 +45,8 @@ def _table(analysis: Analysis, name: str) -> dict[str, Any]:
     }
 
 
-def _section(analysis: Analysis, names: Iterable[str], drawn: figures.Figures) -> dict[str, Any]:
-    offered = analysis.tables()
+def _section(analysis: Analysis, names: Iterable[str], drawn: Figures) -> dict[str, Any]:
+    offered = analysis.table_names()
     return {
         "tables": [_table(analysis, name) for name in names if name in offered],
         "figures": {caption: _address(figures.as_svg(draw), "image/svg+xml") for caption, draw in drawn.items()},
@@ -65,11 +67,13 @@ def _provenance(analysis: Analysis, source: Path) -> dict[str, str]:
 def to_html(analysis: Analysis, source: Path, command: str, warnings: list[str]) -> str:
     """`source` is the data file. `warnings` is read last, so it may still grow while the page is made."""
     headline = analysis.table("estimates").title
+    contents = analysis.contents
+    estimates = () if isinstance(analysis.result, Balance) else _ESTIMATES
     sections = {
         "Rows": _section(analysis, ["rows"], {}),
         "Characteristics": _section(analysis, ["characteristics"], {}),
-        "Estimates": _section(analysis, _ESTIMATES * (analysis.method != "balance"), figures.of_estimates(analysis)),
-        "Balance": _section(analysis, _BALANCE, figures.of_balance(analysis)),
+        "Estimates": _section(analysis, estimates, contents.estimate_figures),
+        "Balance": _section(analysis, _BALANCE, contents.balance_figures),
     }
     paragraphs, sources = in_words(analysis)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)

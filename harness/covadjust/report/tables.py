@@ -9,9 +9,11 @@ from covadjust.results.result import Summary
 
 
 def _plain(cell: Any) -> Any:
-    if isinstance(cell, float) and not math.isfinite(cell):
-        return None if math.isnan(cell) else "Inf" if cell > 0 else "-Inf"
-    return cell
+    if not isinstance(cell, float) or math.isfinite(cell):
+        return cell
+    if math.isnan(cell):
+        return None
+    return "Inf" if cell > 0 else "-Inf"
 
 
 def to_json(summary: Summary, **facts: Any) -> str:
@@ -25,4 +27,6 @@ def render(summary: Summary, form: str, **facts: Any) -> str:
     """In the form "table", "csv", "markdown" or "json". Only JSON holds the further `facts`."""
     if form == "json":
         return to_json(summary, **facts)
-    return to_csv(summary.table) if form == "csv" else summary.to_markdown() if form == "markdown" else repr(summary)
+    if form == "csv":
+        return to_csv(summary.table)
+    return summary.to_markdown() if form == "markdown" else repr(summary)

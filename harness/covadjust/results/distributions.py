@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from covadjust.arrays import Floats
 from covadjust.errors import check_fraction
 
 
@@ -14,7 +15,7 @@ def critical_value(alpha: float) -> float:
     return -NormalDist().inv_cdf(alpha / 2)
 
 
-def two_sided_p(statistic: Any, df: float | None = None) -> Any:
+def two_sided_p(statistic: Any, df: float | None = None) -> Floats:
     """From the normal distribution, or from Student's t on `df`."""
     from scipy import special
 
@@ -28,14 +29,14 @@ def normal_columns(estimate: Any, se: Any, alpha: float) -> dict[str, Any]:
     return {"estimate": estimate, "se": se, **limits, "p": two_sided_p(estimate / se)}
 
 
-def chi_square_p(statistic: Any, df: Any) -> Any:
+def chi_square_p(statistic: Any, df: Any) -> Floats:
     """The upper tail; NaN on no degrees of freedom."""
     from scipy import special
 
     return special.chdtrc(np.where(np.asarray(df) > 0, df, np.nan), np.maximum(statistic, 0))
 
 
-def f_p(statistic: Any, df: Any, df_residual: Any) -> Any:
+def f_p(statistic: Any, df: Any, df_residual: Any) -> Floats:
     """The upper tail of F."""
     from scipy import special
 

@@ -13,7 +13,9 @@ _BLOCK = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?= |$))")
 
 def cell_text(cell: Any, digits: int = 5) -> str:
     """A cell as tables show it."""
-    return "NA" if pd.isna(cell) is True else f"{cell:.{digits}g}" if isinstance(cell, float) else str(cell)
+    if pd.isna(cell) is True:
+        return "NA"
+    return f"{cell:.{digits}g}" if isinstance(cell, float) else str(cell)
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:

@@ -119,7 +119,7 @@ def select(fit: Fit, procedure: Procedure, trace: bool = False) -> Selection:
     kept = set(columns)
     terms = [term for term, span in design.term_columns.items() if span.start in kept]
     chosen = fit if len(terms) == len(design.terms) else refit(fit, design.subset(terms))
-    selection = Selection(replace(chosen, notes=(*chosen.notes, SELECTED)), fit, procedure, tuple(steps))
+    selection = Selection(replace(chosen, notes=(*chosen.notes, SELECTED), selected=True), fit, procedure, tuple(steps))
     if trace:
         print(selection.steps.to_string() if steps else "No step was taken.", file=sys.stderr)
     return selection

@@ -3,35 +3,56 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, check_choice, check_count, check_keywords
+from covadjust.errors import InputError, check_choice, check_count
 from covadjust.formula.coding import INTERCEPT
 from covadjust.kernels.bayes.shrinkage import LOG_LIKELIHOOD, TAU
 from covadjust.mcmc.sampler import MAX_STORED, Draws, Sampled, Sampler, SamplingOptions, posterior_table
 from covadjust.plots import distributions, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
+from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.result import Result, Summary
-from covadjust.study.cohort import Cohort, build_cohort
-from covadjust.weighting.forest import ForestModel
+from covadjust.study.study import Study, build_study
+from covadjust.weighting.bart import BartModel
 from covadjust.weighting.scores import Scores
 from covadjust.weighting.shrinkage import ShrinkageModel
 
 MODELS = {"horseshoe": "the horseshoe prior", "student_t": "a Student-t prior", "bart": "BART"}
 _SCALES = {"horseshoe": 1.0, "student_t": 3.0, "bart": 1.5}
+_TREES = 200
 _WATCHED_ROWS = 100
 _BLOCK = 1 << 16  # scores computed at a time
 
 
-class ScoreOptions(SamplingOptions, total=False):
-    """See `bayes_propensity`."""
+@dataclass(frozen=True)
+class ChainSettings:
+    """The arguments that every function with Markov chains takes. Each model has its own default `warmup`."""
 
-    prior_scale: float
-    trees: int
+    chains: int
+    draws: int
+    warmup: int | None
+    thin: int | None
+    seed: int
+    n_jobs: int
+    progress: bool | None
+
+    def sampler(self, usual_warmup: int = 500) -> Sampler:
+        """Checked."""
+        options = SamplingOptions(
+            chains=self.chains,
+            draws=self.draws,
+            warmup=usual_warmup if self.warmup is None else self.warmup,
+            thin=self.thin,
+            seed=self.seed,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+        )
+        return Sampler.of(options)
 
 
 def draw_blocks(draws: int, n: int) -> Iterator[slice]:
@@ -48,7 +69,7 @@ def _log_odds(x: Any, coefficients: Floats) -> Floats:
 class BayesianScores(Result, Sampled):
     """Draws of each row's propensity score. They run through the first chain, then the second, and so on."""
 
-    cohort: Cohort
+    study: Study
     model: str
     draws: Draws
     notes: tuple[str, ...]
@@ -62,13 +83,14 @@ class BayesianScores(Result, Sampled):
     def blocks(self) -> Iterator[Scores]:
         """The scores, a few draws at a time, so that they need not all be in memory."""
         states = self._states.reshape(-1, self._states.shape[2])
-        for part in draw_blocks(len(states), self.cohort.x.shape[0]):
-            yield Scores.from_log_odds(states[part] if self.model == "bart" else _log_odds(self.cohort.x, states[part]))
+        for part in draw_blocks(len(states), len(self.study.rows)):
+            log_odds = states[part] if self.model == "bart" else _log_odds(self.study.covariates.x, states[part])
+            yield Scores.from_log_odds(log_odds)
 
     @cached_property
     def scores(self) -> Floats:
         """(draws, rows used); `mean_scores.index` names the rows."""
-        shape = (self.shape[0] * self.shape[1], self.cohort.x.shape[0])
+        shape = (self.shape[0] * self.shape[1], len(self.study.rows))
         if shape[0] * shape[1] * 8 > MAX_STORED:
             raise InputError("All scores would take over 4 GB. Use mean_scores, or go through blocks().")
         scores = np.empty(shape)
@@ -85,7 +107,7 @@ class BayesianScores(Result, Sampled):
     @property
     def mean_scores(self) -> pd.Series:
         """The posterior mean of each row's score."""
-        return pd.Series(self.as_one_draw.exposed[0], self.cohort.study.design.index, name="score", copy=True)
+        return pd.Series(self.as_one_draw.exposed[0], self.study.index, name="score", copy=True)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """The coefficients, in the covariates' own units, with `r_hat` and `ess`. BART has none: it gives the fit."""
@@ -98,8 +120,8 @@ class BayesianScores(Result, Sampled):
         """`tidy()` with the prior, the run and its diagnostics."""
         what = "each arm's mean score" if self.model == "bart" else "log odds ratios"
         note = f"Estimates are posterior means of {what}, with {100 * (1 - alpha):g}% credible limits."
-        title = f"Propensity scores by {MODELS[self.model]}: {self.cohort.study.comparison}"
-        return Summary(title, self.tidy(alpha), (note, *self.notes, *self.cohort.study.notes()))
+        title = f"Propensity scores by {MODELS[self.model]}: {self.study.comparison}"
+        return Summary(title, self.tidy(alpha), (note, *self.notes, *self.study.notes()))
 
     def plot(self, alpha: float = 0.05, top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
         """A forest plot of `tidy()`, without the intercept. Of many coefficients it shows the `top` strongest."""
@@ -109,7 +131,7 @@ class BayesianScores(Result, Sampled):
 
     def plot_overlap(self, ax: Axes | None = None) -> Axes:
         """Mirrored histograms of each arm's mean scores."""
-        a = self.cohort.study.exposure
+        a = self.study.exposure
         return distributions.overlap(self.as_one_draw.exposed[0], a.values, None, a.labels, ax)
 
 
@@ -117,68 +139,88 @@ def _watched_rows(n: int) -> Any:
     return np.linspace(0, n - 1, min(n, _WATCHED_ROWS)).round().astype(int)
 
 
-def _run_shrinkage(cohort: Cohort, model: str, scale: float, options: ScoreOptions) -> tuple[Floats, Draws, list[str]]:
-    prepared, rows = ShrinkageModel.of(cohort, model == "horseshoe", scale), _watched_rows(cohort.x.shape[0])
-    labels = {"coefficients": (INTERCEPT, *cohort.names), "log_odds": rows.tolist()}
+def _run_shrinkage(study: Study, model: str, scale: float, settings: ChainSettings) -> BayesianScores:
+    is_horseshoe = model == "horseshoe"
+    prepared, rows = ShrinkageModel.of(study, is_horseshoe, scale), _watched_rows(len(study.rows))
+    labels = {"coefficients": (INTERCEPT, *study.covariates.names), "log_odds": rows.tolist()}
 
     def watch(states: Floats) -> Draws:
         coefficients = prepared.coefficients(states)
-        eta = np.array([_log_odds(cohort.x[rows], chain) for chain in coefficients])
+        eta = np.array([_log_odds(study.covariates.x[rows], chain) for chain in coefficients])
         values = {"coefficients": coefficients, "log_odds": eta, "log_likelihood": states[..., LOG_LIKELIHOOD].copy()}
-        return Draws(values | ({"tau": states[..., TAU].copy()} if model == "horseshoe" else {}), labels)
+        if is_horseshoe:
+            values["tau"] = states[..., TAU].copy()
+        return Draws(values, labels)
 
-    _, draws, run = Sampler.of(options).run(prepared.start, prepared.width, watch, model)
-    prior = (
-        f"the horseshoe prior, with global scale {scale:g}" if model == "horseshoe" else f"t(3, 0, {scale:g}) priors"
-    )
-    notes = [f"Scores are from logistic regression under {prior}.", run, draws.verdict("the scores' model")]
-    return draws.values["coefficients"], draws, notes
+    _, draws, run = settings.sampler().run(prepared.start, prepared.width, watch, model)
+    prior = f"the horseshoe prior, with global scale {scale:g}" if is_horseshoe else f"t(3, 0, {scale:g}) priors"
+    notes = (f"Scores are from logistic regression under {prior}.", run, draws.verdict("the scores' model"))
+    return BayesianScores(study, model, draws, notes, draws.values["coefficients"])
 
 
-def _run_forest(cohort: Cohort, scale: float, options: ScoreOptions) -> tuple[Floats, Draws, list[str]]:
-    trees, a = options.get("trees", 200), cohort.study.exposure.values
+def _run_bart(study: Study, scale: float, trees: int, settings: ChainSettings) -> BayesianScores:
     check_count("trees", trees, 1, 5000)
-    rows, shares = _watched_rows(len(a)), np.column_stack([1 - a, a]) / [np.sum(1 - a), a.sum()]
+    a = study.exposure.values
+    rows = _watched_rows(len(a))
+    arm_shares = np.column_stack([1 - a, a]) / [np.sum(1 - a), a.sum()]
     labels = {"mean_score": ("unexposed", "exposed"), "log_odds": rows.tolist()}
 
     def watch(states: Floats) -> Draws:
         flat = states.reshape(-1, len(a))
-        means = np.concatenate([Scores.from_log_odds(flat[part]).exposed @ shares for part in draw_blocks(*flat.shape)])
-        values = {"mean_score": means.reshape(*states.shape[:2], 2), "log_odds": states[..., rows].astype(float)}
+        means = [Scores.from_log_odds(flat[part]).exposed @ arm_shares for part in draw_blocks(*flat.shape)]
+        values = {
+            "mean_score": np.concatenate(means).reshape(*states.shape[:2], 2),
+            "log_odds": states[..., rows].astype(float),
+        }
         return Draws(values, labels, lenient="log_odds")
 
-    sampler, start = Sampler.of(options, warmup=1000), ForestModel.of(cohort, trees, scale).start
+    sampler, start = settings.sampler(usual_warmup=1000), BartModel.of(study, trees, scale).start
     states, draws, run = sampler.run(start, len(a), watch, "BART", np.float32, usual_thin=2)
     verdict = draws.verdict("each arm's mean score and the median row's score")
-    return states, draws, [f"Scores are from probit BART with {trees} trees.", run, verdict]
+    notes = (f"Scores are from probit BART with {trees} trees.", run, verdict)
+    return BayesianScores(study, "bart", draws, notes, states)
 
 
-def sample_scores(cohort: Cohort, model: str, options: ScoreOptions) -> BayesianScores:
-    """`bayes_propensity` for a cohort."""
-    cohort.study.require_binary_exposure("A propensity score")
+def sample_scores(
+    study: Study, model: str, settings: ChainSettings, prior_scale: float | None = None, trees: int | None = None
+) -> BayesianScores:
+    """`bayes_propensity` for a study."""
+    study.exposure.require_two_levels("A propensity score")
     model = model.lower().replace("-", "_") if isinstance(model, str) else model
     check_choice("model", model, MODELS)
-    scale = options.get("prior_scale", _SCALES[model])
+    scale = _SCALES[model] if prior_scale is None else prior_scale
     if isinstance(scale, bool) or not (isinstance(scale, int | float) and 1e-6 <= scale <= 1e3):
         raise InputError(f"prior_scale must be a number from 1e-6 to 1,000; got {scale!r}.")
-    if model != "bart" and "trees" in options:
+    if model == "bart":
+        return _run_bart(study, scale, _TREES if trees is None else trees, settings)
+    if trees is not None:
         raise InputError("trees applies only to model='bart'. Leave it out.")
-    states, draws, notes = (
-        _run_forest(cohort, scale, options) if model == "bart" else _run_shrinkage(cohort, model, float(scale), options)
-    )
-    return BayesianScores(cohort, model, draws, tuple(notes), states)
+    return _run_shrinkage(study, model, float(scale), settings)
 
 
 def bayes_propensity(
-    data: Any, exposure: str, covariates: Any, model: str = "horseshoe", **options: Unpack[ScoreOptions]
+    data: Any,
+    exposure: str,
+    covariates: Any,
+    model: str = "horseshoe",
+    *,
+    prior_scale: float | None = None,
+    trees: int | None = None,
+    chains: int = 4,
+    draws: int = 1000,
+    warmup: int | None = None,
+    thin: int | None = None,
+    seed: int | None = None,
+    n_jobs: int = -1,
+    progress: bool | None = None,
 ) -> BayesianScores:
     """Draws of the propensity score from a model of the exposure alone: step 1 of Spertus and Normand (2017).
 
     `model` is "horseshoe" or "student_t" (logistic, as by R's `rstanarm::stan_glm`), or "bart" (probit, as by
     `dbarts::bart`). `covariates` are columns or formula terms; or a dense or sparse matrix with a row for each row
-    of `data`. There may be more of them than rows. Options:
+    of `data`. There may be more of them than rows.
 
-    - `chains` (4), `draws` (1,000 from each) and `warmup` (500 iterations; 1,000 for BART).
+    - `chains`, `draws` from each, and `warmup` (500 iterations; 1,000 for BART).
     - `thin`: iterations for each draw. Unless it is given, chains that disagree go on, up to 16 times as long.
     - `seed`; `n_jobs`, the threads for the chains (all cores); `progress`, for a bar (on a terminal).
     - `prior_scale`: of the horseshoe's global scale (1), of the t (3), or of a probit under BART (1.5). `trees` (200).
@@ -188,5 +230,5 @@ def bayes_propensity(
     >>> result.scores.shape, result.converged
     ((4000, 1629), True)
     """
-    check_keywords(options, ScoreOptions)
-    return sample_scores(build_cohort(data, None, exposure, covariates), model, options)
+    settings = ChainSettings(chains, draws, warmup, thin, fixed_seed(seed), n_jobs, progress)
+    return sample_scores(build_study(data, None, exposure, covariates), model, settings, prior_scale, trees)

@@ -50,7 +50,8 @@ class Target:
 
     def mode(self) -> tuple[Floats, Floats]:
         """Of a model without an outcome, whose mode is single: the point, and R with covariance R'R."""
-        point = np.zeros(p := len(self.data.z))
+        p = len(self.data.z)
+        point = np.zeros(p)
         return point, np.array(find_mode(self.own(), point, 1e-3)[:p, :p])
 
 

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from covadjust.arrays import Bools, Floats
+from covadjust.averaging.model_space import ModelSpace
 from covadjust.averaging.posterior import POINT_MASS, REPLICATE_MASS
-from covadjust.averaging.settings import Averager
-from covadjust.averaging.spaces import Layout, Spaces
+from covadjust.averaging.spaces import CandidateColumns, Spaces
 from covadjust.errors import InputError
 from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood
@@ -74,12 +74,12 @@ class LogisticScores:
 
     @property
     def note(self) -> str:
-        return f"Scores are from {'Firth' if self.firth else 'maximum-likelihood'} logistic regression."
+        kind = "Firth" if self.firth else "maximum-likelihood"
+        return f"Scores are from {kind} logistic regression."
 
     def fit(self, counts: Floats) -> Scores:
-        optimum = find_optimum(
-            Likelihood(self.study.design.matrix, self.study.exposure.values, counts, None, LOGISTIC, self.firth)
-        )
+        x, exposure = self.study.design.matrix, self.study.exposure.values
+        optimum = find_optimum(Likelihood(x, exposure, counts, None, LOGISTIC, self.firth))
         exposed, unexposed, _, _ = LOGISTIC.means(optimum.eta())
         return Scores(exposed, unexposed, optimum)
 
@@ -109,23 +109,21 @@ class AveragedScores:
     The models and their weights stay fixed in a replicate; only their parameters are refitted.
     """
 
-    layout: Layout
+    layout: CandidateColumns
     models: tuple[Bools, Floats]
     leading: tuple[Bools, Floats]  # the fewer models that replicates use
     note: str
 
     @classmethod
-    def of(cls, study: Study, seed: int | None) -> "AveragedScores":
+    def of(cls, study: Study, seed: Any) -> "AveragedScores":
         """With the posterior at infinite omega."""
-        averager = Averager.of(study, {}, seed)
-        spaces = Spaces(averager.layout)
-        (posterior,) = averager.posteriors(spaces, [math.inf], with_models=True)
+        space = ModelSpace.of(study, seed=seed)
+        spaces = Spaces(space.layout)
+        (posterior,) = space.posteriors(spaces, [math.inf], with_models=True)
         assert posterior.outcome is not None
-        how = averager.notes(spaces, [posterior])[0]
+        how = space.notes(spaces, [posterior])[0]
         note = f"Scores are averaged over the covariate sets of BAC's outcome models. {how}"
-        return cls(
-            averager.layout, posterior.outcome.leading(POINT_MASS), posterior.outcome.leading(REPLICATE_MASS), note
-        )
+        return cls(space.layout, posterior.outcome.leading(POINT_MASS), posterior.outcome.leading(REPLICATE_MASS), note)
 
     def fit(self, counts: Floats) -> Scores:
         spaces = Spaces(self.layout, np.repeat(np.arange(len(counts)), counts.astype(int)))

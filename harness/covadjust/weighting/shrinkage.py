@@ -12,18 +12,21 @@ from covadjust.kernels.bayes.correlated import CorrelatedBlock
 from covadjust.kernels.bayes.shrinkage import INTERCEPT, TAU, Shrinkage, shrink
 from covadjust.kernels.linalg import aligned_zeros
 from covadjust.mcmc.sampler import Chain
-from covadjust.study.cohort import Cohort
+from covadjust.study.covariates import CovariateMatrix
+from covadjust.study.study import Study
 
 _SPARSE = 0.15  # the share of non-zeros under which looking them up beats a pass over all rows
 _INFLATED, _TWINS = 3.0, 0.9  # the variance inflation and the correlation at which columns move together
 _MAX_SCREENED, _MAX_TANGLED = 2000, 500
 
 
-def _columns(cohort: Cohort, varying: Ints) -> tuple[MixedMatrix, Floats]:
+def _columns(covariates: CovariateMatrix, varying: Ints) -> tuple[MixedMatrix, Floats]:
     """In the prior's units, with the means as a last row. Dense columns are centred; also returns each's origin."""
-    (means, units), (low, _, binary), n = cohort.moments, cohort.ranges, cohort.x.shape[0]
+    means, units = covariates.moments
+    low, _, binary = covariates.ranges
+    n = covariates.x.shape[0]
     values, rows, places, origins, stored = [np.empty(0)], [np.empty(0, np.uint32)], [], means.copy(), 0
-    for part, block in cohort.blocks():
+    for part, block in covariates.blocks():
         for j in varying[(varying >= part.start) & (varying < part.stop)]:
             column, zero = block[j - part.start], low[j] * binary[j]
             found = np.flatnonzero(column != zero)
@@ -96,14 +99,16 @@ class ShrinkageModel:
     units: Floats
 
     @classmethod
-    def of(cls, cohort: Cohort, horseshoe: bool, scale: float) -> "ShrinkageModel":
+    def of(cls, study: Study, horseshoe: bool, scale: float) -> "ShrinkageModel":
         """With the intercept's prior on the centred design."""
-        a, varying = cohort.study.exposure.values, np.flatnonzero(cohort.ranges[0] < cohort.ranges[1])
-        x, origins = _columns(cohort, varying)
+        covariates, a = study.covariates, study.exposure.values
+        low, high, _ = covariates.ranges
+        varying = np.flatnonzero(low < high)
+        x, origins = _columns(covariates, varying)
         tangle = _tangle(x, len(a))
         kappa = np.zeros(tangle.z.shape[1])
         kappa[: len(a)] = a - 0.5
-        return cls(Shrinkage(x, kappa, len(a), horseshoe, scale, tangle), varying, origins, cohort.moments[1])
+        return cls(Shrinkage(x, kappa, len(a), horseshoe, scale, tangle), varying, origins, covariates.moments[1])
 
     @property
     def width(self) -> int:

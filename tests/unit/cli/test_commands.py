@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import covadjust as ca
-from covadjust.cli.effect import split_list
-from covadjust.cli.estimators import Method
+from covadjust.analysis.methods import METHODS
+from covadjust.cli.method_options import split_list
 from covadjust.data.shipped import FIXTURES
 
 MIXED = FIXTURES / "data/mixed.csv"
@@ -35,7 +35,7 @@ def test_json_is_strict_and_warnings_go_to_standard_error(cli):
     assert "warning: Separation" in err
 
 
-@pytest.mark.parametrize("method", Method)
+@pytest.mark.parametrize("method", METHODS)
 def test_effect_runs_every_method(cli, method):
     few = ("--n-boot", 50) if method in ("backward", "forward", "strategies", "omega") else ()
     few += ("--draws", 200) if method in ("scores", "bayes-ipw", "comparison", "bpsa") else ()

@@ -151,12 +151,11 @@ def test_quintiles_of_tied_scores_are_the_covariate_patterns(claims):
         ("psa", {"adjust": "deciles"}, "adjust="),
         ("bpsa", {"prior": "flat"}, "prior="),
         ("bpsa", {"outcome": "cost", "feedback": True}, "with feedback a binary"),
-        ("bpsa", {"covariates": np.ones((600, 2))}, "column's name or a term"),
+        ("bpsa", {"covariates": np.ones((599, 2))}, "599 rows"),
         ("bayes_ipw", {"scores": np.ones((600, 3)) / 2}, "Transpose"),
         ("bayes_ipw", {"scores": np.ones((3, 600))}, "strictly between"),
         ("bayes_ipw", {"scores": np.ones((3, 600)) / 2, "draws": 50}, "Leave out 'draws'"),
         ("bayes_ipw", {"size": "n"}, "size="),
-        ("bayes_comparison", {"trees": 50}, "one model alone"),
     ],
 )
 def test_bad_input_is_named(claims, method, arguments, words):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from covadjust.averaging.bac import bac
+from covadjust.averaging.bac import Bac, bac
 from covadjust.averaging.omega import OMEGAS, choose_omega
 from covadjust.parity.case import Case
 from covadjust.parity.tolerances import Tolerance
@@ -37,6 +37,7 @@ _FAULTS: dict[str, tuple[str, str, dict[str, Any]]] = {
 
 def _posterior(data: Any, omega: str, **model: Any) -> dict[str, Any]:
     result = bac(data, omega=float(omega), **model)
+    assert isinstance(result, Bac)
     (posterior,), inclusion = result.posteriors, result.inclusion.loc[model["covariates"]]
     found = {"estimate": result.estimate, "within": posterior.within, "between": posterior.between}
     return found | dict(inclusion.items()) | {"best": result.models["probability"][:2]}
@@ -52,6 +53,7 @@ def _choice(data: Any, omega: list[str], seed: int, **how: Any) -> Any:
 
 def _estimate(data: Any, outcome: str, exposure: str, covariates: Any, omega: float, **_: Any) -> dict[str, float]:
     result = bac(data, outcome, exposure, covariates, omega)
+    assert isinstance(result, Bac)
     return {"estimate": result.estimate, "se": result.se}
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from covadjust.effects.arm_posterior import weighted_arms
-from covadjust.effects.score_adjustment import psa
-from covadjust.effects.score_posterior import both_models, bpsa
+from covadjust.effects.bpsa import both_models, bpsa
+from covadjust.effects.psa import psa
 from covadjust.mcmc.sampler import Draws
 from covadjust.parity.case import Case
 from covadjust.parity.monte_carlo import batch_summary, by_seeds, by_z

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from covadjust.effects.equations import ESTIMANDS
-from covadjust.effects.estimators import aipw, ipw, tmle
-from covadjust.effects.weighted_balance import balance
+from covadjust.effects.aipw import aipw
+from covadjust.effects.balance import balance
+from covadjust.effects.ipw import ipw
+from covadjust.effects.tmle import tmle
 from covadjust.parity.case import Case
 from covadjust.parity.cases.glms import NHEFS_COVARIATES
+from covadjust.weighting.weights import ESTIMANDS
 
 _MIXED: dict[str, Any] = {"outcome": "y", "exposure": "event", "covariates": ["x", "z", "g", "gappy"]}
 _BINARY = _MIXED | {"outcome": "rare", "family": "binomial"}

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from covadjust.arrays import Floats
-from covadjust.effects.score_adjustment import psa
-from covadjust.effects.score_posterior import bpsa
+from covadjust.effects.bpsa import bpsa
+from covadjust.effects.psa import psa
 from covadjust.simulation.scenarios import Scenario, grid
 from covadjust.simulation.studies.population import Covariate, Population
 from covadjust.simulation.study import Study

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from covadjust.arrays import Floats
-from covadjust.effects.strategies import NAMES, bac_strategies
+from covadjust.effects.bac_strategies import NAMES, bac_strategies
 from covadjust.simulation.scenarios import Scenario, grid
 from covadjust.simulation.study import Study
 

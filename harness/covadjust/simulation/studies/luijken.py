@@ -10,20 +10,21 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 from covadjust.arrays import Floats
-from covadjust.effects.standardization import Standardizer
+from covadjust.effects.standardization import standardized_means
 from covadjust.errors import InputError
 from covadjust.formula.design import Design
 from covadjust.formula.plain import design_from_arrays
 from covadjust.models.estimation import estimate
 from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood
+from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.models.penalized import FlicFit
 from covadjust.models.response import Response
 from covadjust.simulation.scenarios import Scenario, grid
 from covadjust.simulation.study import Study
 from covadjust.stepwise.candidates import Rule
 from covadjust.stepwise.paths import Procedure, full_candidate
-from covadjust.study.exposure import Level
+from covadjust.study.levels import Level
 
 _STRENGTHS = np.log([1, 1.05, 1.2])
 _CORRELATION, _FIXED, _IN_A_SET = 0.3, 12, 3
@@ -115,8 +116,8 @@ def _flic(design: Design, response: Response) -> FlicFit:
 
 def _effects(fit: FlicFit, levels: list[Level]) -> dict[str, Any]:
     """The cOR with its Wald error. The mRR has none: the paper's interval for it is the bootstrap's."""
-    standardizer = Standardizer(fit.design, LOGISTIC, levels, fit.response.weights)
-    unexposed, exposed = standardizer.means(fit.coefficients, fit.response.weights)
+    fitted = FittedRegression(Regression.of_fit(fit, levels), fit.solution)
+    unexposed, exposed = standardized_means(fitted, fit.response.weights)
     factor = fit.cov_factor[:, 1]
     return {"log_cOR": (fit.coefficients[1], math.sqrt(factor @ factor)), "log_mRR": math.log(exposed / unexposed)}
 

@@ -9,8 +9,9 @@ from typing import Any
 from numpy.random import Generator
 
 from covadjust.arrays import Floats
-from covadjust.effects.beta_binomial import bayes_ipw
-from covadjust.effects.estimators import ipw, tmle
+from covadjust.effects.bayes_ipw import bayes_ipw
+from covadjust.effects.ipw import ipw
+from covadjust.effects.tmle import tmle
 from covadjust.simulation.scenarios import Scenario
 from covadjust.simulation.studies.population import Covariate, Population
 from covadjust.simulation.study import Study

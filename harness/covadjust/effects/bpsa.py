@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from covadjust.arrays import Floats
-from covadjust.effects.drawn import DrawnEffect, effect_draws
-from covadjust.effects.score_adjustment import AdjustedEffect, adjust_for_score
+from covadjust.effects.psa import PsaEffect, adjust_for_score
 from covadjust.effects.score_balance import ScoreBalance, score_balance
-from covadjust.errors import InputError, check_choice, check_keywords
-from covadjust.mcmc.sampler import Draws, Sampler, SamplingOptions, posterior_table
+from covadjust.errors import InputError, check_choice
+from covadjust.inference.posterior import BayesianEffect, contrast_draws, posterior_contrasts, posterior_of
+from covadjust.mcmc.sampler import Draws, posterior_table
 from covadjust.plots.canvas import Axes
 from covadjust.plots.curves import scatter
-from covadjust.study.cohort import Cohort
-from covadjust.study.study import Covariates, Study, build_study
-from covadjust.weighting.bayesian import draw_blocks
+from covadjust.resampling.schemes import fixed_seed
+from covadjust.study.study import Study, build_study
+from covadjust.weighting.bayesian import ChainSettings, draw_blocks
 from covadjust.weighting.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
 from covadjust.weighting.spline import spline
 
@@ -26,26 +26,18 @@ MAX_COLUMNS = 500
 _PRIOR_NOTES = {"paper": "N(0, (log 15 / 2)^2)", "wide": "N(0, 1000)", "uniform": "uniform from -10 to 10"}
 
 
-class JointOptions(SamplingOptions, total=False):
-    """See `bpsa`."""
-
-    prior: str
-    rescale: bool
-    debias: bool
-    family: str | None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class BayesianAdjustment(DrawnEffect):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class BpsaEffect(BayesianEffect):
     """The result of `bpsa`. `psa` is the analysis by maximum likelihood, whose knots it shares."""
 
-    psa: AdjustedEffect
+    study: Study
+    psa: PsaEffect
 
     @property
     def log_odds(self) -> pd.DataFrame:
         """Each row's score as log odds, by `BPSA` (the posterior mean) and by `PSA`: the paper's Figure 1."""
         own = self.study.design.matrix @ self.draws.values["gamma"].mean(axis=(0, 1))
-        return pd.DataFrame({"BPSA": own, "PSA": self.psa.log_odds.to_numpy()}, self.study.design.index)
+        return pd.DataFrame({"BPSA": own, "PSA": self.psa.log_odds.to_numpy()}, self.study.index)
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
         """The exposure's coefficient, then the exposure model's, by `BPSA` and by `PSA`: the paper's Table 1."""
@@ -68,33 +60,59 @@ class BayesianAdjustment(DrawnEffect):
         return scatter(psa, bpsa, "Propensity scores", ("PSA", "BPSA"), ax)
 
 
-def both_models(beside: AdjustedEffect, prior: str, rescale: bool) -> tuple[ScoreAndOutcome, Floats, Floats]:
+def both_models(beside: PsaEffect, prior: str, rescale: bool) -> tuple[ScoreAndOutcome, Floats, Floats]:
     """With each column's origin and unit. Rescaled, a binary one is 0 or 1, and any other has mean 0 and sd 1/2."""
     study, design = beside.study, beside.study.design
     origins, units = np.zeros(len(design.names)), np.ones(len(design.names))
     if rescale:
-        cohort = Cohort.of(study)
-        (low, _, binary), (means, units[1:]) = cohort.ranges, cohort.moments
+        low, _, binary = study.covariates.ranges
+        means, units[1:] = study.covariates.moments
         origins[1:] = np.where(binary, low, means)
     assert beside.knots is not None
     exposure = Target.of((design.matrix - origins) / units, study.exposure.values, prior)
     return ScoreAndOutcome(exposure, study.y, beside.knots, prior), origins, units
 
 
+def _residual_products(study: Study, gamma: Floats, knots: Floats) -> Floats:
+    """For each gamma, the 2 x 2 cross products of the exposure and the outcome, given the spline in its score."""
+    both = np.array([study.exposure.values, study.y])
+    both -= both.mean(axis=1, keepdims=True)
+    parts = []
+    for part in draw_blocks(len(gamma), len(study.y)):
+        terms = spline(gamma[part] @ study.design.matrix.T, knots)
+        terms -= terms.mean(axis=1, keepdims=True)
+        inverse = np.linalg.pinv(terms.transpose(0, 2, 1) @ terms, 1e-12, hermitian=True)
+        sums = both @ terms
+        parts.append(both @ both.T - sums @ inverse @ sums.transpose(0, 2, 1))
+    return np.concatenate(parts)
+
+
 def _linear_outcome(study: Study, gamma: Floats, knots: Floats, debias: bool, random: np.random.Generator) -> Floats:
     """For each gamma, the two mean outcomes under a linear model with flat priors on its coefficients and log sd."""
-    gamma = np.vstack([gamma, gamma.mean(axis=0)])
-    a, y, parts = study.exposure.values - study.exposure.values.mean(), study.y - study.y.mean(), []
-    for part in draw_blocks(len(gamma), len(y)):
-        g = spline(gamma[part] @ study.design.matrix.T, knots)
-        g -= g.mean(axis=1, keepdims=True)
-        inverse, sums = np.linalg.pinv(g.transpose(0, 2, 1) @ g, 1e-12, hermitian=True), np.array([a, y]) @ g
-        parts.append(np.array([[a @ a, a @ y], [a @ y, y @ y]]) - sums @ inverse @ sums.transpose(0, 2, 1))
-    (aa, ay), (_, yy) = np.concatenate(parts)[:-1].transpose(1, 2, 0)
-    sd = np.sqrt(np.maximum(yy - ay**2 / aa, 0) / random.chisquare(len(y) - 4, len(aa)))
-    slopes = ay / aa + debias * (parts[-1][-1, 0, 1] / parts[-1][-1, 0, 0] - np.mean(ay / aa))
-    beta, level = random.normal(slopes, sd / np.sqrt(aa)), random.normal(study.y.mean(), sd / np.sqrt(len(y)))
-    return level[:, None] + np.outer(beta, [0, 1] - study.exposure.values.mean())
+    n = len(study.y)
+    (aa, ay), (_, yy) = _residual_products(study, gamma, knots).transpose(1, 2, 0)
+    slopes = ay / aa
+    sd = np.sqrt(np.maximum(yy - ay * slopes, 0) / random.chisquare(n - 4, len(aa)))
+    if debias:
+        (at_mean,) = _residual_products(study, gamma.mean(axis=0, keepdims=True), knots)
+        slopes += at_mean[0, 1] / at_mean[0, 0] - slopes.mean()
+    beta = random.normal(slopes, sd / np.sqrt(aa))
+    overall_mean = random.normal(study.y.mean(), sd / np.sqrt(n))
+    return overall_mean[:, None] + np.outer(beta, [0, 1] - study.exposure.values.mean())
+
+
+def _notes(feedback: bool, debias: bool, prior: str, is_binary: bool, modes: int) -> list[str]:
+    if feedback:
+        notes = ["The outcome feeds back into the score, which can bias the effect."]
+    else:
+        notes = ["The score is drawn from the exposure's model alone."]
+    if debias:
+        notes.append("The effect's draws are centred as at the mean score.")
+    where = "" if is_binary else " in that model, and flat in the outcome's"
+    notes.append(f"Priors are {_PRIOR_NOTES[prior]}{where}.")
+    if modes > 1:
+        notes.append(f"The chains move between {modes} modes.")
+    return notes
 
 
 def _check(study: Study, feedback: bool) -> None:
@@ -110,10 +128,21 @@ def bpsa(
     data: Any,
     outcome: str,
     exposure: str,
-    covariates: Covariates,
+    covariates: Any,
     feedback: bool = False,
-    **options: Unpack[JointOptions],
-) -> BayesianAdjustment:
+    *,
+    prior: str = "paper",
+    rescale: bool = True,
+    debias: bool = True,
+    family: str | None = None,
+    chains: int = 4,
+    draws: int = 1000,
+    warmup: int | None = None,
+    thin: int | None = None,
+    seed: int | None = None,
+    n_jobs: int = -1,
+    progress: bool | None = None,
+) -> BpsaEffect:
     """Bayesian propensity score analysis: `psa` with a spline, averaged over the uncertainty in the score.
 
     By default the score is drawn from the exposure's model alone. `feedback=True` is the joint model of McCandless,
@@ -131,40 +160,43 @@ def bpsa(
     >>> result.tidy().index.tolist(), result.coefficients().columns.levels[0].tolist()
     (['RD', 'RR', 'OR', 'cOR'], ['BPSA', 'PSA'])
     """
-    check_keywords(options, JointOptions)
-    prior, sampler = options.get("prior", "paper"), Sampler.of(options, warmup=300)
     check_choice("prior", prior, PRIORS)
-    study = build_study(data, outcome, exposure, covariates, options.get("family"))
+    sampler = ChainSettings(chains, draws, warmup, thin, fixed_seed(seed), n_jobs, progress).sampler(usual_warmup=300)
+    study = build_study(data, outcome, exposure, covariates, family)
     _check(study, feedback)
+    is_binary, debias = study.family == "binomial", debias and not feedback
     beside = adjust_for_score(study, "spline")
-    model, origins, units = both_models(beside, prior, options.get("rescale", True))
-    binary, p, debias = study.family == "binomial", len(units), options.get("debias", True) and not feedback
+    model, origins, units = both_models(beside, prior, rescale)
     modes = model.joint_modes(sampler.generator(0, 0)) if feedback else model.own_mode()
+    contrasts = posterior_contrasts(study, others=("cOR",) if is_binary else ())
     labels = {"gamma": study.design.names, "mean": study.exposure.levels}
-    labels |= {"xi": ("g1", "g2", "g3")} if binary else {}
+    if is_binary:
+        labels["xi"] = ("g1", "g2", "g3")
+    p = len(units)
 
     def watch(states: Floats) -> Draws:
         gamma = states[..., :p] / units
         gamma[..., 0] -= gamma @ origins
-        if binary and debias:
-            model.debias(states.reshape(-1, model.width))
-        if binary:
-            means, own = states[..., -2:], {"log_cOR": states[..., p], "xi": states[..., p + 1 : -2]}
+        if is_binary:
+            if debias:
+                model.debias(states.reshape(-1, model.width))
+            means = states[..., -2:]
+            coefficients = {"log_cOR": states[..., p], "xi": states[..., p + 1 : -2]}
         else:
-            means, own = _linear_outcome(study, gamma.reshape(-1, p), model.knots, debias, sampler.generator(0, 0)), {}
-        means = means.reshape(*states.shape[:2], 2)
-        return Draws(effect_draws(study, means) | own | {"mean": means, "gamma": gamma}, labels)
+            means = _linear_outcome(study, gamma.reshape(-1, p), model.knots, debias, sampler.generator(0, 0))
+            means = means.reshape(*states.shape[:2], 2)
+            coefficients = {}
+        return Draws(contrast_draws(contrasts, means) | coefficients | {"mean": means, "gamma": gamma}, labels)
 
-    start = partial(model.start, modes, INNER_STEPS * (binary and not feedback))
-    _, draws, run = sampler.run(start, model.width, watch, "BPSA")
-    kind = "The outcome feeds back into the score, which can bias the effect." if feedback else ""
-    notes = [
-        kind or "The score is drawn from the exposure's model alone.",
-        *["The effect's draws are centred as at the mean score."] * debias,
-        f"Priors are {_PRIOR_NOTES[prior]}" + " in that model, and flat in the outcome's" * (not binary) + ".",
-        *[f"The chains move between {len(modes.centres)} modes."] * (len(modes.centres) > 1),
-        run,
-        draws.verdict("all quantities"),
-    ]
-    title = f"BPSA{' with feedback' * bool(feedback)}: effect of {study.comparison}"
-    return BayesianAdjustment(title, study, draws, tuple(notes), beside)
+    inner_steps = INNER_STEPS if is_binary and not feedback else 0
+    _, drawn, run = sampler.run(partial(model.start, modes, inner_steps), model.width, watch, "BPSA")
+    notes = _notes(feedback, debias, prior, is_binary, len(modes.centres))
+    return BpsaEffect(
+        estimator="BPSA with feedback" if feedback else "BPSA",
+        comparison=study.comparison,
+        uncertainty=posterior_of(contrasts, drawn),
+        notes=(*notes, run, drawn.verdict("all quantities"), *study.notes()),
+        draws=drawn,
+        study=study,
+        psa=beside,
+    )

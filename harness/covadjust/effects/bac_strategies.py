@@ -3,35 +3,36 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Bools, Floats, Ints
+from covadjust.averaging.model_space import ModelSpace, bac_study, check_omegas
 from covadjust.averaging.posterior import POINT_MASS, REPLICATE_MASS, Posterior
-from covadjust.averaging.settings import Averager, ModelOptions, bac_study, check_omegas
-from covadjust.averaging.spaces import Columns, Side, Spaces
+from covadjust.averaging.spaces import SharedColumns, Side, Spaces
 from covadjust.diagnostics.overlap import arm_sizes, overlap_problem, weight_note
-from covadjust.effects.equations import arm_weights, augmented_mean, weighted_mean
-from covadjust.errors import InputError, check_keywords, warn
+from covadjust.effects.aipw import augmented_mean
+from covadjust.effects.ipw import weighted_mean
+from covadjust.errors import InputError, warn
 from covadjust.kernels.subsets import EFFECT_VARIANCE
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import forest, with_level
 from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
+from covadjust.resampling.schemes import Seed
 from covadjust.results.distributions import normal_columns
 from covadjust.results.result import Result, Summary
-from covadjust.study.study import Covariates
+from covadjust.study.terms import Covariates
 from covadjust.weighting.scores import Scores
+from covadjust.weighting.weights import observed_weights
 
 # Where each strategy's scores come from, and which of the outcome averages (full, ma, bac) goes with it.
 _SCORES = {"full": 0, "ma_x": 1, "bac_x": 2, "ma_y": 1, "bac_y": 2}
+_FROM_OUTCOME_MODELS = 4
 NAMES = ("om_crude", "om_full", "om_ma", "om_bac", *(f"{kind}_{name}" for kind in ("ipw", "dr") for name in _SCORES))
-
-
-class StrategyOptions(ModelOptions, BootstrapOptions, total=False):
-    """See `bac` and `bootstrap`."""
 
 
 def _union(sets: list[tuple[Bools, Floats]]) -> tuple[Bools, Floats]:
@@ -67,7 +68,7 @@ class Mixtures:
         crude = weighted_mean(counts * a, y) - weighted_mean(counts * (1 - a), y)
         ipw, robust = [], []
         for e, outcome in zip(scores, _SCORES.values(), strict=True):
-            weights = counts * arm_weights("ATE", a, Scores.from_probabilities(e))[0]
+            weights = counts * observed_weights("ATE", a, Scores.from_probabilities(e))
             w0, w1, (m0, m1) = weights * (1 - a), weights * a, predictions[outcome]
             ipw.append(weighted_mean(w1, y) - weighted_mean(w0, y))
             robust.append(augmented_mean(counts, w1, y, m1) - augmented_mean(counts, w0, y, m0))
@@ -75,13 +76,29 @@ class Mixtures:
         return np.array([crude, *modelled, *ipw, *robust]), scores
 
 
-def _replicate(averager: Averager, omegas: list[float], fixed: Mixtures | None, rows: Ints) -> Floats:
-    spaces = Spaces(averager.layout, rows)
-    return (fixed or Mixtures.of(averager.posteriors(spaces, omegas, True), REPLICATE_MASS)).estimates(spaces)[0]
+def _replicate(space: ModelSpace, omegas: list[float], fixed: Mixtures | None, rows: Ints) -> Floats:
+    spaces = Spaces(space.layout, rows)
+    mixtures = fixed or Mixtures.of(space.posteriors(spaces, omegas, with_models=True), REPLICATE_MASS)
+    return mixtures.estimates(spaces)[0]
+
+
+def _model_based_errors(spaces: Spaces, posteriors: list[Posterior]) -> list[float]:
+    """Of the crude, the full and the two averaged outcome models."""
+    intercept = SharedColumns.of(spaces.layout.x[:1], np.ones(1, dtype=np.int64), spaces.a, spaces.w)
+    crude = Side(intercept, spaces.y, spaces.layout.study.family, with_exposure=True)
+    variances = [side.fit(np.ones(side.count, dtype=bool))[EFFECT_VARIANCE] for side in (crude, spaces.outcome)]
+    return [*np.sqrt(variances), *(posterior.se for posterior in posteriors)]
+
+
+def _overlap_note(exposed: Floats, scores: Floats) -> str:
+    sizes = arm_sizes(exposed, observed_weights("ATE", exposed, Scores.from_probabilities(scores)))
+    if problem := overlap_problem(sizes, scores, "ATE"):
+        return warn(problem)
+    return f"Under the full exposure model: {weight_note(sizes).lower()}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Strategies(Result):
+class BacStrategies(Result):
     """Fourteen estimates of one difference in means."""
 
     title: str
@@ -94,6 +111,10 @@ class Strategies(Result):
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """One row per strategy, with normal limits as in the paper. `bootstrap` has other kinds."""
         return pd.DataFrame(normal_columns(self.estimates, self.errors, alpha), pd.Index(NAMES, name="strategy"))
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The limits `lower` and `upper` of `tidy()`."""
+        return self.tidy(alpha)[["lower", "upper"]]
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """`tidy()` with a key to the names."""
@@ -112,12 +133,26 @@ def bac_strategies(
     data: Any,
     outcome: str,
     exposure: str,
-    covariates: Covariates,
+    covariates: Any,
     n_boot: int = 1000,
     omega: float = math.inf,
     redo_posterior: bool = False,
-    **options: Unpack[StrategyOptions],
-) -> Strategies:
+    *,
+    family: str | None = None,
+    forced: Covariates = (),
+    min_size: int = 0,
+    max_size: int | None = None,
+    method: str = "auto",
+    chains: int = 4,
+    draws: int = 1000,
+    seed: Seed = None,
+    strata: Any = None,
+    cluster: Any = None,
+    indices: Any = None,
+    n_jobs: int = 1,
+    backend: str = "threads",
+    progress: bool | None = None,
+) -> BacStrategies:
     """Outcome-model, IPW and doubly robust estimates with full, model-averaged and BAC models.
 
     As in Lefebvre et al. (2014), outcome-model rows have model-based standard errors, and the others those of a
@@ -130,37 +165,36 @@ def bac_strategies(
     >>> result.tidy().index[[0, 3, 8, 13]].tolist()
     ['om_crude', 'om_bac', 'ipw_bac_y', 'dr_bac_y']
     """
-    check_keywords(options, StrategyOptions)
     if np.ndim(omega):
         raise InputError("omega must be one number here. For a grid, use bac.")
-    omegas, seed = [1.0, *check_omegas(omega)], options.get("seed")
-    study = bac_study(data, outcome, exposure, covariates, options)
-    study.require_binary_exposure("bac_strategies")
-    averager = Averager.of(study, options, seed if seed is None or isinstance(seed, int) else 0)
-    plan = plan_if_asked(study.design.source, study.design.rows, None if n_boot == 0 else n_boot, options)
-    spaces = Spaces(averager.layout)
-    posteriors = averager.posteriors(spaces, omegas, with_models=True)
+    omegas = [1.0, *check_omegas(omega)]
+    study = bac_study(data, outcome, exposure, covariates, family, forced)
+    study.exposure.require_two_levels("bac_strategies")
+    chain_seed = seed if seed is None or isinstance(seed, Integral) else 0
+    space = ModelSpace.of(study, forced, min_size, max_size, method, chains, draws, chain_seed)
+    resampling = BootstrapOptions(
+        seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
+    )
+    plan = plan_if_asked(study.table, study.rows, None if n_boot == 0 else n_boot, resampling)
+
+    spaces = Spaces(space.layout)
+    posteriors = space.posteriors(spaces, omegas, with_models=True)
     estimates, scores = Mixtures.of(posteriors, POINT_MASS).estimates(spaces)
-    estimates[2:4] = [posterior.estimate for posterior in posteriors]
-    alone = Columns.of(averager.layout.x[:1], np.ones(1, dtype=np.int64), spaces.a, spaces.w)
-    crude = Side(alone, spaces.y, study.family, with_exposure=True)
-    variances = [side.fit(np.ones(side.count, dtype=bool))[EFFECT_VARIANCE] for side in (crude, spaces.outcome)]
-    errors = np.array([*np.sqrt(variances), *(posterior.se for posterior in posteriors), *[np.nan] * 10])
-    arms = arm_sizes(spaces.a, arm_weights("ATE", spaces.a, Scores.from_probabilities(scores[0]))[0])
+    estimates[2:_FROM_OUTCOME_MODELS] = [posterior.estimate for posterior in posteriors]
+    errors = np.full(len(NAMES), np.nan)
+    errors[:_FROM_OUTCOME_MODELS] = _model_based_errors(spaces, posteriors)
+    notes = [_overlap_note(spaces.a, scores[0])]
+
     replicates = None
-    notes: list[str] = [f"Under the full exposure model: {weight_note(arms).lower()}"]
-    if problem := overlap_problem(arms, scores[0], "ATE"):
-        notes = [warn(problem)]
     if plan:
         fixed = None if redo_posterior else Mixtures.of(posteriors, REPLICATE_MASS)
-        replicates = run_bootstrap(partial(_replicate, averager, omegas, fixed), NAMES, estimates, *plan)
-        first = 0 if redo_posterior else 4
-        errors[first:] = replicates.errors[first:]
-        how = (
-            "The posterior was redone in each."
-            if redo_posterior
-            else "Models and their weights were kept; om errors are model-based."
-        )
-        notes += [*replicates.notes(), how]
-    notes += averager.notes(spaces, posteriors)
-    return Strategies(f"Effect of {study.comparison}", estimates, errors, replicates, tuple(notes), averager.method)
+        replicates = run_bootstrap(partial(_replicate, space, omegas, fixed), NAMES, estimates, *plan)
+        notes += replicates.notes()
+        if redo_posterior:
+            errors = replicates.errors
+            notes.append("The posterior was redone in each.")
+        else:
+            errors[_FROM_OUTCOME_MODELS:] = replicates.errors[_FROM_OUTCOME_MODELS:]
+            notes.append("Models and their weights were kept; om errors are model-based.")
+    notes += space.notes(spaces, posteriors)
+    return BacStrategies(f"Effect of {study.comparison}", estimates, errors, replicates, tuple(notes), space.method)

@@ -3,67 +3,81 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
-from covadjust.effects.standardization import Standardizer, refit_replicate
-from covadjust.errors import InputError, check_choice, check_keywords, listed
+from covadjust.effects.standardization import contrasts_of, standardized_means
+from covadjust.errors import InputError, check_choice, listed
+from covadjust.formula.design import Design
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.fit import Fit
 from covadjust.models.nested import check_fit
+from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.plots import distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.bootstrap import BootstrapOptions, plan_bootstrap
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
-from covadjust.resampling.schemes import PER_REPLICATE
+from covadjust.resampling.schemes import PER_REPLICATE, Seed
 from covadjust.results.result import Result, Summary, rows_note
 from covadjust.stepwise.paths import Procedure, full_candidate
-from covadjust.stepwise.selection import SELECTED, Names, Selection, describe, make_procedure, select
-from covadjust.study.exposure import exposure_terms
+from covadjust.stepwise.selection import Names, Selection, describe, make_procedure, select
+from covadjust.study.levels import exposure_levels, exposure_terms
 
 _MODELS = ("full", "selected", "refitted")  # selection repeated; and the data's own selected model held fixed
 _CONDITIONAL = {"logit": "cOR", "log": "cRR", "identity": "cRD"}
 
 
+class _ByOutcome:
+    """The default `strata`, which no column's name can be mistaken for."""
+
+    def __repr__(self) -> str:
+        return "BY_OUTCOME"
+
+
+BY_OUTCOME = _ByOutcome()
+
+
 @dataclass(frozen=True, eq=False)
 class _Statistic:
-    """The two estimands under the three models, then a flag for each term that was selected."""
+    """The estimands under the three models, then a flag for each term that was selected."""
 
+    design: Design
+    regression: Regression
     original: Estimate
-    standardizer: Standardizer
     procedure: Procedure
     chosen: list[int]  # the columns selected on the data
     contrast: Floats | None  # gives the conditional effect, where one number does
     is_ratio: bool
 
-    def _effects(self, solution: Estimate, columns: list[int], shares: Floats) -> list[float]:
-        self.standardizer.check_determined(solution.base.likelihood, shares, columns)
-        coefficients = np.zeros(len(self.original.coefficients))
-        coefficients[columns] = solution.coefficients
-        reference, exposed = self.standardizer.means(coefficients, shares)
+    def _effects(self, fitted: FittedRegression, population: Floats) -> list[float]:
+        reference, exposed = standardized_means(fitted, population)
         marginal = float(np.log(exposed / reference) if self.is_ratio else exposed - reference)
-        return [marginal] if self.contrast is None else [float(self.contrast @ coefficients), marginal]
+        return [marginal] if self.contrast is None else [float(self.contrast @ fitted.coefficients), marginal]
 
-    def values(self, full: Estimate, selected: list[int], shares: Floats) -> Floats:
+    def values(self, full: Estimate, selected: list[int], population: Floats) -> Floats:
         """From the full model's fit and the columns selected with it."""
         everything = list(range(len(full.coefficients)))
-        found = {tuple(everything): self._effects(full, everything, shares)}
+        by_columns = {tuple(everything): self._effects(FittedRegression(self.regression, full), population)}
         for columns in (selected, self.chosen):
-            if tuple(columns) not in found:
+            if tuple(columns) not in by_columns:
                 solution = estimate(full.model, full.base.likelihood.with_columns(columns))
-                found[tuple(columns)] = self._effects(solution, columns, shares)
+                fitted = FittedRegression(self.regression, solution, columns)
+                by_columns[tuple(columns)] = self._effects(fitted, population)
+        effects = np.array([by_columns[tuple(columns)] for columns in (everything, selected, self.chosen)])
         kept = set(selected)
-        flags = [not kept.isdisjoint(span) for span in self.standardizer.design.term_columns.values()]
-        effects = np.array([found[tuple(columns)] for columns in (everything, selected, self.chosen)])
+        flags = [not kept.isdisjoint(span) for span in self.design.term_columns.values()]
         return np.concatenate([effects.T.ravel(), flags])
 
     def __call__(self, rows: Ints) -> Floats:
-        full = refit_replicate(self.original, rows)
-        selected = self.procedure.run(full_candidate(self.standardizer.design, full))[1]
-        return self.values(full, selected, self.standardizer.population(rows))
+        likelihood = self.original.base.likelihood.resampled(rows)
+        can_start_warm = likelihood.full_rank and not self.original.base.separation
+        full = estimate(self.original.model, likelihood, self.original.base.beta if can_start_warm else None)
+        _, selected = self.procedure.run(full_candidate(self.design, full))
+        counts = np.bincount(rows, minlength=len(self.regression.y))
+        return self.values(full, selected, self.regression.weights * counts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,19 +88,24 @@ class SelectionBootstrap(Result):
     bootstrap: Bootstrap
     estimands: dict[str, bool]  # whether each is a ratio, and so a logarithm in `bootstrap`
     title: str
-    _coefficient: tuple[str, float] | None  # the one that is the conditional effect, and its multiplier
+    _coefficient: tuple[str, str, float] | None  # the conditional estimand, if one coefficient times a number is it
+
+    def _limits(self, estimand: str, model: str, alpha: float, method: str) -> tuple[Floats, str]:
+        """And their kind. A coefficient of a model that is taken as given has profile limits."""
+        is_ratio = self.estimands[estimand]
+        if model != "selected" and self._coefficient and self._coefficient[0] == estimand:
+            _, name, multiplier = self._coefficient
+            fit = self.selection.full if model == "full" else self.selection.fit
+            limits = np.sort(fit.conf_int(alpha, terms=name).to_numpy()[0] * multiplier)
+            return np.exp(limits) if is_ratio else limits, "profile"
+        position = self.bootstrap.names.index(f"{estimand} {model}")
+        return self.bootstrap.limits(alpha, method, [position], is_ratio)[0], "bootstrap"
 
     def _row(self, estimand: str, model: str, alpha: float, method: str) -> list[Any]:
-        j, is_log = self.bootstrap.names.index(f"{estimand} {model}"), self.estimands[estimand]
-        value, how = self.bootstrap.estimates[j], "bootstrap"
-        if model != "selected" and self._coefficient and estimand.startswith("c"):
-            (name, multiplier), fit = self._coefficient, self.selection.full if model == "full" else self.selection.fit
-            limits, how = np.sort(fit.conf_int(alpha, terms=name).to_numpy()[0] * multiplier), "profile"
-            limits = np.exp(limits) if is_log else limits
-        else:
-            limits = self.bootstrap.limits(alpha, method, [j], is_log)[0]
-        how = {"full": how, "selected": "bootstrap, selection repeated", "refitted": f"{how}, selection ignored"}[model]
-        return [np.exp(value) if is_log else value, *limits, how, model != "refitted"]
+        value = self.bootstrap.estimates[self.bootstrap.names.index(f"{estimand} {model}")]
+        limits, kind = self._limits(estimand, model, alpha, method)
+        remark = {"full": "", "selected": ", selection repeated", "refitted": ", selection ignored"}[model]
+        return [np.exp(value) if self.estimands[estimand] else value, *limits, kind + remark, model != "refitted"]
 
     def tidy(self, alpha: float = 0.05, method: str = "percentile", invalid: bool = False) -> pd.DataFrame:
         """Each estimand under the full and the selected model, with valid limits.
@@ -103,6 +122,10 @@ class SelectionBootstrap(Result):
         return pd.DataFrame(
             list(rows.values()), pd.Index(rows, name="estimand"), ["estimate", "lower", "upper", "interval", "valid"]
         )
+
+    def conf_int(self, alpha: float = 0.05, method: str = "percentile") -> pd.DataFrame:
+        """The limits `lower` and `upper` of `tidy()`."""
+        return self.tidy(alpha, method)[["lower", "upper"]]
 
     @property
     def stability(self) -> pd.DataFrame:
@@ -177,14 +200,17 @@ class SelectionBootstrap(Result):
         return distributions.histograms(draws, self.title, estimand, marks, self.estimands[estimand], ax=ax)
 
 
-def _conditional_contrast(standardizer: Standardizer, width: int) -> Floats | None:
+def _conditional_contrast(regression: Regression) -> Floats | None:
     """The exposure's effect on the linear predictor, if it is the same in every row."""
-    reference, exposed = standardizer.levels
-    change, contrast = exposed.change - reference.change, np.zeros(width)
+    reference, exposed = regression.levels
+    change = exposed.change - reference.change
+    is_constant = np.allclose(change, change[0], rtol=1e-9, atol=1e-12 * np.abs(change).max())
+    has_one_offset = np.all(exposed.offset_change == reference.offset_change)
+    if not (is_constant and has_one_offset and regression.family.link in _CONDITIONAL):
+        return None
+    contrast = np.zeros(regression.matrix.shape[1])
     contrast[exposed.columns] = change[0]
-    constant = np.allclose(change, change[0], rtol=1e-9, atol=1e-12 * np.abs(change).max())
-    same_offset = np.all(exposed.offset_change == reference.offset_change)
-    return contrast if constant and same_offset and standardizer.family.link in _CONDITIONAL else None
+    return contrast
 
 
 def bootstrap_selection(
@@ -199,7 +225,13 @@ def bootstrap_selection(
     passive: Names = None,
     direction: str = "backward",
     values: Sequence[Any] | None = None,
-    **options: Unpack[BootstrapOptions],
+    seed: Seed = PER_REPLICATE,
+    strata: Any = BY_OUTCOME,
+    cluster: Any = None,
+    indices: Any = None,
+    n_jobs: int = 1,
+    backend: str = "threads",
+    progress: bool | None = None,
 ) -> SelectionBootstrap:
     """Estimate an effect under the full model `fit` and after selection, repeating selection in each replicate.
 
@@ -215,35 +247,44 @@ def bootstrap_selection(
     {'cOR full': 4.48, 'cOR selected': 3.83, 'mRR full': 3.68, 'mRR selected': 3.24}
     """
     check_fit(fit)
-    check_keywords(options, BootstrapOptions)
     check_choice("direction", direction, ["backward"] if tau is not None else ["backward", "forward"])
-    if SELECTED in fit.notes:
+    if fit.selected:
         raise InputError("This fit was already selected, so the bootstrap would miss that. Pass the full model.")
-    design, standardizer = fit.design, Standardizer.of(fit, exposure, values)
-    if len(labels := standardizer.contrasts.levels) != 2:
+    design = fit.design
+    regression = Regression.of_fit(fit, exposure_levels(design, exposure, values))
+    contrasts = contrasts_of(regression)
+    labels = contrasts.levels
+    if len(labels) != 2:
         raise InputError(f"'{exposure}' has {len(labels)} levels. Name two to compare, as in values={labels[:2]}.")
     kept = [*exposure_terms(design, exposure), *listed(keep or ())]
     procedure = make_procedure(fit, kept, alpha, criterion, None, tau, passive, direction == "forward")
-    y = fit.response.y
-    events_first = (y == 0).astype(np.int64) if fit.family.is_binomial and not np.any(y % 1) else None
-    options.setdefault("seed", PER_REPLICATE)
-    plan = plan_bootstrap(design.source, design.rows, n_boot, options, events_first)
 
-    selection, is_ratio = select(fit, procedure), "RR" in standardizer.contrasts.measures
-    contrast, chosen = _conditional_contrast(standardizer, len(design.names)), design.columns_of(selection.selected)
-    estimands = {} if contrast is None else {_CONDITIONAL[fit.family.link]: fit.family.link != "identity"}
+    resampling = BootstrapOptions(
+        seed=seed, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
+    )
+    if not isinstance(strata, _ByOutcome):
+        resampling["strata"] = strata
+    is_binary = fit.family.is_binomial and not np.any(regression.y % 1)
+    events_first = (regression.y == 0).astype(np.int64) if is_binary else None
+    plan = plan_bootstrap(design.source, design.rows, n_boot, resampling, events_first)
+
+    selection = select(fit, procedure)
+    chosen = design.columns_of(selection.selected)
+    contrast = _conditional_contrast(regression)
+    estimands, coefficient = {}, None
+    if contrast is not None:
+        conditional = _CONDITIONAL[fit.family.link]
+        estimands[conditional] = fit.family.link != "identity"
+        columns = np.flatnonzero(contrast)
+        if len(columns) == 1:
+            coefficient = conditional, design.names[columns[0]], float(contrast[columns[0]])
+    is_ratio = "RR" in contrasts.measures
     estimands["mRR" if is_ratio else "mRD"] = is_ratio
-    statistic = _Statistic(fit.solution, standardizer, procedure, chosen, contrast, is_ratio)
-    names = [f"{estimand} {model}" for estimand in estimands for model in _MODELS] + [
-        f"in {t}" for t in design.term_columns
-    ]
-    replicates = run_bootstrap(
-        statistic, names, statistic.values(fit.solution, chosen, standardizer.population()), *plan
-    )
-    coefficient = None
-    if contrast is not None and len(used := np.flatnonzero(contrast)) == 1:
-        coefficient = design.names[used[0]], float(contrast[used[0]])
-    title = (
-        f"Effect of {exposure} = {labels[1]} against {labels[0]} on {design.response_name}, before and after selection"
-    )
+
+    statistic = _Statistic(design, regression, fit.solution, procedure, chosen, contrast, is_ratio)
+    names = [f"{estimand} {model}" for estimand in estimands for model in _MODELS]
+    names += [f"in {term}" for term in design.term_columns]
+    replicates = run_bootstrap(statistic, names, statistic.values(fit.solution, chosen, regression.weights), *plan)
+    comparison = f"{exposure} = {labels[1]} against {labels[0]} on {design.response_name}"
+    title = f"Effect of {comparison}, before and after selection"
     return SelectionBootstrap(selection, replicates, estimands, title, coefficient)

@@ -7,11 +7,11 @@ import numpy as np
 from covadjust.arrays import Floats, Ints
 from covadjust.kernels.bayes.trees import COUNT, CUTS, NODES, VARIABLE, Forest, probit_log_odds, sweep_trees
 from covadjust.mcmc.sampler import Chain
-from covadjust.study.cohort import Cohort
+from covadjust.study.study import Study
 
 
 @dataclass(frozen=True, eq=False)
-class ForestModel:
+class BartModel:
     """A state is each row's log odds. `scale` is the prior standard deviation of a row's probit."""
 
     bins: Ints
@@ -20,11 +20,11 @@ class ForestModel:
     scale: float
 
     @classmethod
-    def of(cls, cohort: Cohort, trees: int, scale: float) -> "ForestModel":
+    def of(cls, study: Study, trees: int, scale: float) -> "BartModel":
         """With cut points spaced evenly over each column's range. Constant columns are left out."""
-        (low, high, _), a = cohort.ranges, cohort.study.exposure.values
+        (low, high, _), a = study.covariates.ranges, study.exposure.values
         varying, parts = low < high, []
-        for part, x in cohort.blocks():
+        for part, x in study.covariates.blocks():
             kept = varying[part]
             places = (x[kept] - low[part][kept, None]) / (high - low)[part][kept, None] * (CUTS + 1)
             parts.append(np.clip(np.ceil(places - 1e-9) - 1, 0, CUTS).astype(np.uint8))

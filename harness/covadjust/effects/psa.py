@@ -7,22 +7,30 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.effects.contrasts import Effect
 from covadjust.effects.score_balance import ScoreBalance, score_balance
-from covadjust.effects.standardization import standardize
+from covadjust.effects.standardization import by_delta_method
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
 from covadjust.formula.plain import design_from_arrays
+from covadjust.inference.effect import Effect
+from covadjust.inference.uncertainty import Wald
 from covadjust.models.family import LOGISTIC, get_family
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import fit_glm, unchecked_glm
+from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.models.penalized import fit_penalized
-from covadjust.study.study import Covariates, Study, build_study
+from covadjust.study.levels import two_levels
+from covadjust.study.study import Study, build_study
 from covadjust.weighting.spline import quartile_knots, quintile_indicators, spline
+
+_EXPOSURE = 1  # its column in the outcome model
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class AdjustedEffect(Effect):
-    """The result of `psa`. `outcome_fit` has the columns (Intercept), exposure, and the score's terms."""
+class PsaEffect(Effect):
+    """The result of `psa`. A binary outcome also has the row `cOR`, the conditional odds ratio.
+
+    `outcome_fit` has the columns (Intercept), exposure, and the score's terms.
+    """
 
     study: Study
     exposure_fit: Fit
@@ -33,15 +41,7 @@ class AdjustedEffect(Effect):
     @property
     def log_odds(self) -> pd.Series:
         """Each row's propensity score, as log odds."""
-        return pd.Series(self._log_odds, self.study.design.index, name="log_odds", copy=True)
-
-    def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
-        """The standardised RD, RR and OR where they apply; for a binary outcome also the conditional `cOR`."""
-        table = super().tidy(alpha, method)
-        if self.study.family == "binomial":
-            row = self.outcome_fit.tidy(alpha, "wald", exponentiate=True).iloc[1]
-            table.loc["cOR"] = row * [1, row["estimate"], 1, 1, 1]
-        return table
+        return pd.Series(self._log_odds, self.study.index, name="log_odds", copy=True)
 
     def coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
         """The exposure's coefficient in the outcome model, then the exposure model's, with Wald limits."""
@@ -70,27 +70,47 @@ def _exposure_fit(study: Study) -> tuple[Fit, list[str]]:
     return fit_penalized(design, "firth"), [note]
 
 
-def adjust_for_score(study: Study, adjust: str) -> AdjustedEffect:
+def _outcome_fit(study: Study, terms: Floats, adjust: str) -> Fit:
+    """The outcome on the exposure and the score's terms."""
+    names = ["g2", "g3"] if adjust == "spline" else [f"stratum{j + 2}" for j in range(terms.shape[1])]
+    x = np.column_stack([np.ones(len(terms)), study.exposure.values, terms])
+    design = design_from_arrays(study.y, x, labels=("(Intercept)", "exposure", *names))
+    return fit_glm(design, get_family(study.family))
+
+
+def _with_conditional_odds_ratio(marginal: Wald, outcome_fit: Fit) -> Wald:
+    error = np.linalg.norm(outcome_fit.cov_factor[:, _EXPOSURE])
+    return replace(
+        marginal,
+        contrasts=replace(marginal.contrasts, others=("cOR",)),
+        values=np.append(marginal.values, outcome_fit.coefficients[_EXPOSURE]),
+        errors=np.append(marginal.errors, error),
+    )
+
+
+def adjust_for_score(study: Study, adjust: str) -> PsaEffect:
     """`psa` for a study."""
     check_choice("adjust", adjust, ["spline", "quintiles"])
-    study.require_binary_exposure("Adjustment for the propensity score")
-    a, (exposure_fit, notes) = study.exposure.values, _exposure_fit(study)
+    study.exposure.require_two_levels("Adjustment for the propensity score")
+    exposure_fit, exposure_notes = _exposure_fit(study)
     log_odds = exposure_fit.optimum.eta()
     knots = quartile_knots(log_odds) if adjust == "spline" else None
     terms = _score_terms(log_odds, knots)
-    names = ["g2", "g3"] if adjust == "spline" else [f"stratum{j + 2}" for j in range(terms.shape[1])]
-    x, labels = np.column_stack([np.ones(len(a)), a, terms]), ("(Intercept)", "exposure", *names)
-    outcome_fit = fit_glm(design_from_arrays(study.y, x, labels=labels), get_family(study.family))
-    effect = standardize(outcome_fit, "exposure")
-    how = "a natural spline in" if adjust == "spline" else f"{len(names) + 1} strata of"
-    notes.insert(0, f"Adjusted for {how} a logistic model's score, which the limits take as known.")
-    return AdjustedEffect(
-        f"PSA: effect of {study.comparison}",
-        replace(effect.contrasts, levels=study.exposure.levels),
-        effect.values,
-        effect.errors,
-        notes=(*notes, *outcome_fit.notes, *study.notes()),
+
+    outcome_fit, everyone = _outcome_fit(study, terms, adjust), np.ones(len(terms))
+    levels = two_levels(study.exposure.levels, study.exposure.values, np.array([_EXPOSURE]), everyone[:, None])
+    fitted = FittedRegression(Regression.of_fit(outcome_fit, levels), outcome_fit.solution)
+    uncertainty = by_delta_method(fitted, everyone, outcome_fit.cov_factor)
+    if study.family == "binomial":
+        uncertainty = _with_conditional_odds_ratio(uncertainty, outcome_fit)
+
+    how = "a natural spline in" if adjust == "spline" else f"{terms.shape[1] + 1} strata of"
+    note = f"Adjusted for {how} a logistic model's score, which the limits take as known."
+    return PsaEffect(
         estimator="PSA",
+        comparison=study.comparison,
+        uncertainty=uncertainty,
+        notes=(note, *exposure_notes, *outcome_fit.notes, *study.notes()),
         study=study,
         exposure_fit=exposure_fit,
         outcome_fit=outcome_fit,
@@ -100,8 +120,8 @@ def adjust_for_score(study: Study, adjust: str) -> AdjustedEffect:
 
 
 def psa(
-    data: Any, outcome: str, exposure: str, covariates: Covariates, adjust: str = "spline", family: str | None = None
-) -> AdjustedEffect:
+    data: Any, outcome: str, exposure: str, covariates: Any, adjust: str = "spline", family: str | None = None
+) -> PsaEffect:
     """Propensity score analysis: fit the score by maximum likelihood, then the outcome on the exposure and the score.
 
     `adjust` is "spline", a natural cubic spline in the score's log odds with knots at its quartiles, or "quintiles".

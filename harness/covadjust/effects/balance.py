@@ -3,21 +3,20 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from covadjust.diagnostics.differences import Balance, balance_table
-from covadjust.effects.equations import arm_weights, check_estimand
-from covadjust.effects.estimators import WeightedEffect, per_row
+from covadjust.effects.weighted import WeightedEffect
 from covadjust.errors import InputError
 from covadjust.formula.table import Table
-from covadjust.study.study import Covariates, build_study
+from covadjust.study.study import build_study, per_row
 from covadjust.weighting.scores import LogisticScores
+from covadjust.weighting.weights import check_estimand, observed_weights
 
 
 def balance(
     data: Any,
     exposure: str | None = None,
-    covariates: Covariates | None = None,
+    covariates: Any = None,
     weights: Any = None,
     estimand: str = "ATE",
 ) -> Balance:
@@ -41,17 +40,15 @@ def balance(
     if exposure is None or covariates is None:
         raise InputError("balance needs exposure and covariates, unless it is given a result of ipw, aipw or tmle.")
     table, estimand = Table(data), check_estimand(estimand)
-    if isinstance(weights, pd.Series) and table.index.is_unique and weights.index.isin(table.index).all():
-        weights = weights.reindex(table.index)  # such as a result's, which lack the incomplete rows
-    given = [] if weights is None else per_row(table, weights, "weights")
+    given = [] if weights is None else [per_row(table, weights, "weights")]
     study = build_study(table, None, exposure, covariates, also=given)
-    study.require_binary_exposure("balance")
+    study.exposure.require_two_levels("balance")
     a = study.exposure.values
-    w = (
-        given[0][study.design.rows]
-        if given
-        else arm_weights(estimand, a, LogisticScores(study, False).fit(np.ones(len(a))).comparable())[0]
-    )
+    if given:
+        w = given[0][study.rows]
+    else:
+        scores = LogisticScores(study, firth=False).fit(np.ones(len(a))).comparable()
+        w = observed_weights(estimand, a, scores)
     if not (np.isfinite(w).all() and w.min() >= 0 and w @ a > 0 and w @ (1 - a) > 0):
         raise InputError("weights must be finite and not negative, with some positive in each arm.")
     return balance_table(study, w, estimand)

@@ -1,0 +1,1 @@
+"""`effect`: any method by its name; and the table of methods behind it."""

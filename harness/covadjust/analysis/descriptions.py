@@ -1,0 +1,163 @@
+"""Each method in the words of a paper's methods section, from the options that were given and its result."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Options = Mapping[str, Any]
+
+_MODELS = {
+    "glm": "a generalised linear model of the {family} family, fitted by maximum likelihood",
+    "firth": "Firth's logistic regression (Firth 1993)",
+    "flic": "Firth's logistic regression with a corrected intercept (Firth 1993; Puhr et al. 2017)",
+    "flac": "Firth's logistic regression with an added covariate (Firth 1993; Puhr et al. 2017)",
+}
+_SCORES = {
+    "glm": "logistic regression on the covariates",
+    "firth": "Firth's logistic regression on the covariates (Firth 1993)",
+    "bac": "logistic regressions averaged over the covariate sets that BAC finds (Lefebvre et al. 2014)",
+}
+_DRAWN_SCORES = {
+    "horseshoe": "logistic regression with the horseshoe prior",
+    "student_t": "logistic regression with Student-t priors",
+    "bart": "Bayesian additive regression trees",
+}
+_POPULATIONS = {
+    "ATE": "all rows",
+    "ATT": "the exposed",
+    "ATC": "the unexposed",
+    "OVERLAP": "the overlap population, in which rows count by how evenly they could have had either exposure",
+}
+_BAC = (
+    "The effect was averaged over outcome models by Bayesian Adjustment for Confounding (BAC), which weights models by "
+    "BIC and favours covariates that predict the exposure by the prior odds ω (Wang et al. 2012; Lefebvre et al. 2014)."
+)
+
+
+def _population(options: Options) -> str:
+    estimand = options.get("estimand", "ATE").upper()
+    return _POPULATIONS["OVERLAP" if estimand == "ATO" else estimand]
+
+
+def _standardized(options: Options, model: str, family: str) -> str:
+    return (
+        f"The outcome was regressed on the exposure and the covariates by {_MODELS[model].format(family=family)}. Its "
+        f"predictions, with the exposure set to each level in turn, were averaged over {_population(options)} and "
+        "compared (Hernán and Robins 2020)."
+    )
+
+
+def standardize(options: Options, result: Any) -> str:
+    return _standardized(options, result.model, result.family)
+
+
+def selection(options: Options, result: Any) -> str:
+    fit = result.selection.full
+    how = "forward selection" if result.selection.procedure.forward else "backward elimination"
+    if "tau" in options:
+        how = "augmented backward elimination (Dunkler et al. 2014)"
+    return (
+        f"{_standardized(options, fit.model, fit.family.name)} Covariates were then chosen by {how}, with the exposure "
+        "always kept, and the selection was repeated in each bootstrap replicate. The full model's estimate is the one "
+        "to prefer (Luijken et al. 2022)."
+    )
+
+
+def bac(options: Options, result: Any) -> str:
+    return _BAC
+
+
+def omega(options: Options, result: Any) -> str:
+    return (
+        f"{_BAC} Values of ω were compared by the estimated mean squared error of their estimates (Lefebvre, Atherton "
+        "and Talbot 2014)."
+    )
+
+
+def strategies(options: Options, result: Any) -> str:
+    return (
+        f"{_BAC} It was set beside crude, fully adjusted and model-averaged outcome models, and beside weighted and "
+        "doubly robust estimators whose scores came from each of those."
+    )
+
+
+def weights(options: Options, result: Any) -> str:
+    source = options.get("propensity", "glm")
+    scores = _SCORES.get(source, f"the column {source}")
+    population = _population(options)
+    return f"Propensity scores came from {scores}, and gave weights that make each arm stand for {population}."
+
+
+def ipw(options: Options, result: Any) -> str:
+    return (
+        f"{weights(options, result)} The arms' weighted means were compared (Lunceford and Davidian 2004; Hernán and "
+        "Robins 2020)."
+    )
+
+
+def aipw(options: Options, result: Any) -> str:
+    return (
+        f"{weights(options, result)} The predictions of a generalised linear model of the outcome were corrected by "
+        "its weighted residuals, which is consistent if either model is right (Lunceford and Davidian 2004)."
+    )
+
+
+def tmle(options: Options, result: Any) -> str:
+    return (
+        f"{weights(options, result)} The predictions of a generalised linear model of the outcome were updated with "
+        "those weights by targeted maximum likelihood, which is consistent if either model is right (van der Laan and "
+        "Rubin 2006)."
+    )
+
+
+def score_draws(options: Options, result: Any) -> str:
+    model = _DRAWN_SCORES[options.get("model", "horseshoe")]
+    if "scores" in options:
+        model = "a model that was fitted elsewhere"
+    return f"Propensity scores were drawn from their posterior under {model} (Spertus and Normand 2017)."
+
+
+def _departures(options: Options) -> str:
+    """From the published weighting step."""
+    words = ""
+    if options.get("size") != "arm":
+        words += " Unlike in the source, each arm counted by its effective size."
+    if options.get("debias", True):
+        words += " A correction that is covadjust's own allowed for the imbalance left in the score."
+    return words
+
+
+def bayes_ipw(options: Options, result: Any) -> str:
+    which = "each draw" if options.get("integrate", True) else "the mean scores"
+    return (
+        f"{score_draws(options, result)} Weights from {which} made each arm stand for {_population(options)}, and each "
+        f"arm's mean outcome was drawn from its posterior given the weighted data.{_departures(options)}"
+    )
+
+
+def bayes_comparison(options: Options, result: Any) -> str:
+    return (
+        "The unadjusted, the inverse-probability-weighted (Lunceford and Davidian 2004) and the targeted maximum "
+        "likelihood estimate (van der Laan and Rubin 2006) were set beside weighting by posterior draws of the "
+        "propensity score under Student-t priors, the horseshoe prior and Bayesian additive regression trees (Spertus "
+        f"and Normand 2017). Weights made each arm stand for {_population(options)}.{_departures(options)}"
+    )
+
+
+def psa(options: Options, result: Any) -> str:
+    terms = "quintiles of" if options.get("adjust") == "quintiles" else "a natural cubic spline in"
+    return (
+        f"The outcome was regressed on the exposure and on {terms} the propensity score, which came from logistic "
+        "regression and was taken as known (McCandless et al. 2009)."
+    )
+
+
+def bpsa(options: Options, result: Any) -> str:
+    how = "which the outcome did not inform"
+    if options.get("feedback"):
+        how = "in one joint model"
+    elif options.get("debias", True):
+        how += ", with the effect's draws centred as at the mean score"
+    return (
+        "The outcome was regressed on the exposure and on a natural cubic spline in the propensity score, over the "
+        f"score's posterior, {how} (McCandless et al. 2009)."
+    )

@@ -1,0 +1,129 @@
+"""`effect`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from covadjust.analysis.methods import Method, check_options, find_methods
+from covadjust.errors import InputError
+from covadjust.formula.syntax import names_in, parse
+from covadjust.formula.table import Table, is_table
+from covadjust.inference.comparison import EffectComparison
+from covadjust.inference.effect import Effect
+from covadjust.resampling.schemes import Seed
+from covadjust.results.result import Result
+from covadjust.study.covariates import is_matrix
+from covadjust.study.terms import as_expression, covariate_formula
+
+
+def _side_by_side(results: dict[str, Result]) -> EffectComparison:
+    effects = {}
+    for name, result in results.items():
+        if not isinstance(result, Effect):
+            raise InputError(f"With these options {name} gives several estimates. Run it alone.")
+        effects[name] = result
+    comparison = next(iter(effects.values())).comparison
+    return EffectComparison(f"Effect of {comparison}", tuple(effects), effects, ())
+
+
+def _without_outcome(table: Table, outcome: str, exposure: str, covariates: Any) -> Any:
+    """The covariates for a method that is not told the outcome, so that a dot does not take it for one of them."""
+    if is_matrix(covariates) or is_table(covariates):
+        return covariates
+    roles = [parse(as_expression(role, table, "The column")) for role in (outcome, exposure)]
+    taken = {name for node in roles for name in names_in(node)}
+    return covariate_formula(covariates, table, taken).removeprefix("~ ")
+
+
+def run_methods(
+    methods: list[Method], data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
+) -> Result:
+    """One method's result, or those of several side by side."""
+    for method in methods:
+        if outcome is None and method.outcomes:
+            raise InputError(f"The method {method.name} needs an outcome. Name its column.")
+    if outcome is not None and not methods[0].outcomes:
+        covariates = _without_outcome(Table(data), outcome, exposure, covariates)
+    results = {method.name: method.run(data, outcome, exposure, covariates, options) for method in methods}
+    return results[methods[0].name] if len(methods) == 1 else _side_by_side(results)
+
+
+def effect(
+    data: Any,
+    outcome: str | None,
+    exposure: str,
+    covariates: Any,
+    method: str | Sequence[str] = "standardize",
+    *,
+    estimand: str | None = None,
+    family: str | None = None,
+    model: str | None = None,
+    values: Sequence[Any] | None = None,
+    outcome_covariates: Any = None,
+    by_arm: bool | None = None,
+    keep: Any = None,
+    criterion: str | None = None,
+    stay: float | None = None,
+    tau: float | None = None,
+    passive: Any = None,
+    omega: float | Sequence[float] | None = None,
+    min_size: int | None = None,
+    max_size: int | None = None,
+    search: str | None = None,
+    repeats: int | None = None,
+    redo_posterior: bool | None = None,
+    propensity: Any = None,
+    weights: Any = None,
+    trim: float | tuple[float, float] | None = None,
+    truncate: float | tuple[float, float] | None = None,
+    target_weights: bool | None = None,
+    prior_scale: float | None = None,
+    trees: int | None = None,
+    scores: Any = None,
+    integrate: bool | None = None,
+    size: str | None = None,
+    debias: bool | None = None,
+    adjust: str | None = None,
+    feedback: bool | None = None,
+    prior: str | None = None,
+    rescale: bool | None = None,
+    chains: int | None = None,
+    draws: int | None = None,
+    warmup: int | None = None,
+    thin: int | None = None,
+    variance: str | None = None,
+    cluster: Any = None,
+    n_boot: int | None = None,
+    strata: Any = None,
+    indices: Any = None,
+    seed: Seed = None,
+    n_jobs: int | None = None,
+    backend: str | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """Estimate an exposure's effect on an outcome, adjusted for covariates: what `covadjust effect` does.
+
+    `method` is "standardize", "backward", "forward", "bac", "omega", "strategies", "ipw", "aipw", "tmle", "balance",
+    "scores", "bayes-ipw", "comparison", "psa" or "bpsa". The result is that of the method's own function, which is an
+    `Effect` for those that give one estimate. A list of such methods gives an `EffectComparison`.
+
+    The default fits `outcome ~ exposure + covariates`, by the `model` "flic" if the outcome is binary and else by
+    "glm", and averages its predictions as `standardize` does; in R that is `glm` and
+    `marginaleffects::avg_comparisons`. Hernan and Robins (2020, chapter 13).
+
+    An option that is None has the method's own default, and one that no chosen method takes is an error. Options have
+    the names that the methods' functions give them, except `stay` (selection's `alpha`), `keep` (BAC's `forced`),
+    `search` (BAC's `method`) and `criterion` (also `choose_omega`'s `by`).
+
+    >>> import covadjust as ca
+    >>> data, covariates = ca.load_nhefs(), ["sex", "ns(age, 3)", "smokeyrs"]
+    >>> ca.effect(data, "death", "qsmk", covariates).tidy().index.tolist()
+    ['RD', 'RR', 'OR']
+    >>> ca.effect(data, "death", "qsmk", covariates, method=["standardize", "ipw"]).tidy().index.tolist()
+    ['standardize', 'ipw']
+    """
+    arguments = dict(locals())
+    roles = ("data", "outcome", "exposure", "covariates", "method")
+    options = {name: value for name, value in arguments.items() if name not in roles and value is not None}
+    methods = find_methods(method)
+    check_options(methods, options)
+    return run_methods(methods, data, outcome, exposure, covariates, options)

@@ -1,0 +1,171 @@
+"""The table of methods. `effect`, the command, the report and the docs' table of methods all read it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+from covadjust.analysis import descriptions
+from covadjust.errors import InputError, check_choice, listed
+
+_ROLES = ("data", "outcome", "exposure", "covariates")
+_HARMLESS = ("seed", "n_jobs", "backend", "progress")  # a method that has no use for these ignores them
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """An estimator. Its options are the arguments of its function, which is imported when it is first needed."""
+
+    name: str
+    location: str  # of the function, under the package
+    describe: Callable[[descriptions.Options, Any], str]
+    exposures: tuple[str, ...] = ("two levels",)
+    outcomes: tuple[str, ...] = ("continuous", "binary", "count")  # none, if it never looks at the outcome
+    estimands: tuple[str, ...] = ("ATE",)
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the function's arguments, by their options' names
+    fixed: Mapping[str, Any] = field(default_factory=dict)  # arguments that are no options
+    implied: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # further arguments that an option sets
+    bootstrap_intervals: bool = False  # whether its tables offer a choice among the bootstrap's intervals
+    single_effect: bool = True  # whether the result is one `Effect`, which can be set beside others
+    seeded: bool = False  # whether the default seed is a fixed one
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        """Of the data, the outcome if it has one, the exposure and the covariates."""
+        module, _, name = self.location.rpartition(".")
+        return getattr(import_module(f"covadjust.{module}"), name)
+
+    @cached_property
+    def options(self) -> frozenset[str]:
+        """By the names that `effect` and the command give them."""
+        arguments = set(inspect.signature(self.function).parameters)
+        return frozenset(arguments.difference(_ROLES, self.fixed, self.renamed.values()).union(self.renamed))
+
+    def run(self, data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]) -> Any:
+        """With those of the options that it takes."""
+        arguments = dict(self.fixed)
+        for name in self.options.intersection(options):
+            arguments[self.renamed.get(name, name)] = options[name]
+            arguments |= self.implied.get(name, {})
+        roles = (outcome, exposure) if self.outcomes else (exposure,)
+        return self.function(data, *roles, covariates, **arguments)
+
+
+_THREE = ("ATE", "ATT", "ATC")
+_FOUR = (*_THREE, "overlap")
+_ANY_EXPOSURE = ("two levels", "more levels", "dose")
+_BAC_NAMES = {"keep": "forced", "search": "method"}
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method(
+            "standardize",
+            "effects.outcome_regression.standardize_data",
+            descriptions.standardize,
+            exposures=_ANY_EXPOSURE,
+            estimands=_THREE,
+            bootstrap_intervals=True,
+        ),
+        Method(
+            "backward",
+            "effects.outcome_regression.select_on_data",
+            descriptions.selection,
+            exposures=_ANY_EXPOSURE,
+            fixed={"direction": "backward"},
+            single_effect=False,
+            bootstrap_intervals=True,
+            seeded=True,
+        ),
+        Method(
+            "forward",
+            "effects.outcome_regression.select_on_data",
+            descriptions.selection,
+            exposures=_ANY_EXPOSURE,
+            fixed={"direction": "forward", "tau": None, "passive": None},
+            single_effect=False,
+            bootstrap_intervals=True,
+            seeded=True,
+        ),
+        Method("bac", "averaging.bac.bac", descriptions.bac, exposures=("two levels", "dose"), renamed=_BAC_NAMES),
+        Method(
+            "omega",
+            "averaging.omega.choose_omega",
+            descriptions.omega,
+            exposures=("two levels", "dose"),
+            renamed=_BAC_NAMES | {"criterion": "by", "repeats": "repeats", "n_boot": "repeats"},
+            implied={"n_boot": {"by": "bootstrap"}},
+            single_effect=False,
+        ),
+        Method(
+            "strategies",
+            "effects.bac_strategies.bac_strategies",
+            descriptions.strategies,
+            renamed=_BAC_NAMES,
+            single_effect=False,
+        ),
+        Method("ipw", "effects.ipw.ipw", descriptions.ipw, estimands=_FOUR, bootstrap_intervals=True),
+        Method("aipw", "effects.aipw.aipw", descriptions.aipw, estimands=_THREE, bootstrap_intervals=True),
+        Method("tmle", "effects.tmle.tmle", descriptions.tmle, estimands=_THREE, bootstrap_intervals=True),
+        Method(
+            "balance",
+            "effects.balance.balance",
+            descriptions.weights,
+            outcomes=(),
+            estimands=_FOUR,
+            single_effect=False,
+        ),
+        Method(
+            "scores",
+            "weighting.bayesian.bayes_propensity",
+            descriptions.score_draws,
+            outcomes=(),
+            estimands=(),
+            single_effect=False,
+        ),
+        Method("bayes-ipw", "effects.bayes_ipw.bayes_ipw", descriptions.bayes_ipw, estimands=_FOUR),
+        Method(
+            "comparison",
+            "effects.bayes_comparison.bayes_comparison",
+            descriptions.bayes_comparison,
+            estimands=_FOUR,
+            single_effect=False,
+        ),
+        Method("psa", "effects.psa.psa", descriptions.psa),
+        Method("bpsa", "effects.bpsa.bpsa", descriptions.bpsa, outcomes=("continuous", "binary")),
+    )
+}
+
+
+def find_methods(names: Any) -> list[Method]:
+    """By one name or several, in any letter case, with - or _."""
+    found = {}
+    for given in listed(names):
+        name = given.lower().replace("_", "-") if isinstance(given, str) else given
+        check_choice("method", name, METHODS)
+        found[name] = METHODS[name]
+    if not found:
+        raise InputError("method is an empty list. Name one or more, such as ['standardize', 'ipw'].")
+    return list(found.values())
+
+
+def check_options(methods: list[Method], options: Mapping[str, Any], spell: Callable[[str], str] = str) -> None:
+    """Refuse an option that none of the methods takes. `spell` gives an option's name as the user writes it."""
+    for name in sorted(options):
+        if name in _HARMLESS or any(name in method.options for method in methods):
+            continue
+        chosen = ", ".join(method.name for method in methods)
+        takers = ", ".join(method.name for method in METHODS.values() if name in method.options)
+        raise InputError(f"{spell(name)} does not apply to {spell('method')} {chosen}, only to {takers}.")
+    if len(methods) == 1:
+        return
+    for method in methods:
+        if not method.single_effect:
+            raise InputError(f"{method.name} gives no single effect to set beside others. Run it alone.")
+        # Rows side by side must answer one question, on one model of the sampling.
+        for name in ("estimand", "values", "cluster"):
+            is_default = name == "estimand" and str(options.get(name)).upper() == "ATE"
+            if name in options and name not in method.options and not is_default:
+                raise InputError(f"{method.name} does not take {spell(name)}, so it would not compare. Leave it out.")

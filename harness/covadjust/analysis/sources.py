@@ -1,0 +1,39 @@
+"""The papers that the descriptions of the methods cite, by the words that cite them."""
+
+SOURCES = {
+    "Austin and Stuart 2015": "Austin PC, Stuart EA (2015). Moving towards best practice when using inverse "
+    "probability of treatment weighting (IPTW) using the propensity score to estimate causal treatment effects in "
+    "observational studies. Statistics in Medicine 34: 3661-3679.",
+    "Dunkler et al. 2014": "Dunkler D, Plischke M, Leffondré K, Heinze G (2014). Augmented backward elimination: a "
+    "pragmatic and purposeful way to develop statistical models. PLoS ONE 9: e113677.",
+    "Firth 1993": "Firth D (1993). Bias reduction of maximum likelihood estimates. Biometrika 80: 27-38.",
+    "Hernán and Robins 2020": "Hernán MA, Robins JM (2020). Causal Inference: What If. Chapman & Hall/CRC.",
+    "Lefebvre, Atherton and Talbot 2014": "Lefebvre G, Atherton J, Talbot D (2014). The effect of the prior "
+    "distribution in the Bayesian Adjustment for Confounding algorithm. Computational Statistics & Data Analysis 70: "
+    "227-240.",
+    "Lefebvre et al. 2014": "Lefebvre G, et al. (2014). Extending the Bayesian Adjustment for Confounding algorithm to "
+    "binary treatment covariates to estimate the effect of smoking on carotid intima-media thickness: the "
+    "Multi-Ethnic Study of Atherosclerosis. Statistics in Medicine 33.",
+    "Luijken et al. 2022": "Luijken K, Groenwold RHH, van Smeden M, Strohmaier S, Heinze G (2022; in print 2024). A "
+    "comparison of full model specification and backward elimination of potential confounders when estimating "
+    "marginal and conditional causal effects on binary outcomes from observational data. Biometrical Journal 66: "
+    "2100237.",
+    "Lunceford and Davidian 2004": "Lunceford JK, Davidian M (2004). Stratification and weighting via the propensity "
+    "score in estimation of causal treatment effects: a comparative study. Statistics in Medicine 23: 2937-2960.",
+    "McCandless et al. 2009": "McCandless LC, Gustafson P, Austin PC, Levy AR (2009). Covariate balance in a Bayesian "
+    "propensity score analysis of beta blocker therapy in heart failure patients. Epidemiologic Perspectives & "
+    "Innovations 6.",
+    "Puhr et al. 2017": "Puhr R, Heinze G, Nold M, Lusa L, Geroldinger A (2017). Firth's logistic regression with rare "
+    "events: accurate effect estimates and predictions? Statistics in Medicine 36: 2302-2317.",
+    "Spertus and Normand 2017": "Spertus J, Normand S-L (2017). Bayesian causal inference in high dimensional data "
+    "settings. Slides, AcademyHealth.",
+    "van der Laan and Rubin 2006": "van der Laan MJ, Rubin D (2006). Targeted maximum likelihood learning. "
+    "International Journal of Biostatistics 2(1).",
+    "Wang et al. 2012": "Wang C, Parmigiani G, Dominici F (2012). Bayesian effect estimation accounting for adjustment "
+    "uncertainty. Biometrics 68: 661-671.",
+}
+
+
+def cited_in(paragraphs: list[str]) -> list[str]:
+    """The full references of those that some text cites."""
+    return [source for citation, source in SOURCES.items() if any(citation in text for text in paragraphs)]

@@ -1,0 +1,74 @@
+"""`aipw`: augmented inverse probability weighting."""
+
+from typing import Any
+
+from covadjust.arrays import Floats
+from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
+from covadjust.models.outcome import Regression
+from covadjust.resampling.bootstrap import BootstrapOptions
+from covadjust.resampling.schemes import Seed
+from covadjust.study.terms import Covariates
+from covadjust.weighting.weights import check_estimand
+
+
+def augmented_mean(t: Floats, w: Floats, y: Floats, m: Floats) -> float:
+    """The doubly robust mean of one arm: that of the predictions `m` in the target `t`, plus weighted residuals."""
+    return float((t @ m + w @ (y - m)) / t.sum())
+
+
+def _arm_mean(arm: Arm) -> ArmMean:
+    assert arm.predictions is not None
+    weights = arm.weights
+    return ArmMean(
+        mean=augmented_mean(arm.target, weights, arm.y, arm.predictions),
+        population=arm.target,
+        predictions=arm.predictions,
+        by_weight=arm.counts * (arm.y - arm.predictions),
+        by_prediction=arm.target - weights,
+    )
+
+
+def aipw(
+    data: Any,
+    outcome: str,
+    exposure: str,
+    covariates: Any,
+    *,
+    estimand: str = "ATE",
+    propensity: Any = "glm",
+    family: str | None = None,
+    outcome_covariates: Covariates | None = None,
+    by_arm: bool = False,
+    trim: float | tuple[float, float] | None = None,
+    truncate: float | tuple[float, float] | None = None,
+    variance: str = "stacked",
+    cluster: Any = None,
+    n_boot: int | None = None,
+    seed: Seed = None,
+    strata: Any = None,
+    indices: Any = None,
+    n_jobs: int = 1,
+    backend: str = "threads",
+    progress: bool | None = None,
+) -> WeightedEffect:
+    """Augmented IPW: standardisation plus weighted residuals, consistent if either of its two models is right.
+
+    It takes the options of `ipw`, except overlap weights. The outcome model is a glm on the exposure and
+    `outcome_covariates`, by default `covariates`; with `by_arm=True` each arm has its own. This is the doubly robust
+    estimator of Lefebvre et al. (2014). Robins, Rotnitzky and Zhao (1994).
+
+    >>> import covadjust as ca
+    >>> ca.aipw(ca.load_nhefs(), "death", "qsmk", ["sex", "age", "smokeyrs"]).tidy().index.tolist()
+    ['RD', 'RR', 'OR']
+    """
+    estimand = check_estimand(estimand, ("ATE", "ATT", "ATC"))
+    study, scores = study_and_scores(
+        "aipw", data, outcome, exposure, covariates, family, outcome_covariates, propensity, seed
+    )
+    model = Regression.of_study(study, study.outcome_design.matrix, by_arm)
+    resampling = BootstrapOptions(
+        seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
+    )
+    return weighted_effect(
+        "Augmented IPW", study, _arm_mean, model, scores, estimand, trim, truncate, variance, n_boot, resampling
+    )

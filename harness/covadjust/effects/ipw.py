@@ -1,0 +1,73 @@
+"""`ipw`: inverse probability weighting."""
+
+from typing import Any
+
+from covadjust.arrays import Floats
+from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
+from covadjust.resampling.bootstrap import BootstrapOptions
+from covadjust.resampling.schemes import Seed
+from covadjust.weighting.weights import check_estimand
+
+NAME = "Inverse probability weighting"
+
+
+def weighted_mean(w: Floats, y: Floats) -> float:
+    """The normalised (Hajek) mean of one arm."""
+    return float(w @ y / w.sum())
+
+
+def hajek_mean(arm: Arm) -> ArmMean:
+    """The root of sum(w (y - mean))."""
+    weights = arm.weights
+    mean = weighted_mean(weights, arm.y)
+    return ArmMean(mean, weights, predictions=mean, by_weight=arm.counts * (arm.y - mean), by_prediction=None)
+
+
+def ipw(
+    data: Any,
+    outcome: str,
+    exposure: str,
+    covariates: Any,
+    *,
+    estimand: str = "ATE",
+    propensity: Any = "glm",
+    family: str | None = None,
+    trim: float | tuple[float, float] | None = None,
+    truncate: float | tuple[float, float] | None = None,
+    variance: str = "stacked",
+    cluster: Any = None,
+    n_boot: int | None = None,
+    seed: Seed = None,
+    strata: Any = None,
+    indices: Any = None,
+    n_jobs: int = 1,
+    backend: str = "threads",
+    progress: bool | None = None,
+) -> WeightedEffect:
+    """The difference and ratios of the arms' means, weighted by the inverse probability of exposure.
+
+    Weights are normalised within each arm, as by R's `survey::svyglm(outcome ~ exposure)`. `covariates` are columns
+    or formula terms, or a matrix of numbers. Hernan and Robins (2020, chapter 12); Lunceford and Davidian (2004).
+
+    - `estimand`: "ATE", "ATT", "ATC" or "overlap".
+    - `propensity`: "glm", "firth", "bac", or your own scores as a column's name or values.
+    - `family`: "gaussian", "binomial" or "poisson"; by default as in `bac`. It decides which ratios are given.
+    - `trim` drops rows with scores outside (t, 1 - t) or (low, high), and refits. `truncate` moves such scores
+      to the bounds. Neither is done unless asked for.
+    - `variance`: "stacked" allows for the estimated models; "plain" takes them as known.
+    - `cluster`, for any variance or the bootstrap. `n_boot`, with the options of `bootstrap`, gives bootstrap
+      limits; it is 500 by default with propensity="bac".
+
+    >>> import covadjust as ca
+    >>> result = ca.ipw(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "race", "ns(age, 3)", "wt71"])
+    >>> result.tidy().index.tolist(), result.overlap["n"].tolist()
+    (['RD'], [1163, 403])
+    """
+    estimand = check_estimand(estimand)
+    study, scores = study_and_scores("ipw", data, outcome, exposure, covariates, family, None, propensity, seed)
+    resampling = BootstrapOptions(
+        seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
+    )
+    return weighted_effect(
+        NAME, study, hajek_mean, None, scores, estimand, trim, truncate, variance, n_boot, resampling
+    )

@@ -1,0 +1,53 @@
+"""Several estimators of one effect, side by side."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from covadjust.errors import Warned, check_choice
+from covadjust.inference.effect import Effect
+from covadjust.plots.canvas import Axes
+from covadjust.plots.intervals import measure_forest
+from covadjust.results.result import Result, Summary
+
+_COLUMNS = ["estimate", "se", "lower", "upper"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EffectComparison(Result):
+    """`results` holds the result of each of the `estimators` that has one."""
+
+    title: str
+    estimators: tuple[str, ...]
+    results: Mapping[str, Effect]
+    notes: tuple[str, ...]
+
+    def tidy(self, alpha: float = 0.05, measure: str = "RD") -> pd.DataFrame:
+        """A row for each estimator, of "RD", "RR" or "OR". One without an answer has NaN."""
+        quantities = {name: result.contrasts.quantities for name, result in self.results.items()}
+        offered = dict.fromkeys(one.measure for own in quantities.values() for one in own if one.measure != "mean")
+        check_choice("measure", measure, offered)
+        rows = {}
+        for name in self.estimators:
+            wanted = [quantity for quantity in quantities.get(name, ()) if quantity.measure == measure]
+            if not wanted:
+                rows[name] = pd.Series(index=_COLUMNS, dtype=float)
+            for quantity in wanted:
+                rows[f"{name} {quantity.level}".strip()] = self.results[name].tidy(alpha).loc[quantity.label, _COLUMNS]
+        return pd.DataFrame(rows).T.rename_axis("estimator")
+
+    def conf_int(self, alpha: float = 0.05, measure: str = "RD") -> pd.DataFrame:
+        """The limits `lower` and `upper` of `tidy()`."""
+        return self.tidy(alpha, measure)[["lower", "upper"]]
+
+    def summary(self, alpha: float = 0.05, measure: str = "RD") -> Summary:
+        """`tidy()` with what casts doubt on any row."""
+        notes = [f"Rows give the {measure} with {100 * (1 - alpha):g}% limits.", *self.notes]
+        for name, result in self.results.items():
+            notes += [f"{name}: {note}" for note in result.notes if isinstance(note, Warned)]
+        return Summary(self.title, self.tidy(alpha, measure), tuple(notes))
+
+    def plot(self, alpha: float = 0.05, measure: str = "RD", ax: Axes | None = None) -> Axes:
+        """A forest plot of `tidy()`."""
+        return measure_forest(self.tidy(alpha, measure), measure, self.title, alpha, ax)

@@ -1,0 +1,103 @@
+"""`Effect`: what every estimator of a causal effect returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.inference.contrasts import Contrasts
+from covadjust.inference.uncertainty import Replicates, Uncertainty, as_reported
+from covadjust.plots.canvas import Axes
+from covadjust.plots.intervals import estimators
+from covadjust.resampling.replicates import Bootstrap
+from covadjust.results.result import Result, Summary, table_of
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Effect(Result):
+    """Effects of an exposure. A ratio's `se` is the ratio times the standard error of its logarithm."""
+
+    estimator: str  # its name in titles and plots
+    comparison: str  # what is compared with what
+    uncertainty: Uncertainty
+    notes: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        """The estimator and the comparison."""
+        return f"{self.estimator}: effect of {self.comparison}"
+
+    @property
+    def contrasts(self) -> Contrasts:
+        """The levels and the measures; its `quantities` label `values` and `errors`."""
+        return self.uncertainty.contrasts
+
+    @property
+    def values(self) -> Floats:
+        """The means, then the contrasts, with ratios as logarithms."""
+        return self.uncertainty.values
+
+    @property
+    def errors(self) -> Floats:
+        """The standard errors of `values`."""
+        return self.uncertainty.errors
+
+    @property
+    def variance(self) -> str:
+        """Where the errors come from, in words."""
+        return self.uncertainty.source
+
+    @property
+    def bootstrap(self) -> Bootstrap | None:
+        """The replicates, if there are any."""
+        return self.uncertainty.bootstrap if isinstance(self.uncertainty, Replicates) else None
+
+    def _columns(self, positions: range, alpha: float, method: str | None) -> dict[str, Floats]:
+        is_ratio = self.contrasts.is_ratio[positions]
+        estimates = as_reported(self.values[positions], is_ratio)
+        with np.errstate(invalid="ignore"):
+            errors = self.errors[positions] * np.where(is_ratio, estimates, 1)
+        lower, upper = self.uncertainty.limits(positions, alpha, method).reshape(-1, 2).T
+        return {"estimate": estimates, "se": errors, "lower": lower, "upper": upper}
+
+    def means(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+        """The mean potential outcome (the marginal risk) at each level of the exposure."""
+        levels = self.contrasts.levels
+        return table_of(self._columns(range(len(levels)), alpha, method), pd.Index(levels, dtype=object, name="level"))
+
+    def _table(self, alpha: float, method: str | None) -> dict[str, Floats]:
+        """The columns of `tidy()`."""
+        positions = range(len(self.contrasts.levels), len(self.values))
+        columns = self._columns(positions, alpha, method)
+        p_values = self.uncertainty.p_values(positions)
+        return columns if p_values is None else columns | {"p": p_values}
+
+    def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+        """Rows RD (a difference of means), and the ratios that apply. `method` is as for `Bootstrap.conf_int`."""
+        labels = [quantity.label for quantity in self.contrasts.quantities[len(self.contrasts.levels) :]]
+        return table_of(self._table(alpha, method), pd.Index(labels, dtype=object, name="measure"))
+
+    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+        """The limits `lower` and `upper` of `tidy()`."""
+        return self.tidy(alpha, method)[["lower", "upper"]]
+
+    def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
+        """`tidy()` with the means and the notes."""
+        means = [f"{self.values[j]:.5g} at {level}" for j, level in enumerate(self.contrasts.levels)]
+        notes = [f"Mean outcome: {', '.join(means)}."] if means else []
+        notes += [*self.uncertainty.notes(alpha, method), *filter(None, self.notes)]
+        return Summary(self.title, self.tidy(alpha, method), tuple(notes))
+
+    def plot(
+        self,
+        measure: str | None = None,
+        others: Mapping[str, Result] | None = None,
+        alpha: float = 0.05,
+        method: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest plot of "RD" (the default), "RR" or "OR", above that of any `others`, which are results by name."""
+        own = {self.estimator: self.tidy(alpha, method)}
+        return estimators(own, others, measure, f"Effect of {self.comparison}", alpha, ax)

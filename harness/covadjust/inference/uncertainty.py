@@ -1,0 +1,124 @@
+"""The kinds of uncertainty that an effect can have: a standard error, replicates, or posterior draws."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from covadjust.arrays import Bools, Floats, Ints
+from covadjust.errors import InputError, check_fraction
+from covadjust.inference.contrasts import Contrasts
+from covadjust.resampling.replicates import Bootstrap
+from covadjust.results.distributions import critical_value, two_sided_p
+from covadjust.results.sandwich import cluster_sums
+
+
+def as_reported(values: Floats, is_ratio: Bools) -> Floats:
+    """Logarithms of ratios as the ratios. The quantities run along the first axis."""
+    reported = np.array(values, dtype=float)
+    with np.errstate(over="ignore"):
+        reported[is_ratio] = np.exp(reported[is_ratio])
+    return reported
+
+
+def refuse_method(method: str | None) -> None:
+    """Only a bootstrap has several kinds of interval."""
+    if method is not None:
+        raise InputError("method chooses among bootstrap intervals. Pass n_boot to get those.")
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty(ABC):
+    """The `values` of the quantities of some `contrasts`, and their standard `errors`. Ratios are logarithms."""
+
+    contrasts: Contrasts
+    values: Floats
+    errors: Floats
+    source: str  # of the errors, in words
+
+    @abstractmethod
+    def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
+        """Of some quantities, (quantities, 2), with ratios as ratios."""
+
+    @abstractmethod
+    def notes(self, alpha: float, method: str | None) -> list[str]:
+        """How the limits were found."""
+
+    def p_values(self, positions: range) -> Floats | None:
+        """Against no effect, if this kind has any."""
+        with np.errstate(all="ignore"):
+            return two_sided_p(self.values[positions] / self.errors[positions])
+
+
+@dataclass(frozen=True, eq=False)
+class Wald(Uncertainty):
+    """Normal limits from standard errors."""
+
+    @classmethod
+    def by_delta_method(cls, contrasts: Contrasts, means: Floats, factor: Floats, source: str) -> "Wald":
+        """For means with the covariance factor' factor."""
+        errors = np.linalg.norm(contrasts.linearised(means, factor), axis=0)
+        return cls(contrasts, contrasts.values(means), errors, source)
+
+    @classmethod
+    def from_influence(
+        cls, contrasts: Contrasts, means: Floats, influence: Floats, clusters: Ints | None, source: str
+    ) -> "Wald":
+        """From each row's influence on the means, (n, levels), with no correction for small samples."""
+        if clusters is not None:
+            influence = cluster_sums(influence, clusters)
+            source += ", by cluster"
+        return cls.by_delta_method(contrasts, means, influence, source)
+
+    def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
+        refuse_method(method)
+        margins = np.outer(self.errors[positions], [-1, 1]) * critical_value(alpha)
+        with np.errstate(invalid="ignore"):
+            return as_reported(self.values[positions, None] + margins, self.contrasts.is_ratio[positions])
+
+    def notes(self, alpha: float, method: str | None) -> list[str]:
+        return [f"Limits are {100 * (1 - alpha):g}%, by {self.source}."]
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates(Uncertainty):
+    """Limits from a bootstrap of the whole estimator."""
+
+    bootstrap: Bootstrap
+
+    @classmethod
+    def of(cls, contrasts: Contrasts, bootstrap: Bootstrap) -> "Replicates":
+        """For a bootstrap of the contrasts' quantities."""
+        return cls(contrasts, bootstrap.estimates, bootstrap.errors, "the bootstrap", bootstrap)
+
+    def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.bootstrap.limits(alpha, method or "percentile", positions, self.contrasts.is_ratio[positions])
+
+    def notes(self, alpha: float, method: str | None) -> list[str]:
+        level = f"Limits are {100 * (1 - alpha):g}%, by the {method or 'percentile'} bootstrap."
+        return [level, *self.bootstrap.notes()]
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorDraws(Uncertainty):
+    """Central credible limits. The values are posterior means, so a ratio's estimate is its geometric mean."""
+
+    draws: Floats  # (draws, quantities)
+
+    @classmethod
+    def of(cls, contrasts: Contrasts, draws: Floats) -> "PosteriorDraws":
+        """For draws of the contrasts' quantities."""
+        return cls(contrasts, draws.mean(axis=0), draws.std(axis=0, ddof=1), "the posterior", draws)
+
+    def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
+        refuse_method(method)
+        check_fraction("alpha", alpha)
+        quantiles = np.quantile(self.draws[:, positions], [alpha / 2, 1 - alpha / 2], axis=0)
+        return as_reported(quantiles.T, self.contrasts.is_ratio[positions])
+
+    def p_values(self, positions: range) -> None:
+        return None
+
+    def notes(self, alpha: float, method: str | None) -> list[str]:
+        return [f"Limits are {100 * (1 - alpha):g}% credible limits."]

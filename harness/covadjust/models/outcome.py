@@ -1,0 +1,146 @@
+"""`Model`: what an estimator needs of a model of the outcome. A regression is one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from covadjust.arrays import Bools, Floats
+from covadjust.models.estimation import Estimate, estimate
+from covadjust.models.family import Family, get_family
+from covadjust.models.fit import Fit
+from covadjust.models.influence import influence_through
+from covadjust.models.likelihood import Likelihood
+from covadjust.models.prediction import undetermined
+from covadjust.study.levels import Level, two_levels
+from covadjust.study.study import Study
+
+
+class FittedModel(Protocol):
+    """A `level` is a position among the exposure's levels."""
+
+    @property
+    def separated_rows(self) -> int:
+        """How many rows the model predicts exactly, by infinite coefficients."""
+
+    def predict(self, level: int) -> Floats:
+        """Each row's mean outcome, had it had that level."""
+
+    def can_predict(self, level: int, rows: Bools) -> bool:
+        """Whether the data determine those predictions in some rows."""
+
+    def influence(self, level: int, gradient: Floats) -> Floats:
+        """Each row's influence, by way of the fit, on a quantity with this gradient in `predict(level)`."""
+
+
+class Model(Protocol):
+    """A model of one study's outcome."""
+
+    def fit(self, counts: Floats) -> FittedModel:
+        """With each row counted so many times: ones for the data, and others for a replicate or after trimming."""
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """A glm, or Firth's logistic regression, whose matrix is known at each level of the exposure."""
+
+    matrix: Floats
+    y: Floats
+    weights: Floats
+    offset: Floats | None
+    family: Family
+    method: str  # "glm", "firth", "flic" or "flac"
+    levels: list[Level]
+
+    @classmethod
+    def of_fit(cls, fit: Fit, levels: list[Level]) -> "Regression":
+        """The model of a user's own fit."""
+        design, response = fit.design, fit.response
+        return cls(design.matrix, response.y, response.weights, design.offset, fit.family, fit.model, levels)
+
+    @classmethod
+    def of_study(cls, study: Study, x: Floats, by_arm: bool) -> "Regression":
+        """A glm on `x`, whose first column is the intercept, and on the exposure: alone, or times every column."""
+        exposed = study.exposure.values
+        multipliers = x if by_arm else x[:, :1]
+        matrix = np.vstack([x.T, multipliers.T * exposed]).T
+        columns = np.arange(x.shape[1], matrix.shape[1])
+        levels = two_levels(study.exposure.levels, exposed, columns, multipliers)
+        return cls(matrix, study.y, np.ones(len(exposed)), None, get_family(study.family), "glm", levels)
+
+    def matrix_at(self, level: int) -> Floats:
+        """The model matrix with everyone at one level."""
+        matrix = self.matrix.copy()
+        matrix[:, self.levels[level].columns] += self.levels[level].change
+        return matrix
+
+    def fit(self, counts: Floats, near: Floats | None = None) -> "FittedRegression":
+        """`near` are coefficients to start from. Columns that the counts leave aliased are dropped."""
+        is_penalised = self.method != "glm"
+        likelihood = Likelihood(self.matrix, self.y, self.weights * counts, self.offset, self.family, is_penalised)
+        return FittedRegression(self, estimate(self.method, likelihood, near if likelihood.full_rank else None))
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRegression:
+    """A `Regression` with its estimate, which may be that of only some of its `columns`."""
+
+    regression: Regression
+    solution: Estimate
+    columns: Any = None
+
+    @property
+    def separated_rows(self) -> int:
+        separation = self.solution.base.separation
+        return 0 if separation is None else int(separation.rows.sum())
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """Of all the regression's columns, with 0 for those left out."""
+        if self.columns is None:
+            return self.solution.coefficients
+        coefficients = np.zeros(self.regression.matrix.shape[1])
+        coefficients[self.columns] = self.solution.coefficients
+        return coefficients
+
+    @cached_property
+    def linear_predictor(self) -> Floats:
+        """Of the rows as they were observed."""
+        eta = self.regression.matrix @ self.coefficients
+        return eta if self.regression.offset is None else eta + self.regression.offset
+
+    @cached_property
+    def _predictions(self) -> list[tuple[Floats, Floats]]:
+        """At each level, the means and their derivatives in the linear predictor."""
+        predictions = []
+        for level in self.regression.levels:
+            eta = self.linear_predictor + level.change @ self.coefficients[level.columns] + level.offset_change
+            mean, _, slope, _ = self.regression.family.means(eta)
+            predictions.append((mean, slope))
+        return predictions
+
+    def predict(self, level: int) -> Floats:
+        return self._predictions[level][0]
+
+    def slope(self, level: int) -> Floats:
+        """The derivative of `predict(level)` in the linear predictor."""
+        return self._predictions[level][1]
+
+    def can_predict(self, level: int, rows: Bools) -> bool:
+        likelihood = self.solution.base.likelihood
+        if likelihood.full_rank:
+            return True
+        matrix = self.regression.matrix_at(level)[rows]
+        return not undetermined(likelihood, matrix if self.columns is None else matrix[:, self.columns]).any()
+
+    def coefficient_gradient(self, level: int, gradient: Floats) -> Floats:
+        """From a quantity's gradient in `predict(level)` to its gradient in the coefficients."""
+        by_linear_predictor = gradient * self.slope(level)
+        at_level = self.regression.levels[level]
+        by_coefficient = by_linear_predictor @ self.regression.matrix
+        by_coefficient[at_level.columns] += by_linear_predictor @ at_level.change
+        return by_coefficient
+
+    def influence(self, level: int, gradient: Floats) -> Floats:
+        return influence_through(self.solution.base, self.coefficient_gradient(level, gradient))

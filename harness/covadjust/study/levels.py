@@ -1,0 +1,121 @@
+"""The levels of an exposure, and a model's rows as they would be at each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covadjust.arrays import Bools, Floats, Ints
+from covadjust.errors import InputError, listing, suggestion
+from covadjust.formula.conversion import level_text
+from covadjust.formula.design import Design
+from covadjust.formula.levels import find_level, oriented
+from covadjust.formula.syntax import names_in, number_text
+from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, take
+
+_LOGICAL = {"TRUE": 1, "FALSE": 0}
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A value of the exposure, and what setting it for everyone adds to the model matrix."""
+
+    label: str
+    observed: Bools  # the rows that have it
+    columns: Ints
+    change: Floats  # (n, columns)
+    offset_change: Floats | float = 0.0
+
+
+class _Setting(NamedTuple):
+    """A level's label, the rows that have it, and a column that holds it in every row."""
+
+    label: str
+    observed: Bools
+    column: Value
+
+
+def exposure_terms(design: Design, exposure: str) -> list[str]:
+    """The terms that read the exposure's column."""
+    if design.parsed is None:
+        reads = {name: {name} for name in design.term_columns}
+    else:
+        reads = {label: set(names_in(node)) for label, node in design.parsed.variables.items()}
+    terms = [term.label for term in design.terms if any(exposure in reads[variable] for variable in term.variables)]
+    if not terms:
+        known = dict.fromkeys(name for term in design.terms for variable in term.variables for name in reads[variable])
+        raise InputError(
+            f"exposure must be a column that the model uses, and '{exposure}' is not. {suggestion(exposure, known)}"
+        )
+    return terms
+
+
+def _factor_settings(exposure: str, column: Factor, values: Sequence[Any] | None, size: int) -> list[_Setting]:
+    if values is None:
+        labels = oriented(column, exposure, "exposed").levels
+    else:
+        labels = tuple(find_level(column, level_text(value), exposure) for value in values)
+    settings = []
+    for label in labels:
+        code = column.levels.index(label)
+        constant = Factor(np.full(size, code), column.levels, column.ordered, column.text)
+        settings.append(_Setting(label, column.codes == code, constant))
+    return settings
+
+
+def _number_settings(exposure: str, column: Value, values: Sequence[Any] | None, size: int) -> list[_Setting]:
+    observed = numbers(column)
+    if values is None:
+        values = np.unique(observed).tolist()
+        if len(values) != 2:
+            found = f"{len(values)} values"
+            if len(values) < 2:
+                found = f"only the value {listing(as_factor(column).used_levels())}"
+            raise InputError(f"The exposure '{exposure}' has {found}. Name two to compare, as in values=(0, 10).")
+    try:
+        points = [float(_LOGICAL.get(str(value).upper(), value)) for value in values]
+    except (TypeError, ValueError):
+        raise InputError(f"'{exposure}' holds numbers, so values must be numbers; got {listing(values)}.") from None
+    if isinstance(column, Logical):
+        return [_Setting(level_text(bool(x)), observed == x, Logical(np.full(size, x))) for x in points]
+    return [_Setting(number_text(x), observed == x, np.full(size, x)) for x in points]
+
+
+def _settings(exposure: str, column: Value, values: Sequence[Any] | None, size: int) -> list[_Setting]:
+    if values is not None and (np.ndim(values) != 1 or len(set(values)) != len(values) or len(values) < 2):
+        raise InputError("values must be two or more different levels, the reference first, as in values=(0, 1).")
+    if isinstance(column, Factor):
+        return _factor_settings(exposure, column, values, size)
+    return _number_settings(exposure, column, values, size)
+
+
+def exposure_levels(design: Design, exposure: str, values: Sequence[Any] | None = None) -> list[Level]:
+    """The reference level, then the others. The exposure's terms are evaluated anew at each, with their state."""
+    terms = exposure_terms(design, exposure)
+    columns = np.array([j for term in terms for j in design.term_columns[term]])
+    as_observed = design.matrix[:, columns]
+    table = design.table
+    if table is None or design.parsed is None:
+        settings = _settings(exposure, as_observed[:, 0], values, len(as_observed))
+        return [Level(label, rows, columns, numbers(value)[:, None] - as_observed) for label, rows, value in settings]
+
+    affected = design.subset(terms)
+    offset = affected.for_new_data(table, design.rows)[1] if design.parsed.offsets else 0.0
+    levels = []
+    for label, rows, value in _settings(exposure, take(table[exposure], design.rows), values, table.size):
+        matrix, new_offset = affected.for_new_data(table.with_column(exposure, value), design.rows)
+        if not (np.isfinite(matrix).all() and np.isfinite(new_offset).all()):
+            raise InputError(f"The model's terms are undefined at {exposure} = {label}. Choose other values.")
+        levels.append(
+            Level(label, rows, columns, matrix[:, int(design.intercept) :] - as_observed, new_offset - offset)
+        )
+    return levels
+
+
+def two_levels(labels: Sequence[str], exposed: Floats, columns: Ints, multipliers: Floats) -> list[Level]:
+    """Of a 0/1 exposure whose `columns` of the model matrix are its products with `multipliers`, (n, columns)."""
+    return [
+        Level(label, exposed == arm, columns, (arm - exposed)[:, None] * multipliers)
+        for arm, label in enumerate(labels)
+    ]

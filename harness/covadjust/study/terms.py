@@ -1,0 +1,58 @@
+"""The user's names and terms, as the text of a formula."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from covadjust.errors import FormulaError, InputError, listed, listing, suggestion
+from covadjust.formula.syntax import names_in, parse, quote
+from covadjust.formula.table import Table
+from covadjust.formula.terms import Terms, expand
+
+Covariates = str | Iterable[str]
+
+
+def as_expression(text: Any, table: Table, argument: str) -> str:
+    """A column's name, even an odd one, or a term, as the text of a formula."""
+    if not isinstance(text, str):
+        raise InputError(f"{argument} must be a column's name or a term, such as 'log(x)'; got {type(text).__name__}.")
+    if text in table:
+        return quote(text)
+    try:
+        names = list(names_in(parse(text)))
+    except FormulaError as error:
+        raise FormulaError(
+            f"{argument} '{text}' is neither a column nor a term. {suggestion(text, table.names)} {error}"
+        ) from None
+    if names and not any(name in table for name in names):  # a mistyped name such as 'age (year)' parses as a call
+        hint = suggestion(text, table.names)
+        if hint.endswith("?"):
+            raise InputError(f"The data have no column '{text}'. {hint}")
+    return text
+
+
+def joined(covariates: Covariates, table: Table) -> str:
+    """Some columns or terms, as a sum."""
+    if not isinstance(covariates, Iterable):
+        raise InputError("covariates must be a list of columns or terms. For none, pass [].")
+    terms = [f"({as_expression(term, table, 'The covariate')})" for term in listed(covariates)]
+    return " + ".join(terms) or "1"
+
+
+def covariate_terms(covariates: Covariates, table: Table, taken: set[str]) -> Terms:
+    """Some columns or terms, expanded. A dot stands for the columns that are not `taken`."""
+    others = tuple(name for name in table.names if name not in taken)
+    return expand(f"~ {joined(covariates, table)}", others)
+
+
+def covariate_formula(covariates: Covariates, table: Table, taken: set[str]) -> str:
+    """A formula without a response, whose terms read none of the columns `taken`."""
+    parsed = covariate_terms(covariates, table, taken)
+    if parsed.offsets or not parsed.intercept:
+        raise InputError("covariates cannot hold an offset or remove the intercept. Fit glm and use standardize.")
+    for variable in dict.fromkeys(variable for members in parsed.terms for variable in members):
+        if clash := taken.intersection(names_in(parsed.variables[variable])):
+            raise InputError(
+                f"The covariate '{variable}' uses {listing(clash)}, the outcome or the exposure. Remove it."
+            )
+    labels = [":".join(members) for members in parsed.terms]
+    return f"~ {' + '.join(labels) or '1'}"
