@@ -10,8 +10,10 @@ dependencies:
   - r-logistf
   - r-boot
   - r-dbarts
+  - r-dplyr
   - r-marginaleffects
   - r-mcmc
+  - r-rms
   - r-rstanarm
   - r-sandwich
   - r-survey

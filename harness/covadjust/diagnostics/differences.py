@@ -51,7 +51,7 @@ def _columns(design: Design) -> tuple[pd.Index, Floats]:
     columns: dict[str, Floats] = {}
     for term in design.terms:
         first = term.codings[0]
-        if len(term.codings) == 1 and first.levels and (len(first.levels) > 2 or first.polynomials is not None):
+        if len(term.codings) == 1 and first.levels and (len(first.levels) > 2 or first.contrasts is not None):
             assert design.parsed is not None
             value = evaluate(design.parsed.variables[first.variable], design.source, design.states)
             codes = as_factor(value).recode(first.levels).codes[design.rows]

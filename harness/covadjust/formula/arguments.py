@@ -5,12 +5,8 @@ from typing import Any
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.errors import FormulaError
-from covadjust.formula.values import (
-    Value,
-    numbers,
-    strings,
-)
+from covadjust.errors import FormulaError, listing
+from covadjust.formula.values import Factor, Value, numbers, strings
 
 State = dict[str, Any]
 MAX_BASIS = 100
@@ -23,11 +19,29 @@ def one_number(value: Value | None, name: str, default: float = np.nan) -> float
     return float(values[0])
 
 
-def one_count(value: Value | None, name: str, default: float = np.nan, lowest: int = 1) -> int:
+def one_count(
+    value: Value | None, name: str, default: float = np.nan, lowest: int = 1, highest: int = MAX_BASIS
+) -> int:
     count = one_number(value, name, default)
-    if not (lowest <= count <= MAX_BASIS and count.is_integer()):
-        raise FormulaError(f"'{name}' must be a whole number from {lowest} to {MAX_BASIS}")
+    if not (lowest <= count <= highest and count.is_integer()):
+        raise FormulaError(f"'{name}' must be a whole number from {lowest} to {highest}")
     return int(count)
+
+
+def one_text(value: Value | None, name: str, default: str) -> str:
+    if value is None:
+        return default
+    if not isinstance(value, Factor) or len(labels := labels_in(value)) != 1:
+        raise FormulaError(f"'{name}' must be one text in quotes")
+    return labels[0]
+
+
+def one_choice(value: Value | None, name: str, choices: tuple[str, ...]) -> str:
+    """The first choice is the default."""
+    choice = one_text(value, name, choices[0])
+    if choice not in choices:
+        raise FormulaError(f"'{name}' must be one of {listing(choices)}")
+    return choice
 
 
 def one_flag(value: Value | None, name: str, default: bool = False) -> bool:

@@ -70,3 +70,12 @@ def ns_basis(x: Floats, interior: Floats, boundary: Floats, intercept: bool) -> 
         curvature[k:] -= np.outer(mirror, mirror @ curvature[k:]) / mirror[0]
         basis[:, k:] -= np.outer(basis[:, k:] @ mirror, mirror) / mirror[0]
     return basis[:, 2:]
+
+
+def rcs_basis(x: Floats, knots: Floats) -> Floats:
+    """x, and the truncated cubics that are straight beyond the outer knots, on the scale of x."""
+    cubes = np.maximum(x[:, None] - knots, 0) ** 3
+    inner, next_to_last, last = knots[:-2], knots[-2], knots[-1]
+    curved = cubes[:, :-2] - cubes[:, [-2]] * (last - inner) / (last - next_to_last)
+    curved += cubes[:, [-1]] * (next_to_last - inner) / (last - next_to_last)
+    return np.column_stack([x, curved / (last - knots[0]) ** 2])

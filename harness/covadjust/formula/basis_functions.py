@@ -1,4 +1,4 @@
-"""R's `scale`, `poly`, `ns` and `bs`. See `functions` for the conventions."""
+"""R's `scale`, `poly`, `ns` and `bs`, and rms's `rcs`. See `functions` for the conventions."""
 
 import numpy as np
 
@@ -6,11 +6,9 @@ from covadjust.arrays import Floats
 from covadjust.errors import FormulaError
 from covadjust.formula import bases
 from covadjust.formula.arguments import MAX_BASIS, State, observed, one_count, one_flag, one_number
-from covadjust.formula.values import (
-    Matrix,
-    Value,
-    numbers,
-)
+from covadjust.formula.contrasts import numbered
+from covadjust.formula.quantiles import quantiles
+from covadjust.formula.values import Matrix, Value, length, numbers
 
 
 def r_scale(state: State, x: Value, center: Value | None = None, scale: Value | None = None) -> Matrix:
@@ -27,7 +25,7 @@ def r_scale(state: State, x: Value, center: Value | None = None, scale: Value | 
 
 
 def _numbered(columns: Floats) -> Matrix:
-    return Matrix(columns, tuple(str(k + 1) for k in range(columns.shape[1])))
+    return Matrix(columns, numbered(columns.shape[1]))
 
 
 def r_poly(state: State, x: Value, degree: Value | None = None, *, raw: Value | None = None) -> Matrix:
@@ -57,7 +55,7 @@ def _knots(x: Value, count: int, knots: Value | None, boundary: Value | None) ->
         return interior, ends
     if count < 0:
         raise FormulaError(f"'df' is {-count} too small")
-    interior = np.quantile(values, np.linspace(0, 1, count + 2)[1:-1])
+    interior = quantiles(values, np.linspace(0, 1, count + 2)[1:-1])
     for end in ends:  # R moves a knot that ties with a boundary an eighth of the way to the next knot
         tied = interior == end
         if tied.any():
@@ -105,3 +103,48 @@ def r_bs(
         state["knots"] = _knots(x, count, knots, Boundary_knots)
     interior, boundary = state["knots"]
     return _numbered(bases.bs_basis(numbers(x), interior, boundary, order, constant))
+
+
+def _harrell_knots(values: Floats, count: int) -> Floats:
+    """Harrell's default knots, by the rules in the manual of Hmisc's `rcspline.eval`."""
+    distinct, ties = np.unique(values, return_counts=True)
+    if len(distinct) - 2 <= count:
+        return distinct[1:-1]
+    outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025
+    is_heavy = ties / len(values) >= 0.05
+    heavy_low = is_heavy[0] and not is_heavy[1:-1].any()
+    heavy_high = is_heavy[-1] and not is_heavy[1:-1].any()
+    # Beside an end that is heavily tied, the next value is a knot. The other knots divide the values beyond it.
+    fixed = []
+    if heavy_low:
+        fixed.append(distinct[1])
+        values = values[values > distinct[1]]
+    if heavy_high:
+        fixed.append(distinct[-2])
+        values = values[values < distinct[-2]]
+    free = count - len(fixed)
+    knots = quantiles(values, np.linspace(outer if free > 2 else 0.5, 1 - outer, free))
+    if len(np.unique(knots)) < min(free, 3):
+        raise FormulaError("too many values are tied to place the knots. Give them, as in rcs(x, c(1, 3, 8))")
+    if free > 1 and len(values) < 100:
+        ordered = np.sort(values)
+        if len(ordered) < 5:
+            raise FormulaError("there are too few values to place the knots. Give them, as in rcs(x, c(1, 3, 8))")
+        if not heavy_low:
+            knots[0] = ordered[4]
+        if not heavy_high:
+            knots[-1] = ordered[-5]
+    return np.unique([*fixed, *knots])
+
+
+def restricted_cubic_spline(state: State, x: Value, parms: Value | None) -> Floats:
+    """`parms` is the number of knots, or the knots."""
+    if not state:
+        if parms is not None and length(parms) > 1:
+            knots = np.unique(observed(parms))
+        else:
+            knots = _harrell_knots(observed(x), one_count(parms, "parms", 5, lowest=3))
+        if not 3 <= len(knots) <= MAX_BASIS:
+            raise FormulaError(f"it needs from 3 to {MAX_BASIS} different knots, and has {len(knots)}")
+        state["knots"] = knots
+    return bases.rcs_basis(numbers(x), state["knots"])

@@ -9,15 +9,15 @@ from itertools import product
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, listing
-from covadjust.formula import bases
+from covadjust.errors import InputError, listing, warn
+from covadjust.formula.contrasts import MAX_POLYNOMIAL_LEVELS, numbered, standard_contrasts
 from covadjust.formula.terms import Terms
-from covadjust.formula.values import Factor, Logical, Matrix, Value, as_factor, numbers
+from covadjust.formula.values import Contrasts, Factor, Logical, Matrix, Value, as_factor, numbers
 
 INTERCEPT = "(Intercept)"
 MAX_COLUMNS = 5_000
 MAX_CELLS = 1_000_000_000
-_MAX_ORDERED = 30
+_MEASURE_OR_DATE = re.compile(r"[^A-Za-z]*\d[^A-Za-z]*|[-+.\d]+[eE][-+]?\d+")
 _MANY_LEVELS, _IDENTIFIER_LEVELS = 20, 100
 
 
@@ -28,7 +28,7 @@ class Coding:
     variable: str
     suffixes: tuple[str, ...]
     levels: tuple[str, ...] | None = None
-    polynomials: Floats | None = None  # (columns, levels), for an ordered factor
+    contrasts: Floats | None = None  # (columns, levels), unless the columns are indicators of the last levels
 
     def columns(self, value: Value) -> Floats:
         """(columns, n). A missing value gives NaN."""
@@ -38,8 +38,8 @@ class Coding:
             return value.values.T if isinstance(value, Matrix) else numbers(value)[None, :]
         given = as_factor(value)
         codes = given.codes if given.levels == self.levels else given.recode(self.levels).codes
-        if self.polynomials is not None:
-            columns = self.polynomials[:, codes]
+        if self.contrasts is not None:
+            columns = self.contrasts[:, codes]
         else:
             coded = np.arange(len(self.levels) - len(self.suffixes), len(self.levels))
             columns = (codes == coded[:, None]).astype(float)
@@ -93,9 +93,13 @@ class Term:
 
 def _check_text(variable: str, levels: tuple[str, ...], rows: int) -> None:
     """Text with many values is seldom meant as a factor if they are measures or dates, or if few of them repeat."""
-    words = [level for level in levels if not re.fullmatch(r"[^A-Za-z]*\d[^A-Za-z]*|[-+.\d]+[eE][-+]?\d+", level)]
-    if 5 * len(words) < len(levels) and not all(map(str.isdigit, levels)):  # digits alone are codes, as of sites
-        found = "numbers or dates" + f", but also {listing(words, 4)}" * bool(words) + ". Convert it to numbers"
+    words = [level for level in levels if not _MEASURE_OR_DATE.fullmatch(level)]
+    are_codes = all(map(str.isdigit, levels))  # as of sites
+    if 5 * len(words) < len(levels) and not are_codes:
+        found = "numbers or dates"
+        if words:
+            found += f", but also {listing(words, 4)}"
+        found += ". Convert it to numbers"
     elif 2 * len(levels) > rows:
         found = "few of which repeat, like identifiers. Leave it out"
     else:
@@ -106,30 +110,48 @@ def _check_text(variable: str, levels: tuple[str, ...], rows: int) -> None:
     )
 
 
-def _code(variable: str, value: Value, contrasts: bool) -> Coding:
-    if isinstance(value, Matrix) and len(value.names) > 1:
-        numbered = tuple(str(k + 1) for k in range(len(value.names)))
-        return Coding(variable, value.names if any(value.names) else numbered)
-    if not isinstance(value, Factor | Logical):
-        return Coding(variable, ("",))
-    levels = value.used_levels() if isinstance(value, Factor) else ("FALSE", "TRUE")
+def _check_levels(variable: str, factor: Factor, levels: tuple[str, ...]) -> None:
+    rows = len(factor.codes)
     if len(levels) < 2:
         raise InputError(f"'{variable}' has the one level {listing(levels)} in the rows used. Leave it out.")
-    if len(levels) > _MANY_LEVELS and isinstance(value, Factor) and value.text:
-        _check_text(variable, levels, len(value.codes))
-    if isinstance(value, Factor) and len(levels) > max(_IDENTIFIER_LEVELS, 0.9 * len(value.codes)):
+    if len(levels) > _MANY_LEVELS and factor.text:
+        _check_text(variable, levels, rows)
+    if len(levels) > max(_IDENTIFIER_LEVELS, 0.9 * rows):
         raise InputError(
-            f"'{variable}' has too many levels, {len(levels):,} in {len(value.codes):,} rows, like an identifier. "
+            f"'{variable}' has too many levels, {len(levels):,} in {rows:,} rows, like an identifier. "
             "Leave it out, or merge levels."
         )
-    if not (contrasts and isinstance(value, Factor) and value.ordered):
-        return Coding(variable, levels[int(contrasts) :], levels)
-    if len(levels) > _MAX_ORDERED:
-        raise InputError(f"'{variable}' is ordered with over {_MAX_ORDERED} levels. Use numbers or a spline.")
-    scores = np.arange(len(levels)) - (len(levels) - 1) / 2
-    polynomials = bases.poly_basis(scores, *bases.poly_recurrence(scores, len(levels) - 1)).T
-    suffixes = (".L", ".Q", ".C", *(f"^{k}" for k in range(4, len(levels))))
-    return Coding(variable, suffixes[: len(levels) - 1], levels, polynomials)
+
+
+def _contrasts(variable: str, factor: Factor, levels: tuple[str, ...]) -> Contrasts | None:
+    """Those of the `levels` in use; None for treatment contrasts."""
+    if factor.contrasts is not None:
+        if levels == factor.levels:
+            return factor.contrasts
+        unused = [level for level in factor.levels if level not in levels]
+        warn(f"No row used has '{variable}' at {listing(unused)}, so its own contrasts are dropped, as in R.")
+    if not factor.ordered:
+        return None
+    if len(levels) > MAX_POLYNOMIAL_LEVELS:
+        raise InputError(f"'{variable}' is ordered with over {MAX_POLYNOMIAL_LEVELS} levels. Use numbers or a spline.")
+    return standard_contrasts("contr.poly", levels)
+
+
+def _code(variable: str, value: Value, by_contrasts: bool) -> Coding:
+    """A factor enters `by_contrasts`, or else by an indicator for each level."""
+    if isinstance(value, Matrix) and len(value.names) > 1:
+        return Coding(variable, value.names if any(value.names) else numbered(len(value.names)))
+    if not isinstance(value, Factor | Logical):
+        return Coding(variable, ("",))
+    factor = as_factor(value)
+    levels = factor.levels if isinstance(value, Logical) else factor.used_levels()
+    _check_levels(variable, factor, levels)
+    if not by_contrasts:
+        return Coding(variable, levels, levels)
+    contrasts = _contrasts(variable, factor, levels)
+    if contrasts is None:
+        return Coding(variable, levels[1:], levels)
+    return Coding(variable, contrasts.names, levels, contrasts.columns)
 
 
 @lru_cache(maxsize=MAX_COLUMNS)

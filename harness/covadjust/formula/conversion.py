@@ -51,16 +51,17 @@ def _from_polars(column: Any) -> pd.Series:
     return pd.Series(column.to_numpy())  # a polars Categorical has no order of its own, so it is text
 
 
-def long_integers(column: pd.Series) -> Factor | None:
-    """Integers as a factor, if any is too long for a float."""
-    if column.dtype.kind not in "iuO" or isinstance(column.dtype, pd.CategoricalDtype):
-        return None
-    if column.dtype.kind == "O" and pd.api.types.infer_dtype(column, skipna=True) not in ("integer", "decimal"):
+def exact_labels(column: pd.Series) -> Factor | None:
+    """A column as a factor, if its floats would make poor labels: dates, and integers that lose digits."""
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind not in ("integer", "decimal", "date", "datetime", "datetime64"):
         return None
     codes, distinct = pd.factorize(column, sort=True)
-    if not len(distinct) or max(-int(distinct[0]), int(distinct[-1])) <= _EXACT_INTEGERS:
+    if not len(distinct):
         return None
-    return Factor(codes.astype(np.int64), tuple(map(str, distinct.tolist())))
+    if kind in ("integer", "decimal") and max(-distinct.tolist()[0], distinct.tolist()[-1]) <= _EXACT_INTEGERS:
+        return None
+    return Factor(codes.astype(np.int64), tuple(distinct.astype(str).tolist()))
 
 
 def _floats(column: pd.Series) -> Floats:

@@ -7,16 +7,7 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import FormulaError, listing
 from covadjust.formula.arguments import State, labels_in, observed, one_count, one_flag, one_number
-from covadjust.formula.values import (
-    Factor,
-    Logical,
-    Value,
-    as_factor,
-    length,
-    numbers,
-    strings,
-    text_from_codes,
-)
+from covadjust.formula.values import Factor, Logical, Value, as_factor, length, missing_level, numbers, strings
 
 
 def _relabel(factor: Factor, labels: Value) -> Factor:
@@ -88,9 +79,17 @@ def r_as_numeric(state: State, x: Value) -> Floats:
         raise FormulaError(f"{error}. Set such values to missing first") from None
 
 
-def r_as_character(x: Value) -> Factor:
+def r_droplevels(x: Value) -> Factor:
+    if not isinstance(x, Factor):
+        raise FormulaError("it needs a factor")
+    return replace(x.recode(x.used_levels()), text=False)
+
+
+def r_add_na(x: Value, ifany: Value | None = None) -> Factor:
+    """`ifany` makes no difference, since a model drops a level that does not occur."""
     factor = as_factor(x)
-    return text_from_codes(factor.codes, list(factor.levels))
+    codes = np.where(factor.codes < 0, len(factor.levels), factor.codes)
+    return Factor(codes, (*factor.levels, missing_level(factor.levels)), factor.ordered)
 
 
 def _cut_points(x: Value, breaks: Value) -> Floats:

@@ -1,4 +1,4 @@
-"""The R functions that a formula may call: this table is all of them.
+"""The R functions that a formula may call: this table and that of `special_forms` are all of them.
 
 Parameters carry R's names, with `_` for a dot and a trailing `_` after a Python keyword. A function
 whose first parameter is `state` stores there what it learns from the data, and finds it there again
@@ -7,31 +7,33 @@ when it is applied to new data. Messages are clauses: the evaluator says where t
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.errors import FormulaError
-from covadjust.formula.arguments import MAX_BASIS, State, observed, one_count, one_flag, one_number
+from covadjust.formula.arguments import MAX_BASIS, one_count, one_flag, one_number
 from covadjust.formula.basis_functions import r_bs, r_ns, r_poly, r_scale
+from covadjust.formula.conditions import r_if_else, r_ifelse
 from covadjust.formula.factor_functions import (
-    r_as_character,
+    r_add_na,
     r_as_factor,
     r_as_numeric,
     r_cut,
+    r_droplevels,
     r_factor,
     r_ordered,
     r_relevel,
 )
 from covadjust.formula.operators import binary, check_lengths, sequence
+from covadjust.formula.summary_functions import STATISTICS, r_iqr, r_quantile, r_rank, summary
+from covadjust.formula.text_functions import r_as_character, r_as_date, r_as_logical, r_interaction, r_paste, r_paste0
 from covadjust.formula.values import (
     Factor,
     Logical,
     Matrix,
     Value,
-    as_factor,
     is_missing,
     numbers,
     strings,
@@ -79,28 +81,6 @@ def _parallel(function: Any, skipping: Any) -> Callable[..., Value]:
     return apply
 
 
-def _summary(function: Callable[[Floats], Any]) -> Callable[..., Value]:
-    def apply(state: State, x: Value, *, na_rm: Value | None = None) -> Value:
-        if not state:
-            if is_missing(x).any() and not one_flag(na_rm, "na.rm"):
-                raise FormulaError("the column has missing values. Add na.rm = TRUE")
-            state["value"] = np.atleast_1d(function(observed(x)))
-        return state["value"]
-
-    return apply
-
-
-def _variance(x: Floats) -> float:
-    return float(np.var(x, ddof=1)) if len(x) > 1 else np.nan
-
-
-def _quantile(state: State, x: Value, probs: Value | None = None, na_rm: Value | None = None) -> Value:
-    at = np.linspace(0, 1, 5) if probs is None else numbers(probs)
-    if not ((at >= 0) & (at <= 1)).all():
-        raise FormulaError("'probs' must lie between 0 and 1")
-    return _summary(partial(np.quantile, q=at))(state, x, na_rm=na_rm)
-
-
 def _c(first: Value, *others: Value) -> Value:
     values = (first, *others)
     if any(isinstance(value, Factor) for value in values):
@@ -119,55 +99,42 @@ def _seq(from_: Value, to: Value, by: Value | None = None, length_out: Value | N
     return sequence(start, end, one_number(by, "by", 1 if start <= end else -1))
 
 
-def _ifelse(test: Value, yes: Value, no: Value) -> Value:
-    condition = numbers(test)
-    if check_lengths(test, yes, no) != len(condition):
-        raise FormulaError("its test must depend on a column")
-    if any(isinstance(value, Factor) and not value.text for value in (yes, no)):
-        raise FormulaError("R would return the factor's codes. Wrap the factor in as.character()")
-    if isinstance(yes, Factor) or isinstance(no, Factor):
-        a, b = as_factor(yes), as_factor(no)
-        codes = np.where(condition != 0, a.codes, np.where(b.codes < 0, -1, b.codes + len(a.levels)))
-        return text_from_codes(np.where(np.isnan(condition), -1, codes), [*a.levels, *b.levels])
-    chosen = np.where(np.isnan(condition), np.nan, np.where(condition != 0, numbers(yes), numbers(no)))
-    return Logical(chosen) if isinstance(yes, Logical) and isinstance(no, Logical) else chosen
-
-
-def cbind(names: list[str], values: list[Value]) -> Matrix:
-    """Columns side by side. Unlike the others it needs its arguments' names."""
-    if not values:
-        raise FormulaError("it needs at least one column")
-    check_lengths(*values)
-    return Matrix(np.column_stack(np.broadcast_arrays(*map(numbers, values))), tuple(names))
-
-
 _MATHS: dict[str, Any] = {"ceiling": np.ceil, "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan}
 _MATHS |= {"asinh": np.arcsinh, "acosh": np.arccosh, "atanh": np.arctanh}
 _MATHS |= {name: getattr(np, name) for name in ["abs", "sqrt", "exp", "expm1", "log2", "log10", "log1p"]}
 _MATHS |= {name: getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]}
 _MATHS |= {name: getattr(np, name) for name in ["floor", "trunc", "sign"]}
 _SPECIAL = {"plogis": "expit", "qlogis": "logit", "pnorm": "ndtr", "qnorm": "ndtri", "lgamma": "gammaln"}
-_SUMMARIES: dict[str, Any] = {"mean": np.mean, "median": np.median, "min": np.min, "max": np.max}
-_SUMMARIES |= {"sum": np.sum, "var": _variance, "sd": lambda x: np.sqrt(_variance(x))}
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{name: _elementwise(function) for name, function in _MATHS.items()},
     **{name: _special(function) for name, function in _SPECIAL.items()},
-    **{name: _summary(function) for name, function in _SUMMARIES.items()},
+    **{name: summary(statistic) for name, statistic in STATISTICS.items()},
     "I": lambda x: x,
     "offset": lambda object: numbers(object),
     "log": _log,
     "round": _round,
     "pmin": _parallel(np.minimum, np.fmin),
     "pmax": _parallel(np.maximum, np.fmax),
-    "quantile": _quantile,
+    "quantile": r_quantile,
+    "IQR": r_iqr,
+    "rank": r_rank,
     "c": _c,
     "seq": _seq,
-    "ifelse": _ifelse,
+    "ifelse": r_ifelse,
+    "if_else": r_if_else,
     "is.na": lambda x: Logical(is_missing(x).astype(float)),
     "as.numeric": r_as_numeric,
     "as.integer": lambda state, x: np.trunc(r_as_numeric(state, x)),
+    "as.double": r_as_numeric,
+    "as.logical": r_as_logical,
     "as.character": r_as_character,
+    "as.Date": r_as_date,
+    "paste": r_paste,
+    "paste0": r_paste0,
+    "interaction": r_interaction,
+    "droplevels": r_droplevels,
+    "addNA": r_add_na,
     "factor": r_factor,
     "as.factor": r_as_factor,
     "ordered": r_ordered,

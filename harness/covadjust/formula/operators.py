@@ -1,5 +1,7 @@
 """R's operators on values, with its rules for NA."""
 
+import re
+
 import numpy as np
 
 from covadjust.arrays import Floats
@@ -11,6 +13,7 @@ _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, 
 _ARITHMETIC |= {"%%": np.mod, "%/%": np.floor_divide}
 _COMPARISONS = {"==": np.equal, "!=": np.not_equal, "<": np.less, ">": np.greater}
 _COMPARISONS |= {"<=": np.less_equal, ">=": np.greater_equal}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 MAX_SEQUENCE = 100_000
 
 
@@ -57,8 +60,17 @@ def _member(left: Value, right: Value) -> Logical:
     return Logical((found | (is_missing(left) & is_missing(right).any())).astype(float))
 
 
+def _refuse_date_as_text(left: Value, right: Value) -> None:
+    """A column of dates is numbers here, so it would never equal the text of a date."""
+    for column, text in ((left, right), (right, left)):
+        if isinstance(column, np.ndarray) and isinstance(text, Factor):
+            for date in filter(_DATE.fullmatch, text.levels[:1]):
+                raise FormulaError(f'write the date as as.Date("{date}")')
+
+
 def binary(operator: str, left: Value, right: Value) -> Value:
     """left <operator> right."""
+    _refuse_date_as_text(left, right)
     if operator == "%in%":
         return _member(left, right)
     check_lengths(left, right)

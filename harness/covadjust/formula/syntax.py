@@ -60,10 +60,9 @@ _RANKS = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": 1
 _RANKS |= dict.fromkeys(["==", "!=", "<", ">", "<=", ">="], 5) | dict.fromkeys(["%in%", "%%", "%/%"], 8)
 _PREFIX_RANKS = {"~": 1, "!": 4, "+": 10, "-": 10}
 _TIGHT = {":", "^", "/", "%%", "%/%"}
-_CONSTANTS = {"TRUE": True, "FALSE": False, "NA": None, "NA_real_": None, "NA_integer_": None}
-_CONSTANTS_OF_NUMBERS = {"Inf": math.inf, "NaN": math.nan}
-_RESERVED = {"if", "else", "repeat", "while", "function", "for", "next", "break", "in", "NULL"}
-_RESERVED |= {"NA_character_", "NA_complex_"}
+_CONSTANTS = {"TRUE": True, "FALSE": False, "NA": None, "NA_character_": None}
+_CONSTANTS_OF_NUMBERS = {"Inf": math.inf, "NaN": math.nan, "NA_real_": math.nan, "NA_integer_": math.nan}
+_RESERVED = {"if", "else", "repeat", "while", "function", "for", "next", "break", "in", "NULL", "NA_complex_"}
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'", "`": "`"}
 _SYNTACTIC = re.compile(r"(?:[^\W\d_]|\.(?![0-9]))[\w.]*")
 
@@ -168,7 +167,8 @@ class _Parser:
                 self.expect(")")
             return Call(text, (inner,), ("",))
         if text in _CONSTANTS or text in _CONSTANTS_OF_NUMBERS:
-            return Literal(_CONSTANTS.get(text, _CONSTANTS_OF_NUMBERS.get(text)), text)
+            printed = "NA" if text.startswith("NA_") else text
+            return Literal(_CONSTANTS.get(text, _CONSTANTS_OF_NUMBERS.get(text)), printed)
         package = ""
         if self.peek() == "::" and self.tokens[self.position + 1][0] == "name":
             package, text = text, self.tokens[self.position + 1][1]
@@ -185,7 +185,7 @@ class _Parser:
             named = self.tokens[self.position][0] == "name" and self.peek(1) == "="
             keys.append(self.tokens[self.position][1] if named else "")
             self.position += 2 * named
-            args.append(self.expression(2, depth + 2))
+            args.append(self.expression(1, depth + 2))
         self.position += 1
         return Call(function, tuple(args), tuple(keys), package)
 
@@ -226,5 +226,14 @@ def names_in(node: Node) -> Iterator[str]:
     if isinstance(node, Name):
         yield node.name
     elif not isinstance(node, Literal):
-        for child in node.args if isinstance(node, Call) else node.operands:
+        for child in _data_arguments(node) if isinstance(node, Call) else node.operands:
             yield from names_in(child)
+
+
+def _data_arguments(call: Call) -> tuple[Node, ...]:
+    """In C(arm, treatment), only the first argument is a column."""
+    if call.function != "C":
+        return call.args
+    named = [arg for key, arg in zip(call.keys, call.args, strict=True) if key == "object"]
+    unnamed = [arg for key, arg in zip(call.keys, call.args, strict=True) if not key]
+    return tuple((named + unnamed)[:1])

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,8 +12,9 @@ import pandas as pd
 from covadjust.arrays import Ints
 from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.alignment import ABSENT, index_of, match_rows
-from covadjust.formula.conversion import as_series, convert, long_integers
-from covadjust.formula.values import Value, as_factor, take_or_missing
+from covadjust.formula.attributes import contrasts_of, notes_of
+from covadjust.formula.conversion import as_series, convert, exact_labels
+from covadjust.formula.values import Factor, Value, as_factor, take_or_missing
 
 _FEW_CELLS = 100_000
 
@@ -80,12 +82,20 @@ class Table:
         self._row_labels = None
         return self
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a summary must say of how the data were read from their file."""
+        return notes_of(self.frame)
+
     def __contains__(self, name: str) -> bool:
         return name in self._labels
 
     def __getitem__(self, name: str) -> Value:
         if name not in self._converted:
-            self._converted[name] = convert(self._column(name), name)
+            value = convert(self._column(name), name)
+            if isinstance(value, Factor) and not value.text:
+                value = replace(value, contrasts=contrasts_of(self.frame, name, value.levels))
+            self._converted[name] = value
         return self._converted[name]
 
     def _column(self, name: str) -> pd.Series:
@@ -94,8 +104,8 @@ class Table:
         return as_series(self.frame[self._labels[name]])
 
     def identifiers(self, name: str) -> Value:
-        """A column that is read as labels: integers too long for a float come as a factor, with every digit."""
-        exact = None if name in self._replaced else long_integers(self._column(name))
+        """A column that is read as labels: dates, and integers too long for a float, come as a factor."""
+        exact = None if name in self._replaced else exact_labels(self._column(name))
         return self[name] if exact is None else exact
 
     def with_column(self, name: str, value: Value) -> "Table":
@@ -113,6 +123,7 @@ class Table:
                 raise InputError(f"{argument} and another frame give different values for '{name}'. Rename one.")
         columns = {name: table._column(name).array for table in (self, beside) for name in table.names}
         joined = Table(pd.DataFrame(columns, self.index, copy=False))
+        joined.frame.attrs = getattr(self.frame, "attrs", {})
         joined._row_labels = self._row_labels
         joined._joined = self._joined.union(beside.names)
         return joined, beside.names
@@ -150,7 +161,7 @@ class Table:
             labels = self.identifiers(given)
         else:
             column, positions = self._one_column(given, argument)
-            labels = take_or_missing(long_integers(column) or convert(column, argument), positions)
+            labels = take_or_missing(exact_labels(column) or convert(column, argument), positions)
         codes = as_factor(labels).codes[rows]
         if codes.min(initial=0) < 0:
             raise InputError(f"{argument} is missing in some of the rows used. Fill it in, or drop those rows.")

@@ -1,5 +1,6 @@
 """The values that variables take. Numbers are plain float arrays, with NaN for missing."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -18,6 +19,14 @@ class Logical:
     values: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class Contrasts:
+    """The columns that stand for a factor in a model, by their values at each level."""
+
+    columns: Floats  # (columns, levels)
+    names: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Factor:
     """Codes into `levels`, with -1 for missing. `text` marks a character vector."""
@@ -26,12 +35,13 @@ class Factor:
     levels: tuple[str, ...]
     ordered: bool = False
     text: bool = False
+    contrasts: Contrasts | None = None  # its own, in place of R's default
 
     def recode(self, levels: tuple[str, ...]) -> "Factor":
         """The same values under other levels; those that are not among them become missing."""
         position = {level: code for code, level in enumerate(levels)}
         mapping = np.array([position.get(level, -1) for level in self.levels] + [-1])
-        return replace(self, codes=mapping[self.codes], levels=levels)
+        return replace(self, codes=mapping[self.codes], levels=levels, contrasts=None)
 
     def used_levels(self) -> tuple[str, ...]:
         """The levels that occur."""
@@ -53,6 +63,11 @@ Value: TypeAlias = Floats | Logical | Factor | Matrix
 def text_from_codes(codes: Ints, labels: list[str]) -> Factor:
     """A character vector, with its distinct values as levels in R's order."""
     return Factor(codes, tuple(labels), text=True).recode(tuple(sorted(set(labels), key=collation_key)))
+
+
+def missing_level(levels: Iterable[str | None]) -> str:
+    """The name of the level that R's `addNA` makes of missing values."""
+    return "<NA>" if "NA" in levels else "NA"
 
 
 def strings(value: Value) -> list[str | None]:

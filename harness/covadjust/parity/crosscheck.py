@@ -106,7 +106,8 @@ def cross_validate(
         script, function = "logistf.R", f"{fit.model}_summary"
         if fit.response.trials is not None or isinstance(design.response, Factor) or np.any(fit.response.y % 1):
             notes.append("logistf takes only a 0/1 outcome, so R was given one, with weights for any counts.")
-    reply = session.call([R_REFERENCE / "model.R", R_REFERENCE / script], function, inputs | {"limits": limits})
+    scripts = [R_REFERENCE / name for name in ("model.R", "formula_packages.R", script)]
+    reply = session.call(scripts, function, inputs | {"limits": limits})
     for message in reply.warnings:
         warn(f"R warns: {message}", RWarning)
     theirs = reply.decoded

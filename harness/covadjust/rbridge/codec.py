@@ -75,7 +75,11 @@ def encode_column(value: Value, keep_text: bool = False) -> RObject:
             return RObject("character", np.array([*value.levels, None], dtype=object)[value.codes].tolist())
         classes = text(["ordered"] * value.ordered + ["factor"])
         codes = np.where(value.codes < 0, NA_INTEGER, value.codes + 1)
-        return _integers(codes, levels=text(value.levels), **{"class": classes})
+        factor = _integers(codes, levels=text(value.levels), **{"class": classes})
+        if value.contrasts is not None:
+            factor.attributes["contrasts"] = matrix = encode(value.contrasts.columns.T)
+            matrix.attributes["dimnames"] = RObject("list", [text(value.levels), text(value.contrasts.names)])
+        return factor
     if isinstance(value, Logical):
         return RObject("logical", np.nan_to_num(value.values, nan=NA_INTEGER).astype(np.int32))
     if isinstance(value, Matrix):

@@ -12,6 +12,7 @@ import covadjust as ca
 from covadjust.data.examples import load_fixture
 from covadjust.formula.design import build_design
 from covadjust.formula.functions import FUNCTIONS
+from covadjust.formula.special_forms import SPECIAL_FORMS
 from covadjust.formula.syntax import deparse, parse, quote
 
 SMALL = load_fixture("data/mixed").head(40)
@@ -43,6 +44,16 @@ SMALL = load_fixture("data/mixed").head(40)
         ("y ~ log(ties)", r"'log\(ties\)' is infinite in row"),
         ("y ~ factor(a > 5)", "one level"),
         ("y ~ x:offset(o)", "interaction"),
+        ("y ~ C(k, sum)", r"Write factor\(k\)"),
+        ("y ~ C(g, mine)", "'mine' are not supported"),
+        ("y ~ C(g, contr.sum(2))", "for 2 levels"),
+        ("y ~ case_when(x > 0 ~ 'a', TRUE ~ 0)", "mix text and numbers"),
+        ("y ~ case_when(x > 0, 1)", "neither a case"),
+        ("y ~ if_else(a, 1, 0)", "TRUE or FALSE"),
+        ("y ~ rank(gappy)", "na.last"),
+        ("y ~ rcs(a)", "different knots"),
+        ("y ~ I(x - quantile(x, 0.5, type = 10))", "from 1 to 9"),
+        ("y ~ I(age == '2020-01-31')", r'as.Date\("2020-01-31"\)'),
     ],
 )
 def test_what_is_unsupported_is_refused_by_name(mixed, formula, message):
@@ -73,10 +84,10 @@ LEAVES = st.sampled_from(
 EXPRESSIONS = st.recursive(
     LEAVES,
     lambda inner: (
-        st.builds("({} {} {})".format, inner, st.sampled_from([*"+-*/:^<&|", "%in%", "==", "%%"]), inner)
+        st.builds("({} {} {})".format, inner, st.sampled_from([*"+-*/:^<&|", "%in%", "==", "%%", "~"]), inner)
         | st.builds(
             lambda name, args: f"{name}({', '.join(args)})",
-            st.sampled_from([*FUNCTIONS, "cbind", "!"]),
+            st.sampled_from([*FUNCTIONS, *SPECIAL_FORMS, "!"]),
             st.lists(inner, max_size=3),
         )
     ),
@@ -149,3 +160,35 @@ def test_new_data_use_the_stored_state_and_refuse_new_levels(mixed):
     assert fit.predict(mixed.head(2).assign(g=[None, "Drug"])).isna().tolist() == [True, False]
     with pytest.raises(ca.InputError, match="new levels 'other'"):
         fit.predict(mixed.assign(g="other"))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "C(g, sum)",
+        "C(droplevels(site), contr.helmert(3))",
+        "rcs(age, 4)",
+        "rank(age)",
+        "rank(g, ties.method = 'max')",
+        "addNA(gappy > 0)",
+        "interaction(g, h, drop = TRUE)",
+        "paste(h, flag)",
+        "I(x / IQR(x))",
+        "case_when(x > 0 ~ 'up', .default = 'down')",
+    ],
+)
+def test_one_row_of_new_data_is_coded_as_it_was_in_the_fit(mixed, term):
+    fit = ca.glm(f"y ~ {term}", mixed)
+    np.testing.assert_allclose(fit.predict(mixed.iloc[[7]].astype({"g": str})), fit.predict().iloc[[7]])
+
+
+def test_the_name_of_a_contrast_is_no_column(mixed):
+    data = mixed.rename(columns={"a": "treatment"})
+    coded, plain = (ca.ipw(data, "y", "treatment", [term]).tidy() for term in ("C(g, treatment)", "g"))
+    pd.testing.assert_frame_equal(coded, plain)
+
+
+def test_dates_are_levels_by_their_text():
+    data = {"when": pd.to_datetime(["2021-03-01", "2020-01-31", "2020-01-31"])}
+    design = build_design("~ factor(when) + I(when > as.Date('2020-06-01'))", data)
+    assert (design.names[1], design.matrix[:, 2].tolist()) == ("factor(when)2021-03-01", [1, 0, 0])

@@ -64,14 +64,36 @@ _FORMULAS = {
     "bs": "y ~ bs(x) + bs(z, df = 6) + bs(gappy, df = 4, degree = 2)",
     "bs-knots": "y ~ bs(age, knots = 50, degree = 1) + bs(x, 5, Boundary.knots = c(-1, 1))",
     "cbind": "y ~ cbind(x, z) + cbind(k + 1, age^2)",
+    "interaction": "y ~ interaction(g, h) + interaction(flag, gappy > 0, sep = '_', lex.order = TRUE, drop = TRUE)",
+    "droplevels": "y ~ droplevels(site) + droplevels(grade)",
+    "as-logical": "y ~ as.logical(k - 2) + as.logical(ifelse(x > 0, 'true', 'F')) + as.double(grade)",
+    "as-date": "y ~ I(age > as.Date('1970-02-20')) + as.Date(ifelse(x > 0, '2020-03-01', '1969-12-25'))",
+    "paste": "y ~ paste(h, gappy > 0) + paste(k, flag, sep = '-') + paste0('site', site)",
     "offset": "y ~ x + offset(log(pos)) + offset(gappy)",
 }
-# On new data R would work these out afresh: the named difference `formula-state`.
+# Not compared on new data, where R's `model.frame` would work them out afresh: the named difference `formula-state`.
 _LEARNT = {
     "factor-labels": "y ~ factor(a, labels = c('no', 'yes')) + factor(k, labels = 'k')",
     "cut-count": "y ~ cut(age, 4) + cut(x * 1000, 3)",
     "cut-quantiles": "y ~ cut(x, quantile(x, 0:4 / 4), include.lowest = TRUE)",
     "summaries": "y ~ I((x - mean(x)) / sd(x)) + I(age > median(age)) + I(gappy - max(gappy, na.rm = TRUE))",
+    "add-na": "y ~ addNA(cut(gappy, c(-9, 0, 9))) + addNA(h) + addNA(ifelse(k > 1, z > 0, NA), ifany = TRUE)",
+    "quantile-types": "y ~ " + " + ".join(f"I(x - quantile(x, 0.3, type = {kind}))" for kind in range(1, 10)),
+    "iqr": "y ~ I(x / IQR(x)) + I(gappy / IQR(gappy, na.rm = TRUE, type = 6))",
+    "rank": "y ~ rank(age) + rank(grade) + rank(gappy, na.last = TRUE) + rank(gappy, na.last = FALSE)",
+    "rank-ties": "y ~ rank(gappy, 'keep') + "
+    + " + ".join(f"rank(k, ties.method = '{ties}')" for ties in ("first", "last", "min", "max")),
+    "if-else": "y ~ dplyr::if_else(gappy > 0, 'up', 'down', 'unknown') + dplyr::if_else(x > 0, g, h) + "
+    "dplyr::if_else(k > 1, z, NA_real_)",
+    "case-when": "y ~ dplyr::case_when(gappy > 1 ~ 'high', gappy > 0 ~ 'mid', TRUE ~ 'low') + "
+    "dplyr::case_when(k == 1 ~ x, flag ~ 2, .default = 0) + "
+    "dplyr::case_when(age < 50 ~ 'a', age < 70 ~ 'b', TRUE ~ NA_character_)",
+    "rcs": "y ~ rms::rcs(x) + rms::rcs(log(age), 3) * h + rms::rcs(gappy, 7) + rms::rcs(z, c(-1, 0, 0.5, 1))",
+    "rcs-ties": "y ~ rms::rcs(pmax(x, 0), 4) + rms::rcs(pmin(pmax(z, -1), 1), 5) + rms::rcs(k, 3)",
+    "contrasts": "y ~ C(g, sum) * x + C(grade, contr.helmert) + C(h, 'contr.SAS') + C(flag, sum)",
+    "contrasts-base": "y ~ C(g, base = 2) + C(grade, treatment) + C(h, contr.treatment(2, base = 2))",
+    "contrasts-fewer": "y ~ C(g, poly, 1) + C(grade, sum, how.many = 2) + C(h)",
+    "contrasts-no-intercept": "y ~ 0 + C(g, sum) + C(h, helmert):x",
     "scale-squared": "y ~ I(scale(age)^2)",
 }
 
@@ -90,4 +112,5 @@ def cases() -> Iterator[Case]:
     """One case a formula."""
     for name, formula in (_FORMULAS | _LEARNT).items():
         arguments = {"formula": formula} | ({} if name in _LEARNT else {"new_rows": [20, 41, 77, 160]})
-        yield Case(f"formula/{name}", ("model.R",), "design_summary", design_summary, "data/mixed", arguments)
+        packages = tuple(package for package in ("dplyr", "rms") if f"{package}::" in formula)
+        yield Case(f"formula/{name}", ("model.R",), "design_summary", design_summary, "data/mixed", arguments, packages)

@@ -1,0 +1,46 @@
+"""What a file holds that a pandas column cannot, kept in the frame's `attrs` as plain lists and text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covadjust.formula.values import Contrasts
+
+_KEY = "covadjust"
+
+
+def attach(frame: pd.DataFrame, notes: Sequence[str], contrasts: Mapping[str, Contrasts]) -> None:
+    """Give a frame notes on how it was read, and the contrasts of some of its Categoricals."""
+    stored = {
+        name: {
+            "levels": frame[name].cat.categories.tolist(),
+            "columns": own.columns.tolist(),
+            "names": list(own.names),
+        }
+        for name, own in contrasts.items()
+    }
+    frame.attrs = {_KEY: {"notes": list(notes), "contrasts": stored}} if notes or stored else {}
+
+
+def _stored(frame: Any) -> dict[str, Any]:
+    return frame.attrs.get(_KEY, {}) if isinstance(frame, pd.DataFrame) else {}
+
+
+def notes_of(frame: Any) -> tuple[str, ...]:
+    """The notes on how a frame was read."""
+    return tuple(_stored(frame).get("notes", ()))
+
+
+def contrasts_of(frame: Any, name: str, levels: tuple[str, ...]) -> Contrasts | None:
+    """A factor's own contrasts, unless its levels have changed since."""
+    own = _stored(frame).get("contrasts", {}).get(name)
+    if own is None or tuple(own["levels"]) != levels:
+        return None
+    return Contrasts(np.array(own["columns"]), tuple(own["names"]))
+
+
+def forget_contrasts(frame: pd.DataFrame, name: str) -> None:
+    """Give a factor R's default contrasts again."""
+    _stored(frame).get("contrasts", {}).pop(name, None)
