@@ -2,34 +2,53 @@
 
 as_omega <- function(omega) as.numeric(unlist(omega))
 
+# An outcome model's mean effect of the exposure, which is its second column; that effect's variance; and its BIC.
+model_effect <- function(model, family, binary_exposure) {
+  x <- model.matrix(model)[, !is.na(coef(model)), drop = FALSE]
+  at <- function(value) replace(x, cbind(seq_len(nrow(x)), 2), value)
+  mean_effect <- function(beta) {  # written for complex beta, so that a complex step gives its exact gradient
+    mean_of <- function(x) switch(family, gaussian = x %*% beta, poisson = exp(x %*% beta), 1 / (1 + exp(-x %*% beta)))
+    if (binary_exposure) return(mean(mean_of(at(1)) - mean_of(at(0))))
+    mu <- mean_of(x)
+    beta[2] * mean(switch(family, gaussian = 1, poisson = mu, mu * (1 - mu)))
+  }
+  beta <- unname(na.omit(coef(model)))
+  derivative <- function(j) Im(mean_effect(beta + 1e-20i * (seq_along(beta) == j))) / 1e-20
+  gradient <- sapply(seq_along(beta), derivative)
+  variance <- drop(gradient %*% vcov(model, complete = FALSE) %*% gradient)
+  c(effect = mean_effect(beta), variance = variance, bic = BIC(model))
+}
+
 # Every pair of models, with glm() and BIC().
 brute_force <- function(data, outcome, exposure, covariates, omega, forced = NULL, family = "gaussian") {
   data <- data[rownames(model.frame(reformulate(c(exposure, covariates, forced), outcome), data)), ]
   models <- as.matrix(expand.grid(rep(list(c(FALSE, TRUE)), length(covariates))))
-  binary <- length(unique(data[[exposure]])) == 2
-  fit <- function(response, terms, family) converged_glm(data, paste(response, "~", paste(c("1", terms), collapse = " + ")), family)
-  effect <- function(model) {
-    x <- model.matrix(model)[, !is.na(coef(model)), drop = FALSE]
-    at <- function(value) replace(x, cbind(seq_len(nrow(x)), 2), value)
-    mean_effect <- function(beta) {  # written for complex beta, so that a complex step gives its exact gradient
-      mean_of <- function(x) switch(family, gaussian = x %*% beta, poisson = exp(x %*% beta), 1 / (1 + exp(-x %*% beta)))
-      if (binary) return(mean(mean_of(at(1)) - mean_of(at(0))))
-      mu <- mean_of(x)
-      beta[2] * mean(switch(family, gaussian = 1, poisson = mu, mu * (1 - mu)))
-    }
-    beta <- unname(na.omit(coef(model)))
-    gradient <- sapply(seq_along(beta), function(j) Im(mean_effect(beta + 1e-20i * (seq_along(beta) == j))) / 1e-20)
-    c(mean_effect(beta), gradient %*% vcov(model, complete = FALSE) %*% gradient, BIC(model))
+  binary_exposure <- length(unique(data[[exposure]])) == 2
+  exposure_family <- if (binary_exposure) "binomial" else "gaussian"
+  fit <- function(response, terms, family) {
+    converged_glm(data, paste(response, "~", paste(c("1", terms), collapse = " + ")), family)
   }
-  outcomes <- apply(models, 1, function(held) effect(fit(outcome, c(exposure, forced, covariates[held]), family)))
-  exposures <- apply(models, 1, function(held) BIC(fit(exposure, c(forced, covariates[held]), if (binary) "binomial" else "gaussian")))
-  joint <- -outer(outcomes[3, ], exposures, "+") / 2 + log(as_omega(omega)^-((!models) %*% t(models)))
-  joint <- exp(joint - max(joint)) / sum(exp(joint - max(joint)))
+  outcomes <- apply(models, 1, function(held) {
+    model_effect(fit(outcome, c(exposure, forced, covariates[held]), family), family, binary_exposure)
+  })
+  exposure_bic <- apply(models, 1, function(held) BIC(fit(exposure, c(forced, covariates[held]), exposure_family)))
+
+  # Rows are outcome models and columns exposure models. The prior charges for a covariate in the second alone.
+  in_exposure_model_alone <- (!models) %*% t(models)
+  log_prior <- log(as_omega(omega)^-in_exposure_model_alone)
+  log_joint <- -outer(outcomes["bic", ], exposure_bic, "+") / 2 + log_prior
+  joint <- exp(log_joint - max(log_joint))
+  joint <- joint / sum(joint)
   p <- rowSums(joint)
-  estimate <- sum(p * outcomes[1, ])
-  list(estimate = estimate, within = sum(p * outcomes[2, ]), between = sum(p * (outcomes[1, ] - estimate)^2),
-       outcome = setNames(drop(p %*% models), covariates), exposure = setNames(drop(colSums(joint) %*% models), covariates),
-       best = unname(sort(p, decreasing = TRUE)[1:2]))
+  estimate <- sum(p * outcomes["effect", ])
+  list(
+    estimate = estimate,
+    within = sum(p * outcomes["variance", ]),
+    between = sum(p * (outcomes["effect", ] - estimate)^2),
+    outcome = setNames(drop(p %*% models), covariates),
+    exposure = setNames(drop(colSums(joint) %*% models), covariates),
+    best = unname(sort(p, decreasing = TRUE)[1:2])
+  )
 }
 
 bacprior <- function(name, data, ...) {
@@ -54,7 +73,9 @@ bacprior_choice <- function(data, omega, by, repeats, seed) {
 bacr_summary <- function(data, outcome, exposure, covariates, seed, iterations) {
   suppressPackageStartupMessages(library(bacr))
   set.seed(seed)
-  capture.output(fit <- bac(data, exposure, outcome, covariates, NULL, "binomial", "gaussian", Inf, iterations, 500, 100, 1))
+  capture.output({
+    fit <- bac(data, exposure, outcome, covariates, NULL, "binomial", "gaussian", Inf, iterations, 500, 100, 1)
+  })
   list(estimate = mean(fit$ACE), se = sd(fit$ACE))
 }
 

@@ -27,23 +27,32 @@ score_analysis <- function(data, outcome, exposure, covariates, adjust, family) 
   fit <- matrix_glm(data[[outcome]], cbind(data[[exposure]], columns), family)
   at <- lapply(0:1, function(level) cbind(1, level, columns))
   means <- sapply(at, function(x) mean(fit$family$linkinv(x %*% coef(fit))))
-  slopes <- sapply(at, function(x) colMeans(x * fit$family$mu.eta(drop(x %*% coef(fit))))) %*% c(-1, 1)
-  list(beta = coef(fit)[[2]], beta_se = sqrt(vcov(fit)[2, 2]), means = means, se = sqrt(drop(t(slopes) %*% vcov(fit) %*% slopes)),
-       spline = spline_terms(c(-9, head(z, 20), 9), quartiles(z)))
+  mean_gradient <- function(x) colMeans(x * fit$family$mu.eta(drop(x %*% coef(fit))))
+  gradient <- sapply(at, mean_gradient) %*% c(-1, 1)
+  list(
+    beta = coef(fit)[[2]],
+    beta_se = sqrt(vcov(fit)[2, 2]),
+    means = means,
+    se = sqrt(drop(t(gradient) %*% vcov(fit) %*% gradient)),
+    spline = spline_terms(c(-9, head(z, 20), 9), quartiles(z))
+  )
 }
 
 score_balance <- function(data, outcome, exposure, covariates, adjust) {
   columns <- score_columns(ml_scores(data, exposure, covariates), adjust)
   a <- data[[exposure]]
   halves <- lapply(data[covariates], function(x) if (all(x %in% 0:1)) x else as.numeric(x > median(x)))
-  first <- function(y, x) unname(coef(summary(matrix_glm(y, x, "binomial")))[2, 1:2])
+  first_slope <- function(y, x) unname(coef(summary(matrix_glm(y, x, "binomial")))[2, 1:2])  # and its error
+  unexposed <- a == 0
+  y <- data[[outcome]][unexposed]
   parts <- list(
-    sapply(halves, function(c) first(c, a)),
-    sapply(halves, function(c) first(c, cbind(a, columns))),
-    sapply(halves, function(c) first(data[[outcome]][a == 0], c[a == 0])),
-    sapply(halves, function(c) first(data[[outcome]][a == 0], cbind(c, columns)[a == 0, ])))
-  list(table = unname(t(do.call(cbind, parts))),
-       spread = t(sapply(parts, function(part) c(median(part[1, ]), IQR(part[1, ]), mean(part[1, ]), var(part[1, ])))))
+    sapply(halves, function(half) first_slope(half, a)),  # with the exposure: crude, then given the score
+    sapply(halves, function(half) first_slope(half, cbind(a, columns))),
+    sapply(halves, function(half) first_slope(y, half[unexposed])),  # with the outcome, likewise
+    sapply(halves, function(half) first_slope(y, cbind(half, columns)[unexposed, ]))
+  )
+  spread_of <- function(part) c(median(part[1, ]), IQR(part[1, ]), mean(part[1, ]), var(part[1, ]))
+  list(table = unname(t(do.call(cbind, parts))), spread = t(sapply(parts, spread_of)))
 }
 
 # Binary columns as they are; the others centred, with sd 1/2.
@@ -55,7 +64,9 @@ prior_design <- function(data, covariates) {
 
 own_units <- function(coefficients, x) {
   slopes <- sweep(coefficients[, -1], 2, attr(x, "scaled:scale"), "/")
-  cbind(`(Intercept)` = drop(coefficients[, 1] - slopes %*% attr(x, "scaled:center")), `colnames<-`(slopes, colnames(x)))
+  colnames(slopes) <- colnames(x)
+  intercept <- drop(coefficients[, 1] - slopes %*% attr(x, "scaled:center"))
+  cbind(`(Intercept)` = intercept, slopes)
 }
 
 bpsa_model <- function(data, outcome, exposure, covariates, prior) {
@@ -65,14 +76,19 @@ bpsa_model <- function(data, outcome, exposure, covariates, prior) {
   y <- data[[outcome]]
   q <- quartiles(ml_scores(data, exposure, covariates))
   bernoulli <- function(y, eta) sum(plogis((2 * y - 1) * eta, log.p = TRUE))
-  log_prior <- function(theta) sum(switch(prior, paper = dnorm(theta, 0, log(15) / 2, TRUE),
-                                          wide = dnorm(theta, 0, sqrt(1000), TRUE), uniform = dunif(theta, -10, 10, TRUE)))
+  log_prior <- function(theta) {
+    sum(switch(prior,
+      paper = dnorm(theta, 0, log(15) / 2, log = TRUE),
+      wide = dnorm(theta, 0, sqrt(1000), log = TRUE),
+      uniform = dunif(theta, -10, 10, log = TRUE)
+    ))
+  }
   design <- function(gamma) cbind(a, 1, spline_terms(drop(x %*% gamma), q))
   treatment <- function(gamma) bernoulli(a, x %*% gamma) + log_prior(gamma)
   response <- function(rest, columns) bernoulli(y, columns %*% rest) + log_prior(rest)
   own <- seq_len(ncol(x))
-  list(scaled = scaled, own = own, design = design, treatment = treatment, response = response,
-       joint = function(theta) treatment(theta[own]) + response(theta[-own], design(theta[own])))
+  joint <- function(theta) treatment(theta[own]) + response(theta[-own], design(theta[own]))
+  list(scaled = scaled, own = own, design = design, treatment = treatment, response = response, joint = joint)
 }
 
 # At the points sin(j * i) for coefficient j, less its value at the first.

@@ -7,10 +7,13 @@ marginal_effects <- function(data, formula, family, link = NULL, weights = NULL,
   rows$weight <- fit$prior.weights
   if (is.factor(rows[[exposure]])) rows[[exposure]] <- droplevels(rows[[exposure]])
   if (target != "all") rows <- rows[rows[[exposure]] == values[if (target == "exposed") 2 else 1], ]
-  measures <- c(RD = "differenceavg", RR = "lnratioavg", OR = "lnoravg")[seq_len(switch(family, gaussian = 1, binomial = , quasibinomial = 3, 2))]
+  measures <- c(RD = "differenceavg", RR = "lnratioavg", OR = "lnoravg")
+  measures <- head(measures, switch(family, gaussian = 1, binomial = , quasibinomial = 3, 2))
   found <- sapply(measures, function(measure) {
-    one <- marginaleffects::avg_comparisons(fit, variables = setNames(list(values), exposure), newdata = rows, wts = "weight",
-                                            comparison = measure, numderiv = list("fdcenter", eps = 1e-5))
+    one <- marginaleffects::avg_comparisons(
+      fit, variables = setNames(list(values), exposure), newdata = rows, wts = "weight",
+      comparison = measure, numderiv = list("fdcenter", eps = 1e-5)
+    )
     c(one$estimate, one$std.error)
   })
   list(estimate = setNames(found[1, ], names(measures)), se = setNames(found[2, ], names(measures)))
@@ -20,7 +23,10 @@ marginal_effects <- function(data, formula, family, link = NULL, weights = NULL,
 boot_standardized <- function(data, formula, model, exposure, seed, n_boot) {
   ratio <- function(data, rows) {
     data <- droplevels(data[rows, ])
-    beta <- if (model == "glm") coef(converged_glm(data, formula, "binomial")) else flic_summary(data, formula, limits = FALSE)$coef
+    beta <- switch(model,
+      glm = coef(converged_glm(data, formula, "binomial")),
+      flic = flic_summary(data, formula, limits = FALSE)$coef
+    )
     risk <- function(value) mean(plogis(model_parts(replace(data, exposure, value), formula)$x %*% beta))
     risk(1) / risk(0)
   }

@@ -29,6 +29,24 @@ glm_zero_weight <- function(data, formula, family) {
   fault(criteria(converged_glm(data, formula, family, weights = "w")),
         criteria(converged_glm(data[data$w > 0, ], formula, family, weights = "w")))
 }
+glm_fractional_weights <- function(data, formula, weights) {
+  fit <- converged_glm(data, formula, "binomial", weights = weights)
+  fault(c(logLik(fit)), sum(fit$prior.weights * dbinom(fit$y, 1, fitted(fit), log = TRUE)))
+}
+# Coefficients that cannot be estimated without some one cluster have no error. Each row is a cluster by default.
+glm_no_robust_error <- function(data, formula, type, cluster = NULL) {
+  fit <- converged_glm(data, formula)
+  covariance <- if (is.null(cluster)) sandwich::vcovHC(fit, type) else sandwich::vcovCL(fit, data[[cluster]], type)
+  se <- sqrt(diag(covariance))
+  x <- model.matrix(fit)
+  groups <- if (is.null(cluster)) seq_len(nrow(x)) else data[[cluster]]
+  estimable_without <- function(group) {
+    others <- x[groups != group, ]
+    sapply(seq_len(ncol(x)), function(j) qr(others[, -j])$rank < qr(others)$rank)
+  }
+  estimable <- apply(sapply(unique(groups), estimable_without), 1, all)
+  fault(se, replace(se, !estimable, NA))
+}
 formula_state <- function(data, formula) {
   fit <- glm(as.formula(formula), data = data)
   fault(unname(predict(fit, data[1:5, ])), unname(fitted(fit)[1:5]))
@@ -36,8 +54,12 @@ formula_state <- function(data, formula) {
 
 # ---- logistf
 
-firth_coef <- function(data, formula, ...) fault(coef(tight_logistf(data, formula, ..., pl = FALSE)), direct(data, formula, ...)$coef)
-firth_default_coef <- function(data, formula) fault(coef(plain(data, formula, pl = FALSE)), direct(data, formula)$coef)
+firth_coef <- function(data, formula, ...) {
+  fault(coef(tight_logistf(data, formula, ..., pl = FALSE)), direct(data, formula, ...)$coef)
+}
+firth_default_coef <- function(data, formula) {
+  fault(coef(plain(data, formula, pl = FALSE)), direct(data, formula)$coef)
+}
 firth_started_high <- function(data, formula) {
   right <- direct(data, formula)
   fault(plain(data, formula, init = right$coef, pl = FALSE)$loglik[["full"]], right$loglik)
@@ -45,7 +67,9 @@ firth_started_high <- function(data, formula) {
 firth_upper <- function(data, formula, column) {
   fault(tight_logistf(data, formula)$ci.upper[[column]], direct(data, formula)$limit(column, 1))
 }
-firth_p <- function(data, formula, column) fault(tight_logistf(data, formula)$prob[[column]], direct(data, formula)$p(column))
+firth_p <- function(data, formula, column) {
+  fault(tight_logistf(data, formula)$prob[[column]], direct(data, formula)$p(column))
+}
 firth_unchecked_p <- function(data, formula, column) {
   start <- coef(glm(as.formula(formula), binomial, data))
   fault(plain(data, formula, init = start)$prob[[column]], direct(data, formula)$p(column))
@@ -73,7 +97,8 @@ firth_predict_text <- function(data, formula) {
 firth_aic <- function(data, formula) {
   right <- direct(data, formula)
   slopes <- seq_along(right$coef)[-1]
-  fault(extractAIC(tight_logistf(data, formula))[[2]], 2 * length(slopes) - 2 * (right$loglik - right$at(slopes, 0)))
+  statistic <- 2 * (right$loglik - right$at(slopes, 0))
+  fault(extractAIC(tight_logistf(data, formula))[[2]], 2 * length(slopes) - statistic)
 }
 firth_counts <- function(data, formula) {
   fault(coef(tight_logistf(data, formula)), direct_firth(binary_parts(data, formula))$coef)
@@ -95,7 +120,9 @@ firth_obscure_error <- function(data, formula) {
 # ---- flic and flac
 
 flic_quantity <- function(data, formula, ..., quantity) {
-  of <- function(fit) switch(quantity, coef = coef(fit), se = se_of(fit), p = fit$prob[[1]], loglik = fit$loglik[["full"]])
+  of <- function(fit) {
+    switch(quantity, coef = coef(fit), se = se_of(fit), p = fit$prob[[1]], loglik = fit$loglik[["full"]])
+  }
   right <- flic_summary(data, formula, ...)
   fault(of(tight_flic(data, formula, ...)), if (quantity == "p") right$p[[1]] else right[[quantity]])
 }
@@ -117,13 +144,16 @@ flic_alpha <- function(data, formula) {
   fault(tight_flic(data, formula, alpha = 0.2)$ci.lower[[1]], flic_summary(data, formula, alpha = 0.2)$lower[[1]])
 }
 flac_coef <- function(data, formula) {
-  fault(coef(flac(tight_logistf(data, formula, pl = FALSE), data = data)), flac_summary(data, formula, limits = FALSE)$coef)
+  right <- flac_summary(data, formula, limits = FALSE)$coef
+  fault(coef(flac(tight_logistf(data, formula, pl = FALSE), data = data)), right)
 }
 # logistf stops early on these data, so both stages of FLAC are done without it.
 flac_probability_one <- function(data, formula) {
   parts <- model_parts(data, formula)
-  h <- hat(parts$x * sqrt(dlogis(drop(parts$x %*% direct_firth(parts)$coef))), intercept = FALSE)
+  eta <- drop(parts$x %*% direct_firth(parts)$coef)
+  h <- hat(parts$x * sqrt(dlogis(eta)), intercept = FALSE)
   x <- cbind(rbind(parts$x, parts$x), rep(0:1, each = length(h)))
-  stacked <- restart(function(start) glm.fit(x, c(parts$y, h * 0 + 0.5), c(parts$w, h), start, family = quasibinomial()))
+  y <- c(parts$y, rep(0.5, length(h)))
+  stacked <- restart(function(start) glm.fit(x, y, c(parts$w, h), start, family = quasibinomial()))
   fault(coef(call_model(flac, data, formula, pl = FALSE)), head(stacked$coefficients, -1))
 }

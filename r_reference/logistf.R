@@ -4,9 +4,12 @@ suppressPackageStartupMessages(library(logistf))
 
 # logistf's steps are capped, and its tolerances absolute, in the covariates' own units. Long
 # steps can land where its information matrix is singular.
-tight <- function(tolerance = 1e-11, maxit = 1000) list(
-  control = logistf.control(maxit = maxit, maxstep = 1, lconv = tolerance, gconv = tolerance, xconv = tolerance),
-  plcontrol = logistpl.control(maxit = maxit, maxstep = 1, lconv = tolerance, xconv = tolerance))
+tight <- function(tolerance = 1e-11, maxit = 1000) {
+  list(
+    control = logistf.control(maxit = maxit, maxstep = 1, lconv = tolerance, gconv = tolerance, xconv = tolerance),
+    plcontrol = logistpl.control(maxit = maxit, maxstep = 1, lconv = tolerance, xconv = tolerance)
+  )
+}
 
 tight_logistf <- function(data, formula, ...) do.call(call_model, c(list(logistf, data, formula, ...), tight()))
 
@@ -16,11 +19,19 @@ binary_parts <- function(...) {
   y <- parts$y
   if (is.character(y)) y <- factor(y)
   if (is.factor(y)) y <- y != levels(y)[1]
-  counts <- parts$w * if (NCOL(y) == 2) y else cbind(y, 1 - y)
+  if (NCOL(y) == 1) y <- cbind(y, 1 - y)
+  counts <- parts$w * y
   cells <- which(counts > 0, arr.ind = TRUE)
   cells <- cells[order(cells[, 1]), , drop = FALSE]
-  list(x = parts$x[cells[, 1], , drop = FALSE], y = 2 - cells[, 2], w = counts[cells],
-       offset = parts$offset[cells[, 1]], intercept = parts$intercept, nobs = sum(rowSums(counts) > 0))
+  rows <- cells[, 1]
+  list(
+    x = parts$x[rows, , drop = FALSE],
+    y = 2 - cells[, 2],  # the first column holds the events
+    w = counts[cells],
+    offset = parts$offset[rows],
+    intercept = parts$intercept,
+    nobs = sum(rowSums(counts) > 0)
+  )
 }
 
 # logistf on orthogonal columns with the same span, on which it converges whatever the units. The first
@@ -38,7 +49,8 @@ orthogonal_logistf <- function(parts, j, ...) {
   decomposition <- qr(x, tol = 0)
   diagonal <- diag(qr.R(decomposition))
   size <- sqrt(nrow(x)) * sign(diagonal)
-  tryCatch(fit_to(sweep(qr.Q(decomposition), 2, size, "*"), diagonal / size), error = function(e) fit_to(x, rep(1, k)))
+  orthogonal <- sweep(qr.Q(decomposition), 2, size, "*")
+  tryCatch(fit_to(orthogonal, diagonal / size), error = function(e) fit_to(x, rep(1, k)))
 }
 
 # logistf's own p-value is one minus a probability, which rounds to zero.
@@ -56,13 +68,17 @@ matrix_summary <- function(parts, firth, limits, alpha, shown = ncol(parts$x)) {
   first <- each[[1]]
   of_each <- function(name) sapply(each, `[[`, name)
   result <- list(
-    columns = names(columns), coef = sapply(each, function(one) coef(one$fit)[[1]] / one$scale),
-    se = sapply(each, function(one) sqrt(one$fit$var[1, 1]) / one$scale), p = of_each("p"), nobs = parts$nobs,
-    loglik = first$fit$loglik[["full"]] + firth * first$log_scale)
+    columns = names(columns),
+    coef = sapply(each, function(one) coef(one$fit)[[1]] / one$scale),
+    se = sapply(each, function(one) sqrt(one$fit$var[1, 1]) / one$scale),
+    p = of_each("p"),
+    nobs = parts$nobs,
+    loglik = first$fit$loglik[["full"]] + firth * first$log_scale  # the penalty depends on the columns' scale
+  )
   if (parts$intercept && shown > 1) {  # the intercept, and any columns not shown, stay free
     free <- c(1, seq_len(ncol(parts$x))[-columns])
-    null <- orthogonal_logistf(modifyList(parts, list(x = parts$x[, c(free, columns[-1])])), ncol(parts$x),
-                               firth = firth, pl = FALSE)
+    slopes_last <- modifyList(parts, list(x = parts$x[, c(free, columns[-1])]))
+    null <- orthogonal_logistf(slopes_last, ncol(parts$x), firth = firth, pl = FALSE)
     loss <- diff(unname(logistftest(null$fit, test = seq_len(shown - 1), firth = firth)$loglik))
     result$null_loglik <- result$loglik - abs(loss)
   }
@@ -85,7 +101,8 @@ flic_summary <- function(data, formula, ..., limits = TRUE, alpha = 0.05) {
   result$coef[1] <- intercept
   result$se[] <- sqrt(diag(chol2inv(root)))
   result$p[1] <- 2 * pnorm(-abs(intercept) / result$se[1])
-  result$loglik <- sum(parts$w * plogis((2 * parts$y - 1) * eta, log.p = TRUE)) + sum(log(abs(diag(root))))
+  penalty <- sum(log(abs(diag(root))))
+  result$loglik <- sum(parts$w * plogis((2 * parts$y - 1) * eta, log.p = TRUE)) + penalty
   if (limits) {
     result$lower[1] <- intercept + qnorm(alpha / 2) * result$se[1]
     result$upper[1] <- intercept - qnorm(alpha / 2) * result$se[1]
@@ -96,11 +113,15 @@ flic_summary <- function(data, formula, ..., limits = TRUE, alpha = 0.05) {
 # flac() drops offsets and fails on one predictor, so stack the data here and let logistf fit them.
 stacked_parts <- function(parts) {
   eta <- orthogonal_logistf(parts, 1, pl = FALSE)$fit$linear.predictors
-  h <- rowSums(qr.Q(qr(parts$x * sqrt(parts$w * dlogis(drop(eta))), tol = 0))^2)
+  weighted <- parts$x * sqrt(parts$w * dlogis(drop(eta)))
+  h <- rowSums(qr.Q(qr(weighted, tol = 0))^2)  # the leverages
   rows <- rep(seq_along(h), 3)
   modifyList(parts, list(
     x = cbind(parts$x[rows, , drop = FALSE], pseudo = rep(c(0, 1, 1), each = length(h))),
-    y = c(parts$y, parts$y, 1 - parts$y), w = c(parts$w, h / 2, h / 2), offset = parts$offset[rows]))
+    y = c(parts$y, parts$y, 1 - parts$y),
+    w = c(parts$w, h / 2, h / 2),
+    offset = parts$offset[rows]
+  ))
 }
 
 flac_summary <- function(data, formula, ..., limits = TRUE, alpha = 0.05) {
@@ -114,8 +135,11 @@ package_summary <- function(data, formula, ..., model, alpha = 0.05) {
   if (model == "flac") fit <- do.call(flac, c(list(as.formula(formula), data = data), tight()["control"]))
   result <- list(coef = coef(fit), se = setNames(sqrt(diag(fit$var)), names(coef(fit))))
   if (model == "flic") return(result)
-  result <- c(result, list(p = setNames(fit$prob, names(coef(fit))), loglik = fit$loglik[["full"]], null_loglik = fit$loglik[["null"]]))
-  c(result, if (model == "firth") list(lower = fit$ci.lower, upper = fit$ci.upper, vcov = unname(fit$var)))
+  result$p <- setNames(fit$prob, names(coef(fit)))
+  result$loglik <- fit$loglik[["full"]]
+  result$null_loglik <- fit$loglik[["null"]]
+  if (model == "flac") return(result)
+  c(result, list(lower = fit$ci.lower, upper = fit$ci.upper, vcov = unname(fit$var)))
 }
 
 logistf_tests <- function(data, formula, ..., table, terms = NULL) {
@@ -125,7 +149,8 @@ logistf_tests <- function(data, formula, ..., table, terms = NULL) {
     return(list(df = result$df, statistic = unname(result$chisq), p = unname(result$pval)))
   }
   result <- if (table == "drop1") drop1(fit) else add1(fit, terms, data = data)
-  lapply(c(df = "df", statistic = "ChiSq", p = "P-value"), function(name) setNames(result[, name], rownames(result)))
+  by_term <- function(name) setNames(result[, name], rownames(result))
+  list(df = by_term("df"), statistic = by_term("ChiSq"), p = by_term("P-value"))
 }
 
 logistf_curve <- function(data, formula, ..., term, values) {

@@ -16,9 +16,15 @@ model_parts <- function(data, formula, weights = NULL, offset = NULL, subset = N
   frame <- call_model(model.frame, data, formula, weights, offset, subset, drop.unused.levels = TRUE)
   x <- model.matrix(attr(frame, "terms"), frame)
   if (!is.null(names)) colnames(x) <- names
-  or <- function(value, default) if (is.null(value)) rep(default, nrow(x)) else as.vector(value)
-  list(frame = frame, x = x, y = model.response(frame), w = or(model.weights(frame), 1),
-       offset = or(model.offset(frame), 0), intercept = attr(attr(frame, "terms"), "intercept") == 1)
+  with_default <- function(value, default) if (is.null(value)) rep(default, nrow(x)) else as.vector(value)
+  list(
+    frame = frame,
+    x = x,
+    y = model.response(frame),
+    w = with_default(model.weights(frame), 1),
+    offset = with_default(model.offset(frame), 0),
+    intercept = attr(attr(frame, "terms"), "intercept") == 1
+  )
 }
 
 # The model matrix of the first rows used; and that of `new_rows` as new data.
@@ -26,8 +32,13 @@ design_summary <- function(data, formula, shown = 12, new_rows = NULL) {
   parts <- model_parts(data, formula)
   bare <- function(x) matrix(x, nrow(x))
   terms <- attr(parts$frame, "terms")
-  result <- list(columns = colnames(parts$x), terms = c("", attr(terms, "term.labels")), rows = nrow(parts$x),
-                 matrix = bare(head(parts$x, shown)), squares = unname(colSums(parts$x^2)))
+  result <- list(
+    columns = colnames(parts$x),
+    terms = c("", attr(terms, "term.labels")),
+    rows = nrow(parts$x),
+    matrix = bare(head(parts$x, shown)),
+    squares = unname(colSums(parts$x^2))
+  )
   if (!is.null(new_rows)) {
     frame <- model.frame(terms, data[new_rows, ], na.action = na.pass, xlev = .getXlevels(terms, parts$frame))
     result$new_matrix <- bare(model.matrix(terms, frame))

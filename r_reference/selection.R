@@ -1,13 +1,15 @@
 # Variable selection. Needs model.R, glm.R and logistf.R.
 
 labels_of <- function(fit) attr(terms(fit), "term.labels")
+response_of <- function(formula) as.formula(formula)[[2]]
 path_summary <- function(steps, p, coef) list(steps = c("", steps), p = c(1, unname(p)), coef = coef)
 
 # logistf's own elimination, which takes no factors.
 package_backward <- function(data, formula, keep, alpha) {
   fit <- tight_logistf(data, formula, pl = FALSE)
   selected <- backward(fit, scope = list(lower = reformulate(keep)), data = data, slstay = alpha, trace = FALSE)
-  coef(tight_logistf(data, deparse1(reformulate(labels_of(selected), as.formula(formula)[[2]])), pl = FALSE))
+  selected_formula <- reformulate(labels_of(selected), response_of(formula))
+  coef(tight_logistf(data, deparse1(selected_formula), pl = FALSE))
 }
 
 # Fits of some terms on the full model's rows and coding, and the test of one term in such a fit.
@@ -18,13 +20,16 @@ submodels <- function(data, formula, model, family = NULL, weights = NULL) {
   assign <- attr(parts$x, "assign")
   columns <- function(present) which(assign %in% c(0, match(present, labels)))
   with_columns <- function(j) modifyList(parts, list(x = parts$x[, j, drop = FALSE]))
-  glm_of <- function(j) restart(function(start) glm.fit(parts$x[, j, drop = FALSE], parts$y, parts$w, start,
-                                                        offset = parts$offset, family = get(family)()))
+  glm_of <- function(j) {
+    x <- parts$x[, j, drop = FALSE]
+    restart(function(start) glm.fit(x, parts$y, parts$w, start, offset = parts$offset, family = get(family)()))
+  }
   coefficients <- function(present) {
     if (model == "glm") return(glm_of(columns(present))$coefficients)
     frame <- data.frame(y = parts$y, x = I(parts$x[, columns(present), drop = FALSE]), o = parts$offset)
-    intercept <- if (ncol(frame$x) == 1) "y ~ offset(o)" else "y ~ x[, -1] + offset(o)"
-    get(paste0(model, "_summary"))(frame, intercept, parts$w, names = colnames(frame$x), limits = FALSE)$coef
+    matrix_formula <- if (ncol(frame$x) == 1) "y ~ offset(o)" else "y ~ x[, -1] + offset(o)"
+    summarise <- get(paste0(model, "_summary"))
+    summarise(frame, matrix_formula, parts$w, names = colnames(frame$x), limits = FALSE)$coef
   }
   p <- function(present, term) {
     j <- columns(present)
@@ -33,7 +38,8 @@ submodels <- function(data, formula, model, family = NULL, weights = NULL) {
       large <- glm_of(j)
       gain <- glm_of(setdiff(j, tested))$deviance - large$deviance
       if (family %in% c("binomial", "poisson")) return(pchisq(gain, length(tested), lower.tail = FALSE))
-      return(pf(gain / length(tested) / (large$deviance / large$df.residual), length(tested), large$df.residual, lower.tail = FALSE))
+      statistic <- gain / length(tested) / (large$deviance / large$df.residual)
+      return(pf(statistic, length(tested), large$df.residual, lower.tail = FALSE))
     }
     own <- with_columns(j)
     if (model == "flac") own <- stacked_parts(own)
@@ -50,7 +56,8 @@ loop_backward <- function(data, formula, ..., keep = NULL, alpha, tau = NULL, pa
   models <- submodels(data, formula, ...)
   present <- models$labels
   changes <- function(term) {
-    watched <- colnames(models$x)[models$columns(setdiff(if (is.null(passive)) present else passive, term))][-1]
+    watched_terms <- setdiff(if (is.null(passive)) present else passive, term)
+    watched <- colnames(models$x)[models$columns(watched_terms)][-1]
     change <- abs(models$coefficients(setdiff(present, term))[watched] - models$coefficients(present)[watched])
     change <- change * apply(models$x[, watched, drop = FALSE], 2, sd)
     any(if (identical(list(...)$family, "gaussian")) change / sd(models$y) >= tau else exp(change) >= 1 + tau)
@@ -83,7 +90,7 @@ loop_forward <- function(data, formula, ..., keep = NULL, alpha) {
 
 glm_step <- function(data, formula, family, keep, criterion, direction) {
   data <- data[complete.cases(data[all.vars(as.formula(formula))]), ]
-  lower <- reformulate(keep, as.formula(formula)[[2]])
+  lower <- reformulate(keep, response_of(formula))
   start <- converged_glm(data, if (direction == "backward") formula else deparse1(lower), family)
   start$call$start <- NULL
   selected <- step(start, list(lower = lower, upper = as.formula(formula)), direction = direction, trace = 0,
@@ -102,6 +109,7 @@ backward_fault <- function(data, formula, keep = NULL, alpha, scope = NULL, quan
     selected <- suppressWarnings(do.call(backward, c(arguments, if (length(scope)) list(scope = scope))))
     if (quantity == "p") selected$prob else coef(selected)
   }, error = conditionMessage)
-  left <- reformulate(setdiff(attr(terms(as.formula(formula)), "term.labels"), right$steps) |> c("1"), as.formula(formula)[[2]])
+  terms_left <- setdiff(labels_of(as.formula(formula)), right$steps)
+  left <- reformulate(c(terms_left, "1"), response_of(formula))
   list(shown = shown, right = if (quantity == "p") firth_summary(data, deparse1(left))$p else right$coef)
 }

@@ -1,7 +1,9 @@
 # Weighting and doubly robust estimators. Needs model.R and glm.R.
 
 complete_rows <- function(data, ...) data[rownames(model.frame(reformulate(c(...)), data)), ]
-scores_of <- function(data, exposure, covariates) fitted(converged_glm(data, deparse1(reformulate(covariates, exposure)), "binomial"))
+scores_of <- function(data, exposure, covariates) {
+  fitted(converged_glm(data, deparse1(reformulate(covariates, exposure)), "binomial"))
+}
 tilt <- function(e, estimand) switch(estimand, ATE = 1, ATT = e, ATC = 1 - e, overlap = e * (1 - e))
 weights_of <- function(a, e, estimand) tilt(e, estimand) * (a / e + (1 - a) / (1 - e))
 
@@ -54,7 +56,13 @@ stacked <- function(data, outcome, exposure, covariates, method, estimand, famil
     })
     cbind(u * (a - e), design(a) * drop(y - mean_of(design(a) %*% theta$beta)), arms[[1]], arms[[2]])
   }
-  jacobian <- function(theta) sapply(seq_along(theta), function(j) Im(colSums(equations(theta + 1e-20i * (seq_along(theta) == j)))) / 1e-20)
+  jacobian <- function(theta) {
+    derivative <- function(j) {
+      stepped <- theta + 1e-20i * (seq_along(theta) == j)
+      Im(colSums(equations(stepped))) / 1e-20
+    }
+    sapply(seq_along(theta), derivative)
+  }
   start <- function(x, y, family) glm.fit(x, y, family = get(family)())$coefficients
   theta <- unname(c(start(u, a, "binomial"), start(design(a), y, family), 0, 0, mean(y), mean(y)))
   for (step in 1:8) theta <- theta - solve(jacobian(theta), colSums(equations(theta)))
@@ -63,7 +71,8 @@ stacked <- function(data, outcome, exposure, covariates, method, estimand, famil
     influence <- rowsum(influence, data[[cluster]])
     influence <- influence * sqrt(nrow(influence) / (nrow(influence) - 1))
   }
-  list(means = theta[part == "mean"], mean_se = sqrt(colSums(influence^2)), se = sqrt(sum((influence %*% c(-1, 1))^2)))
+  on_difference <- influence %*% c(-1, 1)
+  list(means = theta[part == "mean"], mean_se = sqrt(colSums(influence^2)), se = sqrt(sum(on_difference^2)))
 }
 
 # Weighted moments from cov.wt(). Every level of a factor counts, and a binary variance is p(1 - p).
@@ -79,6 +88,12 @@ weighted_balance <- function(data, exposure, covariates, estimand) {
   scale <- sqrt(drop(variances %*% switch(estimand, ATT = 0:1, ATC = 1:0, c(0.5, 0.5))))
   smd <- function(arms) (arms[[2]]$center - arms[[1]]$center) / scale
   ratio <- function(arms) ifelse(binary, NA, diag(arms[[2]]$cov) / diag(arms[[1]]$cov))
-  list(smd_before = smd(before), smd_after = smd(moments(w)), vr_before = ratio(before), vr_after = ratio(moments(w)),
-       ess = as.vector(tapply(w, a, function(w) sum(w)^2 / sum(w^2))))
+  after <- moments(w)
+  list(
+    smd_before = smd(before),
+    smd_after = smd(after),
+    vr_before = ratio(before),
+    vr_after = ratio(after),
+    ess = as.vector(tapply(w, a, function(w) sum(w)^2 / sum(w^2)))
+  )
 }

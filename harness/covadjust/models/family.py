@@ -21,6 +21,12 @@ _FAMILIES = {  # the kernel's code, and the links with the default first
 }
 
 
+def are_counts(trials: Floats, events: Floats) -> bool:
+    """Whether both are whole numbers, to the 0.001 at which R's `glm` warns, and each row has a trial."""
+    furthest = max(np.abs(values - np.round(values)).max() for values in (trials, events))
+    return bool(furthest <= 1e-3 and trials.min() >= 0.5)
+
+
 def gaussian_log_likelihood(w: Floats, deviance: Floats) -> Floats:
     """At the variance's own maximum, for each of some deviances. It is infinite at a deviance of 0."""
     n = len(w)
@@ -85,7 +91,7 @@ class Family:
         return mu
 
     def log_likelihood(self, y: Floats, w: Floats, trials: Floats | None, eta: Floats, deviance: float) -> float:
-        """R's `logLik`, over rows with w > 0. As in R, binomial counts are first rounded."""
+        """R's `logLik`, over rows with w > 0. But R rounds fractional binomial weights, and we do not."""
         if self.name.startswith("quasi"):
             return np.nan
         if self.has_dispersion and deviance <= 0:
@@ -101,11 +107,14 @@ class Family:
         if self.code == kernels.POISSON:
             counts = np.allclose(y, np.round(y), rtol=1e-7, atol=1e-7)
             return float(w @ (xlogy(y, y) - y - gammaln(y + 1)) - deviance / 2) if counts else -np.inf
-        m = trials if trials is not None and trials.max() > 1 else w
-        size, events = np.round(m), np.round(m * y)
-        ways = gammaln(size + 1) - gammaln(events + 1) - gammaln(size - events + 1)
-        mu, rest = self.means(eta)[:2]
-        return float((w / m) @ (ways + xlogy(events, mu) + xlogy(size - events, rest)))
+        size = trials if trials is not None and trials.max() > 1 else w
+        repeats = w / size
+        events = size * y
+        if are_counts(size, events):  # a proportion such as 0.3333 of 3 stands for one event
+            size, events = np.round(size), np.round(events)
+        log_ways = gammaln(size + 1) - gammaln(events + 1) - gammaln(size - events + 1)
+        mu, one_minus_mu = self.means(eta)[:2]
+        return float(repeats @ (log_ways + xlogy(events, mu) + xlogy(size - events, one_minus_mu)))
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
 from covadjust.errors import InputError, check_choice, check_count, listed, suggestion
 from covadjust.formula.design import Design
 from covadjust.models.estimation import Estimate
@@ -92,7 +92,7 @@ class Fit(Result):
         return _term_index(self.design.names).view()
 
     @cached_property
-    def _estimable(self) -> Any:
+    def _estimable(self) -> Bools:
         return self.optimum.likelihood.kept[: len(self.coefficients)]
 
     def _series(self, values: Floats, name: str) -> pd.Series:
@@ -108,9 +108,19 @@ class Fit(Result):
         """The coefficients, by R's names; NaN for an aliased column."""
         return self._series(self.coefficients, "estimate")
 
+    def lacks_error(self, contrasts: Floats) -> Bools:
+        """For each row c of `contrasts`, whether c'params has no standard error, whatever `cov_factor` gives."""
+        return np.zeros(len(contrasts), dtype=bool)
+
+    @cached_property
+    def _lacks_error(self) -> Bools:
+        return np.zeros(len(self.coefficients), dtype=bool)
+
     @cached_property
     def _se(self) -> Floats:
-        return np.sqrt(np.square(self.cov_factor).sum(axis=0))
+        se = np.sqrt(np.square(self.cov_factor).sum(axis=0))
+        se[self._lacks_error] = np.nan
+        return se
 
     @property
     def bse(self) -> pd.Series:
@@ -147,7 +157,7 @@ class Fit(Result):
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the coefficients (R's `vcov`)."""
-        factor = np.where(self._estimable, self.cov_factor, np.nan)
+        factor = np.where(self._estimable & ~self._lacks_error, self.cov_factor, np.nan)
         return pd.DataFrame(factor.T @ factor, self._index, self._index)
 
     def _columns(self, terms: str | Iterable[str] | None) -> list[int]:
@@ -157,9 +167,10 @@ class Fit(Result):
         columns: list[int] = []
         for term in listed(terms):
             try:
-                columns += (
-                    [names.index(term)] if term in names else self.design.term_columns[self.design.find_term(term)]
-                )
+                if term in names:
+                    columns.append(names.index(term))
+                else:
+                    columns += self.design.term_columns[self.design.find_term(term)]
             except InputError:
                 known = [*names, *self.design.term_columns]
                 raise InputError(f"The model has no coefficient or term '{term}'. {suggestion(term, known)}") from None
@@ -190,9 +201,8 @@ class Fit(Result):
         if method == "profile" and not self.family.is_least_squares:
             profiled, known = [j for j in columns if self._profiled[j]], self._limits.setdefault(alpha, {})
             if new := [j for j in profiled if j not in known]:
-                found = Profiler(self.optimum, 2 * len(new)).limits(
-                    new, self.design.names, self._dispersion * z * z / 2
-                )
+                drop = self._dispersion * z * z / 2  # in the log-likelihood at dispersion 1
+                found = Profiler(self.optimum, 2 * len(new)).limits(new, self.design.names, drop)
                 known |= zip(new, found.tolist(), strict=True)
             for j in profiled:
                 limits[j] = known[j]
@@ -217,7 +227,9 @@ class Fit(Result):
         z = np.sign(grid - self.coefficients[columns[0]]) * np.sqrt(statistic)
         return pd.DataFrame({"value": grid, "statistic": statistic, "z": z})
 
-    def predict(self, data: Any = None, scale: str = "response", offset: Any = None, alpha: float | None = None) -> Any:
+    def predict(
+        self, data: Any = None, scale: str = "response", offset: Any = None, alpha: float | None = None
+    ) -> pd.Series | pd.DataFrame:
         """Predictions for new `data`, or for the rows used, on the "response" or the "link" scale.
 
         With `alpha` the result is a table of `estimate`, `se`, `lower` and `upper`. The limits are Wald's
@@ -229,8 +241,9 @@ class Fit(Result):
         mean, _, slope, _ = self.family.means(eta) if scale == "response" else (eta, 0, 1.0, 0)
         if alpha is None:
             return pd.Series(mean, index, name="estimate")
-        white = self.cov_factor @ matrix.T
-        se = np.sqrt(np.einsum("ij,ij->j", white, white))
+        whitened = self.cov_factor @ matrix.T
+        se = np.sqrt(np.einsum("ij,ij->j", whitened, whitened))
+        se[self.lacks_error(matrix)] = np.nan
         ends = eta + np.outer([-1, 1], critical_value(alpha) * se)
         if scale == "response":
             if self.family.link in ("inverse", "sqrt"):  # the link is monotone only on one side of 0
@@ -252,14 +265,16 @@ class Fit(Result):
         method, notes = self._description()
         aliased = [name for name, kept in zip(self.design.names, self._estimable, strict=True) if not kept]
         notes = [rows_note(len(self.design.rows), self.design.size), self.response.note, remark, *notes]
-        notes += [f"Not estimated, as earlier columns determine them: {', '.join(aliased)}."] * bool(aliased)
+        if aliased:
+            notes.append(f"Not estimated, as earlier columns determine them: {', '.join(aliased)}.")
         return Summary(f"{method}: {self.formula}", table, (*filter(None, notes), *self.notes))
 
     def summary(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> Summary:
         """`tidy()` with the rows used and notes on the method."""
         kind = "Wald" if (method or self._default_interval) == "wald" else "profile-likelihood"
         remark = f"Limits are {100 * (1 - alpha):g}% {kind} limits."
-        remark += " Estimates and limits are exponentiated; se is on the log scale." * exponentiate
+        if exponentiate:
+            remark += " Estimates and limits are exponentiated; se is on the log scale."
         return self._summary(self.tidy(alpha, method, exponentiate), remark)
 
     def plot(
@@ -271,11 +286,12 @@ class Fit(Result):
         ax: Axes | None = None,
     ) -> Axes:
         """A forest plot of `tidy()`, without the intercept. Of many coefficients it shows the `top` strongest."""
-        table = self.tidy(alpha, method, exponentiate).iloc[int(self.design.intercept and self.rank > 1) :]
+        table = self.tidy(alpha, method, exponentiate)
+        if self.design.intercept and self.rank > 1:
+            table = table.iloc[1:]
         label = intervals.with_level("Exponentiated coefficient" if exponentiate else "Coefficient", alpha)
-        return intervals.forest(
-            table, f"{self._description()[0]} of {self.design.response_name}", label, exponentiate, top, ax
-        )
+        title = f"{self._description()[0]} of {self.design.response_name}"
+        return intervals.forest(table, title, label, exponentiate, top, ax)
 
     def plot_profile(self, term: str, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
         """The `profile` of one coefficient with its limits, beside the parabola that Wald's limits assume."""

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import SeparationWarning, check_choice, listing, warn
 from covadjust.formula.design import Design
 from covadjust.formula.plain import make_design
 from covadjust.kernels.objective import ETA, RESIDUAL, ROOT, V
 from covadjust.models.deviance import deviance_of, dispersion_of
 from covadjust.models.estimation import Estimate
-from covadjust.models.family import Family, get_family
+from covadjust.models.exact_fits import FULL_LEVERAGE, lone_directions, rest_on
+from covadjust.models.family import Family, are_counts, get_family
 from covadjust.models.fit import Fit
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import Optimum, find_optimum
@@ -28,7 +29,9 @@ class GlmFit(Fit):
     """The result of `glm`."""
 
     cov_type: str = "model"
+    clusters: Ints | None = None  # a code for each of the design's rows, if `robust` was given some
     _robust_factor: Floats | None = None
+    _lone_directions: Floats | None = None  # along which the sandwich has no variance to give
 
     @property
     def _default_interval(self) -> str:
@@ -72,7 +75,7 @@ class GlmFit(Fit):
 
     @cached_property
     def llf(self) -> float:
-        """R's `logLik`; NaN for the quasi families."""
+        """R's `logLik`, but without its rounding of binomial weights; NaN for the quasi families."""
         used, response = self.optimum.likelihood.used, self.response
         trials = None if response.trials is None else response.trials[used]
         eta = self.optimum.state.rows[ETA, : self.nobs]
@@ -93,10 +96,13 @@ class GlmFit(Fit):
         check_choice("kind", kind, ["deviance", "pearson", "working", "response"])
         eta, y, w = self._eta(), self.response.y, self.response.weights
         mu, _, slope, variance = self.family.means(eta)
+        values = y - mu
         if kind == "deviance":
-            values = np.sign(y - mu) * np.sqrt(np.maximum(w * self.family.deviances(y, eta), 0))
-        else:
-            values = (y - mu) * (np.sqrt(w / variance) if kind == "pearson" else 1 / slope if kind == "working" else 1)
+            values = np.sign(values) * np.sqrt(np.maximum(w * self.family.deviances(y, eta), 0))
+        elif kind == "pearson":
+            values *= np.sqrt(w / variance)
+        elif kind == "working":
+            values /= slope
         return pd.Series(values, self.design.index, name=kind)
 
     def robust(self, cov_type: str | None = None, cluster: Any = None) -> "GlmFit":
@@ -104,25 +110,70 @@ class GlmFit(Fit):
 
         `cov_type` is "HC0" to "HC3", as in `sandwich::vcovHC`; HC3 by default. With `cluster` (a column's
         name or one value per row) it is "HC0", the default, or "HC1", as in `sandwich::vcovCL`.
+
+        A coefficient that could not be estimated without some one cluster or row has no such error, and gets NaN.
         """
         cov_type = cov_type or ("HC3" if cluster is None else "HC0")
-        likelihood, n = self.optimum.likelihood, self.nobs
+        likelihood = self.optimum.likelihood
+        weights, scores = self.optimum.state.rows[[V, RESIDUAL], : self.nobs]
         codes = self.design.source.groups(cluster, "cluster", self.design.rows[likelihood.used])
-        white, rows = (self._root @ likelihood.problem.z[:, :n]).T, self.optimum.state.rows
-        leverage = rows[V, :n] * np.einsum("ij,ij->i", white, white)
-        factor = sandwich_factor(white * rows[RESIDUAL, :n, None], leverage, self.rank, cov_type, codes)
-        label = cov_type if cluster is None else f"cluster-robust {cov_type}"
-        return replace(self, cov_type=label, _robust_factor=factor @ self._root @ likelihood.transform)
+        whitened = (self._root @ likelihood.problem.z[:, : self.nobs]).T
+        orthonormal = whitened * np.sqrt(weights)[:, None]
+        leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
+        leverage[leverage > FULL_LEVERAGE] = 0.0  # such a row has no residual for HC2 or HC3 to scale up
+        factor = sandwich_factor(whitened * scores[:, None], leverage, self.rank, cov_type, codes)
+        clusters = None
+        if codes is not None:
+            clusters = np.full(len(self.design.rows), codes[0])  # a row of weight zero adds nothing to any cluster
+            clusters[likelihood.used] = codes
+        fit = replace(
+            self,
+            cov_type=cov_type if cluster is None else f"cluster-robust {cov_type}",
+            clusters=clusters,
+            _robust_factor=factor @ self._root @ likelihood.transform,
+            _lone_directions=lone_directions(orthonormal, codes),
+        )
+        if fit._lacks_error.any():
+            warn(fit._no_error_note())
+        return fit
+
+    def lacks_error(self, contrasts: Floats) -> Bools:
+        if self._lone_directions is None or not len(self._lone_directions):
+            return super().lacks_error(contrasts)
+        return rest_on(self._lone_directions, self._root @ self.optimum.likelihood.transform @ contrasts.T)
+
+    @cached_property
+    def _lacks_error(self) -> Bools:
+        size = len(self.coefficients)
+        return np.zeros(size, dtype=bool) if self._lone_directions is None else self.lacks_error(np.eye(size))
+
+    def _no_error_note(self) -> str:
+        names = [name for name, lacks in zip(self.design.names, self._lacks_error, strict=True) if lacks]
+        if self.clusters is None:
+            cause = "one row, as in a level that has no other. Merge such levels, or use the fit without .robust()"
+        else:
+            cause = "one cluster, as when the clusters are the arms. Cluster by a unit of which each group has several"
+        return f"There is no robust error for {listing(names)}: the estimate rests on {cause}."
+
+    def _errors_note(self) -> str:
+        if self._robust_factor is not None:
+            note = f"Standard errors are {self.cov_type}"
+            if self.clusters is not None:
+                note += f", from {len(np.unique(self.clusters)):,} clusters"
+            return f"{note}. {self._no_error_note()}" if self._lacks_error.any() else f"{note}."
+        weights = self.response.weights[self.optimum.likelihood.used]
+        y = self.response.y[self.optimum.likelihood.used]
+        if self.family.name == "binomial" and not are_counts(weights, weights * y):
+            return "Weighted event counts are not whole numbers. For sampling or IP weights, use .robust()."
+        return ""
 
     def _description(self) -> tuple[str, list[str]]:
         fit = f"Deviance {self.deviance:.6g} on {self.df_resid:,} degrees of freedom"
-        fit += f"; dispersion {self.scale:.6g}" * self.family.has_dispersion
-        fit += f"; AIC {self.aic:.6g}." if np.isfinite(self.aic) else "."
-        errors = "" if self._robust_factor is None else f"Standard errors are {self.cov_type}."
-        events = self.response.weights * self.response.y
-        if self.family.name == "binomial" and not errors and np.abs(events - np.round(events)).max() > 1e-3:
-            errors = "Weighted event counts are not whole numbers. For sampling or IP weights, use .robust()."
-        return f"glm ({self.family.name}, {self.family.link} link)", [errors, fit]
+        if self.family.has_dispersion:
+            fit += f"; dispersion {self.scale:.6g}"
+        if np.isfinite(self.aic):
+            fit += f"; AIC {self.aic:.6g}"
+        return f"glm ({self.family.name}, {self.family.link} link)", [self._errors_note(), f"{fit}."]
 
 
 def _separating_terms(design: Design, optimum: Optimum) -> list[str]:
@@ -155,21 +206,23 @@ def unchecked_glm(design: Design, family: Family) -> GlmFit:
 def fit_glm(design: Design, family: Family) -> GlmFit:
     """`glm` on a design that is already built."""
     fit = unchecked_glm(design, family)
-    if (optimum := fit.optimum).separation:
-        terms = _separating_terms(design, optimum)
-        cause = (
-            f"{listing(terms)} predict{'s' * (len(terms) == 1)} the outcome"
-            if terms
-            else "The outcome is constant, so it is fitted"
-        )
-        advice = "covadjust.firth gives finite estimates" if family.is_binomial else "Merge rare levels"
-        advice += "" if family.is_binomial else " (for a binary outcome, covadjust.firth gives finite estimates)"
-        note = (
-            f"Separation: {cause} exactly in {optimum.separation.rows.sum():,} rows. Some estimates are infinite; "
-            f"the values shown for them, and their Wald tests, mean nothing. {advice}."
-        )
-        return replace(fit, notes=(warn(note, SeparationWarning),))
-    return fit
+    separation = fit.optimum.separation
+    if separation is None:
+        return fit
+    terms = _separating_terms(design, fit.optimum)
+    if terms:
+        verb = "predicts" if len(terms) == 1 else "predict"
+        cause = f"{listing(terms)} {verb} the outcome"
+    else:
+        cause = "The outcome is constant, so it is fitted"
+    advice = "covadjust.firth gives finite estimates"
+    if not family.is_binomial:
+        advice = f"Merge rare levels (for a binary outcome, {advice})"
+    note = (
+        f"Separation: {cause} exactly in {separation.rows.sum():,} rows. Some estimates are infinite; "
+        f"the values shown for them, and their Wald tests, mean nothing. {advice}."
+    )
+    return replace(fit, notes=(warn(note, SeparationWarning),))
 
 
 def glm(

@@ -99,7 +99,7 @@ def cross_validate(
     if isinstance(fit, GlmFit):
         if fit.cov_type != "model":
             notes.append("Standard errors were compared without the sandwich.")
-        fit = replace(fit, cov_type="model", _robust_factor=None)
+        fit = replace(fit, cov_type="model", clusters=None, _robust_factor=None, _lone_directions=None)
         script, function, limits = "glm.R", "glm_summary", limits and not fit.optimum.separation
         inputs |= {"family": fit.family.name, "link": fit.family.link}
     else:

@@ -233,3 +233,35 @@ def test_a_large_fit_keeps_its_memory_while_others_come_and_go():
         np.testing.assert_allclose(fit.design.matrix.T @ fit.residuals("response"), 0, atol=1e-7)
         assert not fit.optimum.likelihood.problem.z[:, n:].any()
     pd.testing.assert_series_equal(kept.robust().bse, before)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_no_robust_error_rests_on_one_cluster(mixed, family):
+    fit = ca.glm("event ~ a + x", mixed, family)
+    one_exposed_cluster = np.where(mixed.a == 1, -1, mixed.index % 9)
+    with pytest.warns(ca.CovadjustWarning, match=r"for '\(Intercept\)', 'a': the estimate rests on one cluster"):
+        assert fit.robust(cluster="a").pvalues.isna().tolist() == [True, True, False]
+    with pytest.warns(ca.CovadjustWarning, match="for 'a':"):
+        robust = fit.robust(cluster=one_exposed_cluster)
+    assert robust.conf_int()["lower"].isna().tolist() == [False, True, False]
+    assert robust.cov_params()["a"].isna().all()
+    assert robust.predict({"a": [0, 1], "x": [0, 0]}, alpha=0.05)["se"].isna().tolist() == [False, True]
+    assert "from 10 clusters. There is no robust error" in str(robust.summary())
+
+
+@pytest.mark.parametrize("cov_type", ["HC0", "HC2", "HC3"])
+def test_a_level_of_one_row_has_no_robust_error_and_costs_the_others_nothing(mixed, cov_type):
+    data = mixed.assign(g=["lone", *mixed.g[1:]])
+    with pytest.warns(ca.CovadjustWarning, match="for 'glone': the estimate rests on one row"):
+        errors = ca.glm("y ~ 0 + g + x", data).robust(cov_type).bse
+    assert np.isnan(errors.pop("glone"))
+    np.testing.assert_allclose(errors, ca.glm("y ~ 0 + g + x", data[1:]).robust(cov_type).bse)
+
+
+@pytest.mark.parametrize("scale", [1, 0.37, 1e-6])
+def test_the_likelihood_takes_fractional_weights_as_they_are(mixed, scale):
+    weights = scale * mixed.ipw
+    fit = ca.glm("event ~ a + x", mixed, "binomial", weights=weights)
+    assert fit.llf == pytest.approx(weights @ stats.bernoulli.logpmf(mixed.event, fit.fittedvalues))
+    smaller = ca.glm("event ~ a", mixed, "binomial", weights=weights)
+    assert ca.drop1(fit).loc["x", "aic"] == pytest.approx(smaller.aic)

@@ -54,11 +54,16 @@ def _zero_weight(data: pd.DataFrame, **model: Any) -> dict[str, float]:
     return {"loglik": fit.llf, "bic": fit.bic}
 
 
+def _robust_se(data: pd.DataFrame, formula: str, type: str, cluster: str | None = None) -> pd.Series:
+    return glm(formula, data).robust(type, cluster).bse
+
+
 def _fault(name: str, what: str, function: str, python: Callable[..., Any], data: str, **arguments: Any) -> Case:
     fixture = "data/mixed" if data == "mixed" else f"cases/{data}/data"
     is_p = function.endswith("_p") or arguments.get("quantity") == "p"
     tolerances = {"": P_VALUE} if is_p else {}
-    return Case(f"difference/{name}", _SCRIPTS, function, python, fixture, arguments, ("logistf",), tolerances, what)
+    packages = ("logistf", "sandwich") if python is _robust_se else ("logistf",)
+    return Case(f"difference/{name}", _SCRIPTS, function, python, fixture, arguments, packages, tolerances, what)
 
 
 # fmt: off
@@ -75,6 +80,12 @@ def _glm() -> Iterator[Case]:
                  "glm_zero_weight", _zero_weight, "mixed", formula="y ~ x", family="gaussian")
     yield _fault("glm-zero-weight-bic", "BIC() counts rows of weight zero, though nobs() does not",
                  "glm_zero_weight", _zero_weight, "mixed", formula="count ~ x", family="poisson")
+    yield _fault("glm-fractional-weights", "logLik() rounds binomial weights, so it is 0 if they sum to 1",
+                 "glm_fractional_weights", _of(glm, _llf, **binomial), "mixed", formula="event ~ x + a", weights="ipw")
+    yield _fault("robust-one-cluster", "vcovCL() gives errors to coefficients that rest on one cluster",
+                 "glm_no_robust_error", _robust_se, "mixed", formula="y ~ x + g", type="HC0", cluster="g")
+    yield _fault("robust-one-row", "vcovHC() gives an error to a level of one row",
+                 "glm_no_robust_error", _robust_se, "mixed", formula="y ~ z + I(x == max(x))", type="HC1")
     yield _fault("formula-state", "predict() works out mean(x), cut(x, 3) and the like afresh on new data",
                  "formula_state", _of(glm, _predict), "mixed", formula="y ~ I(x - mean(x)) + I(scale(z)^2)")
 
