@@ -42,8 +42,10 @@ def _versus(task, ours, peers, target, summarise=np.median):
 
 
 def _scores(n, k):
-    (data, x), large = claims(n, k), k > 100
-    dense, size = x.toarray() if sparse.issparse(x) else x, f"n = {n:,}, k = {k}"
+    data, x = claims(n, k)
+    large = k > 100
+    dense = x.toarray() if sparse.issparse(x) else x
+    size = f"n = {n:,}, k = {k}"
 
     def ours(model, draws, thin):
         time, fit = once(
@@ -70,7 +72,8 @@ def _joint():
     given = cohort(6969, 21)
     ca.bpsa(*roles(given, "y"), feedback=True, draws=10, thin=1, **ONE_CHAIN)
     time, result = once(lambda: ca.bpsa(*roles(given, "y"), feedback=True, draws=4000, thin=1, **ONE_CHAIN))
-    (model, origins, units), values = both_models(result.psa, "paper", True), result.draws.values
+    model, origins, units = both_models(result.psa, "paper", True)
+    values = result.draws.values
     gamma = values["gamma"][0] * units
     gamma[:, 0] += values["gamma"][0] @ origins
     draws = np.column_stack([gamma, values["log_cOR"][0], values["xi"][0]])

@@ -115,7 +115,9 @@ def waiting():
         "--covariates",
         "age",
     )
-    example, folder, million = ROOT / "examples/port", Path(FOLDER.name), cohort(10**6, 5).data
+    example = ROOT / "examples/port"
+    folder = Path(FOLDER.name)
+    million = cohort(10**6, 5).data
     run(*fit)
     row("wait", "wall time", header=True)
     row("`import covadjust`", seconds(_wall(lambda: run(sys.executable, "-c", "import covadjust"))))

@@ -83,7 +83,8 @@ def claims(n, k):
     """An exposure and a matrix of covariates. The larger size is 6% dense, like diagnosis codes."""
     rng = np.random.default_rng([SEED, n, k])
     shares = np.clip(np.exp(rng.normal(-3.5, 1.25, k)), 0.002, 0.5) if k > 100 else rng.uniform(0.05, 0.5, k)
-    x, measured = 1.0 * (rng.random((n, k)) < shares), 4 if k > 100 else k // 2
+    x = 1.0 * (rng.random((n, k)) < shares)
+    measured = 4 if k > 100 else k // 2
     x[:, :measured] = rng.normal(size=(n, measured))
     x[:, :measured] = (x[:, :measured] - x[:, :measured].mean(axis=0)) / (2 * x[:, :measured].std(axis=0, ddof=1))
     signal = (x - x.mean(axis=0)) @ (0.7 * rng.normal(size=k) * (rng.random(k) < (0.08 if k > 100 else 0.18)))

@@ -29,9 +29,7 @@ with pm.Model() as model:
 compiled = nutpie.compile_pymc_model(model)
 start = time.process_time()
 trace = nutpie.sample(compiled, draws=draws, tune=warmup, chains=1, cores=1, seed=1, progress_bar=False)
-spent, kept, warming = (
-    time.process_time() - start,
-    trace.sample_stats["n_steps"].sum(),
-    trace.warmup_sample_stats["n_steps"].sum(),
-)
+spent = time.process_time() - start
+kept = trace.sample_stats["n_steps"].sum()
+warming = trace.warmup_sample_stats["n_steps"].sum()
 np.savez(path, time=spent * float(kept / (kept + warming)), eta=trace.posterior["eta"].to_numpy()[0])

@@ -25,8 +25,9 @@ PAGE = Path(__file__).parents[1] / "docs/published.md"
 def record(folder):
     result = load(folder)
     assert result.complete
-    table, name = result.tidy(), Path(folder).name
-    path = PUBLISHED / "recorded" / (f"{name}.csv" + ".gz" * (len(table) > 500))
+    table = result.tidy()
+    name = Path(folder).name
+    path = PUBLISHED / "recorded" / (f"{name}.csv.gz" if len(table) > 500 else f"{name}.csv")
     packing = {"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None
     table.to_csv(path, index=False, float_format="%.6g", na_rep="NA", lineterminator="\n", compression=packing)
 
@@ -42,9 +43,12 @@ def markdown(match):
 def _full_models(data, rng):
     """`ipw_full` and `dr_full` alone, without the cost of the posterior."""
     y, a, *covariates = data.values()
-    x = np.column_stack([(ones := np.ones(len(y))), *covariates, a])
+    ones = np.ones(len(y))
+    x = np.column_stack([ones, *covariates, a])
     score = LOGISTIC.means(find_optimum(Likelihood(x[:, :-1], a, ones, None, LOGISTIC)).eta())
-    beta, w1, w0 = np.linalg.solve(x.T @ x, x.T @ y), a / score[0], (1 - a) / score[1]
+    beta = np.linalg.solve(x.T @ x, x.T @ y)
+    w1 = a / score[0]
+    w0 = (1 - a) / score[1]
     m0 = x[:, :-1] @ beta[:-1]
     return {
         "ipw_full": weighted_mean(w1, y) - weighted_mean(w0, y),

@@ -122,7 +122,8 @@ def shapes(more_tasks=()):
 
 def grid():
     """The fits that have targets of their own, by rows and columns. logistf would take minutes on the largest."""
-    (glm, *_), (fit, _, inference, by_formula) = _glm_tasks(), _firth_tasks()
+    glm, *_ = _glm_tasks()
+    fit, _, inference, by_formula = _firth_tasks()
     glm = replace(glm, peers={"statsmodels": glm.peers["statsmodels"]}, target=4)
     fit = replace(fit, peers={"firthmodels": fit.peers["firthmodels"]})
     logistf = by_formula.peers["logistf"]

@@ -8,6 +8,7 @@ from timing import row  # isort: skip
 import averaging
 import bayes
 import commands
+import libraries
 import regression
 import resources
 import selection
@@ -29,6 +30,7 @@ TABLES = {
     "shapes": lambda: regression.shapes([selection.backward_firth()]),
     "grid": lambda: (regression.grid(), selection.paper_sizes()),
     "kernel": regression.kernel_rate,
+    "libraries": lambda: (libraries.products(), libraries.diagnostics()),
     "cabg": selection.cabg,
     "samplers": bayes.samplers,
     "waiting": commands.waiting,

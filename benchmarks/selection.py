@@ -107,7 +107,8 @@ def cabg():
     fit = ca.flic("Postoperative.stroke ~ .", ca.load_cabg())
     theirs, value = in_r("cabg_replicate", data=ca.load_cabg())
     np.testing.assert_allclose(ca.bootstrap_selection(fit, "CT", n_boot=2).bootstrap.draws[0, 1], value, atol=1e-3)
-    ours, walls = cpu_time(lambda: ca.bootstrap_selection(fit, "CT").tidy())[0], []
+    ours = cpu_time(lambda: ca.bootstrap_selection(fit, "CT").tidy())[0]
+    walls = []
     for n_jobs in (1, 2):
         start = time.perf_counter()
         ca.bootstrap_selection(fit, "CT", n_jobs=n_jobs)

@@ -9,7 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from timing import row, seconds  # isort: skip
+from timing import marked, row, seconds  # isort: skip
 
 from covadjust.simulation import builtin, simulate
 
@@ -30,14 +30,16 @@ def timed(clock, function):
 
 def throughput():
     """CPU time through the engine, with its store and summary, on a sample of Experiment 2's scenarios."""
-    study, total = builtin("luijken-2"), 0.0
+    study = builtin("luijken-2")
+    total = 0.0
     simulate(study.sample(1), 2, n_jobs=1)
     row("n", "CPU time a replicate", "its 990,000 replicates", header=True)
     for n in (250, 1000, 1667, 6667):
         spent = timed(time.process_time, partial(simulate, study.where(n=n).sample(10), 100, n_jobs=1))[1] / 1000
-        total += (hours := spent * 990_000 / 3600)
+        hours = spent * 990_000 / 3600
+        total += hours
         row(f"{n:,}", seconds(spent), f"{hours:.2f} CPU-hours")
-    row("all", "", f"{total:.1f} CPU-hours" + " (missed)" * (total >= 20))
+    row("all", "", marked(f"{total:.1f} CPU-hours", missed=total >= 20))
 
 
 def scaling():
@@ -47,7 +49,7 @@ def scaling():
     (one, serial), (two, parallel) = (timed(time.perf_counter, partial(simulate, study, n_jobs=k)) for k in (1, 2))
     assert one.tidy().equals(two.tidy())
     row("task", "one process", "two", "ratio", header=True)
-    gain = f"{serial / parallel:.2f}x" + " (missed)" * (serial / parallel < 1.8)
+    gain = marked(f"{serial / parallel:.2f}x", missed=serial / parallel < 1.8)
     row("12,000 replicates of Experiment 2 at n = 1,000", seconds(serial), seconds(parallel), gain)
 
 

@@ -75,7 +75,8 @@ class Task:
 
     def measure(self, given):
         """Our time, the table's cell, and the fastest peer. A peer that gives no value is only timed."""
-        (time, value), times = cpu_time(self.work(given)), {}
+        time, value = cpu_time(self.work(given))
+        times = {}
         for name, peer in self.peers.items():
             times[name], theirs = peer(given)
             if theirs is not None:
@@ -101,6 +102,7 @@ class Task:
         row(self.name, self._peers(peers), *cells)
 
     def _peers(self, names):
-        return (", ".join(dict.fromkeys(filter(None, names))) or "none") + f"; target {self.target:,}x" * (
-            self.target != 2
-        )
+        text = ", ".join(dict.fromkeys(filter(None, names))) or "none"
+        if self.target != 2:
+            text += f"; target {self.target:,}x"
+        return text

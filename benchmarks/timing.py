@@ -47,18 +47,31 @@ def high_water():
 
 def seconds(value):
     """A time in a fitting unit."""
-    return f"{value:,.0f} s" if value >= 100 else f"{value:.3g} s" if value >= 0.9995 else f"{value * 1e3:.3g} ms"
+    if value >= 100:
+        return f"{value:,.0f} s"
+    if value >= 0.9995:
+        return f"{value:.3g} s"
+    return f"{value * 1e3:.3g} ms"
+
+
+def marked(text, missed):
+    """A figure, with a mark if it misses its target."""
+    return f"{text} (missed)" if missed else text
 
 
 def ratio(peer, ours, target):
     """The speed-up, marked if it misses its target."""
     times = peer / ours
-    text = f"{times:,.0f}x" if times >= 20 else f"{times:.1f}x" if times >= 1 else f"{times:.2f}x"
-    return text + (" (missed)" if times < target else "")
+    digits = 1 if times >= 1 else 2
+    if times >= 20:
+        digits = 0
+    return marked(f"{times:,.{digits}f}x", missed=times < target)
 
 
 def row(*cells, header=False):
     """A line of a Markdown table."""
-    print("\n" * header + "| " + " | ".join(map(str, cells)) + " |", flush=True)
+    if header:
+        print()
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     if header:
         print("|" + " --- |" * len(cells))

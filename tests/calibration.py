@@ -11,7 +11,7 @@ from scipy.special import expit, log_expit, ndtr
 
 import covadjust as ca
 from covadjust.kernels.bayes.hamiltonian import draw_outcome_models
-from covadjust.mcmc.sampler import Sampler
+from covadjust.mcmc.sampler import ChainSettings
 from covadjust.weighting.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
 from covadjust.weighting.spline import spline
 
@@ -107,7 +107,7 @@ def bpsa(random, part, prior, sampled_under=None):
     else:
         modes, sampler = (
             model.joint_modes(random) if part == "joint" else model.own_mode(),
-            Sampler.of(_run(random, 10)),
+            ChainSettings(**_run(random, 10), progress=False).sampler(),
         )
         chain, states = model.start(modes, 0, sampler.generator(0)), np.empty((DRAWS, 9))
         for _ in range(6):

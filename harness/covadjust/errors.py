@@ -64,9 +64,11 @@ class Warned(str):
 def warn(message: str, category: type[CovadjustWarning] = CovadjustWarning) -> Warned:
     """Warn at the first frame outside the package, however deep the call. Returns the message as a note."""
     package = str(Path(__file__).parent)
-    frame, level = currentframe(), 1
+    frame = currentframe()
+    level = 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
     return Warned(message)
 
@@ -110,10 +112,3 @@ def check_count(argument: str, value: object, lowest: int = 1, highest: int = 2*
     if isinstance(value, bool) or not isinstance(value, Integral) or not lowest <= int(value) <= highest:
         upper = f" to {highest:,}" if highest < 2**40 else " up"
         raise InputError(f"{argument} must be a whole number from {lowest:,}{upper}; got {value!r}.")
-
-
-def check_keywords(given: Iterable[str], *option_types: type) -> None:
-    """Refuse a keyword argument that none of some TypedDicts declares."""
-    known = [name for kind in option_types for name in kind.__annotations__]
-    for name in set(given).difference(known):
-        raise InputError(f"There is no argument '{name}'. {suggestion(name, known)}")

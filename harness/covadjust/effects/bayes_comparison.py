@@ -11,10 +11,11 @@ from covadjust.effects.weighted import weighted_effect
 from covadjust.errors import ConvergenceError, InputError, warn
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
+from covadjust.mcmc.sampler import ChainSettings
 from covadjust.models.outcome import Regression
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.study.study import Study, build_study
-from covadjust.weighting.bayesian import ChainSettings, sample_scores
+from covadjust.weighting.bayesian import sample_scores
 from covadjust.weighting.scores import LogisticScores
 from covadjust.weighting.weights import check_estimand
 

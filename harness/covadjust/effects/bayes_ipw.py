@@ -15,10 +15,10 @@ from covadjust.effects.weighted import WeightedEffect
 from covadjust.errors import InputError, check_choice, listing, warn
 from covadjust.formula.table import Table
 from covadjust.inference.posterior import BayesianEffect, contrast_draws, posterior_contrasts, posterior_of
-from covadjust.mcmc.sampler import Draws
+from covadjust.mcmc.sampler import ChainSettings, NamedDraws
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.study.study import Study, build_study
-from covadjust.weighting.bayesian import BayesianScores, ChainSettings, draw_blocks, sample_scores
+from covadjust.weighting.bayesian import BayesianScores, draw_blocks, sample_scores
 from covadjust.weighting.scores import GivenScores, Scores
 from covadjust.weighting.weights import check_estimand, observed_weights
 
@@ -149,7 +149,7 @@ class WeightingStep:
         random = settings.sampler().generator(0, 0)
         means = arms.draw(study.family == "binomial", times, random).reshape(chains, -1, 2)
         contrasts = posterior_contrasts(study)
-        draws = Draws({"mean": means} | contrast_draws(contrasts, means), {"mean": study.exposure.levels})
+        draws = NamedDraws({"mean": means} | contrast_draws(contrasts, means), {"mean": study.exposure.levels})
 
         (weights,) = observed_weights(self.estimand, exposed, mean_scores)
         sizes = arm_sizes(exposed, weights)

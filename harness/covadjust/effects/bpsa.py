@@ -13,12 +13,12 @@ from covadjust.effects.psa import PsaEffect, adjust_for_score
 from covadjust.effects.score_balance import ScoreBalance, score_balance
 from covadjust.errors import InputError, check_choice
 from covadjust.inference.posterior import BayesianEffect, contrast_draws, posterior_contrasts, posterior_of
-from covadjust.mcmc.sampler import Draws, posterior_table
+from covadjust.mcmc.sampler import ChainSettings, NamedDraws, posterior_table
 from covadjust.plots.canvas import Axes
 from covadjust.plots.curves import scatter
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.study.study import Study, build_study
-from covadjust.weighting.bayesian import ChainSettings, draw_blocks
+from covadjust.weighting.bayesian import draw_blocks
 from covadjust.weighting.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
 from covadjust.weighting.spline import spline
 
@@ -174,7 +174,7 @@ def bpsa(
         labels["xi"] = ("g1", "g2", "g3")
     p = len(units)
 
-    def watch(states: Floats) -> Draws:
+    def watch(states: Floats) -> NamedDraws:
         gamma = states[..., :p] / units
         gamma[..., 0] -= gamma @ origins
         if is_binary:
@@ -186,7 +186,7 @@ def bpsa(
             means = _linear_outcome(study, gamma.reshape(-1, p), model.knots, debias, sampler.generator(0, 0))
             means = means.reshape(*states.shape[:2], 2)
             coefficients = {}
-        return Draws(contrast_draws(contrasts, means) | coefficients | {"mean": means, "gamma": gamma}, labels)
+        return NamedDraws(contrast_draws(contrasts, means) | coefficients | {"mean": means, "gamma": gamma}, labels)
 
     inner_steps = INNER_STEPS if is_binary and not feedback else 0
     _, drawn, run = sampler.run(partial(model.start, modes, inner_steps), model.width, watch, "BPSA")

@@ -8,7 +8,7 @@ from covadjust.arrays import Floats
 from covadjust.inference.contrasts import Contrasts, Quantity, measures_of
 from covadjust.inference.effect import Effect
 from covadjust.inference.uncertainty import PosteriorDraws
-from covadjust.mcmc.sampler import Draws, Sampled
+from covadjust.mcmc.sampler import NamedDraws, Sampled
 from covadjust.study.study import Study
 
 
@@ -16,7 +16,7 @@ from covadjust.study.study import Study
 class BayesianEffect(Effect, Sampled):
     """An effect with credible limits. A ratio's estimate is its geometric posterior mean."""
 
-    draws: Draws  # with "mean", "RD" and any of "log_RR", "log_OR" and "log_cOR"
+    draws: NamedDraws  # with "mean", "RD" and any of "log_RR", "log_OR" and "log_cOR"
 
 
 def posterior_contrasts(study: Study, others: tuple[str, ...] = ()) -> Contrasts:
@@ -35,7 +35,7 @@ def contrast_draws(contrasts: Contrasts, means: Floats) -> dict[str, Floats]:
     return {_draws_name(contrasts.quantities[j]): values[j] for j in range(len(contrasts.levels), len(values))}
 
 
-def posterior_of(contrasts: Contrasts, draws: Draws) -> PosteriorDraws:
+def posterior_of(contrasts: Contrasts, draws: NamedDraws) -> PosteriorDraws:
     """From draws that hold "mean", and each other quantity by name."""
     count = len(contrasts.levels)
     others = [draws.values[_draws_name(quantity)].ravel() for quantity in contrasts.quantities[count:]]

@@ -27,18 +27,25 @@ def r_hat(draws: Floats) -> Floats:
 def effective_size(draws: Floats) -> Floats:
     """Of (chains, draws, ...), by Geyer's initial monotone sequence; all draws for a constant quantity."""
     halves = _halves(draws - draws[0, 0])
-    (count, length), (within, pooled) = halves.shape[:2], _variances(halves)
+    count, length = halves.shape[:2]
+    within, pooled = _variances(halves)
     centred = np.ascontiguousarray(np.moveaxis(halves - halves.mean(axis=1, keepdims=True), 1, -1))
     spectrum = np.fft.rfft(centred, 2 * length)
-    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=0)) / length
+    autocovariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=0)) / length
+    lags = max((length - 1) // 2 * 2, 2)  # an even number
     with np.errstate(all="ignore"):
-        correlation = 1 - (within[..., None] - covariance[..., : max((length - 1) // 2 * 2, 2)]) / pooled[..., None]
+        correlation = 1 - (within[..., None] - autocovariance[..., :lags]) / pooled[..., None]
     correlation[..., 0] = 1
-    even, pairs = correlation[..., ::2], np.minimum.accumulate(correlation[..., ::2] + correlation[..., 1::2], axis=-1)
+
+    # Sums of neighbouring lags count for as long as they are positive, and are made to fall.
+    even, odd = correlation[..., ::2], correlation[..., 1::2]
+    pairs = np.minimum.accumulate(even + odd, axis=-1)
     pairs[..., -1] = 0
-    after = np.take_along_axis(even, np.sum(pairs > 0, axis=-1, keepdims=True), -1)[..., 0]
-    time = 2 * np.maximum(pairs, 0).sum(axis=-1) - 1 + np.maximum(after, 0)
-    return count * length / np.where(pooled > 0, np.maximum(time, 1 / np.log10(count * length)), 1.0)
+    first_left_out = np.sum(pairs > 0, axis=-1, keepdims=True)
+    next_even = np.take_along_axis(even, first_left_out, -1)[..., 0]
+    autocorrelation_time = 2 * np.maximum(pairs, 0).sum(axis=-1) - 1 + np.maximum(next_even, 0)
+    autocorrelation_time = np.maximum(autocorrelation_time, 1 / np.log10(count * length))
+    return count * length / np.where(pooled > 0, autocorrelation_time, 1.0)
 
 
 def monte_carlo_error(draws: Floats) -> float:
@@ -51,14 +58,19 @@ def _normal_scores(draws: Floats) -> Floats:
     from scipy.special import ndtri
 
     flat = np.ascontiguousarray(draws.reshape(-1, draws.shape[2]).T)
-    order, size = np.argsort(flat), flat.shape[1]
-    ordered, places = np.take_along_axis(flat, order, 1), np.arange(size, dtype=np.int32)
+    order = np.argsort(flat)
+    size = flat.shape[1]
+    ordered = np.take_along_axis(flat, order, 1)
+    places = np.arange(size, dtype=np.int32)
+    # Where each run of tied values starts, and so its lowest and highest place.
     first = np.ones((len(flat), size + 1), dtype=bool)
     np.not_equal(ordered[:, 1:], ordered[:, :-1], out=first[:, 1:-1])
     low = np.maximum.accumulate(places * first[:, :-1], axis=1)
     high = size - 1 - np.maximum.accumulate(places * first[:, :0:-1], axis=1)[:, ::-1]
     scores = np.empty(flat.shape)
-    np.put_along_axis(scores, order, ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))[low + high], 1)
+    mean_ranks = np.arange(2 * size - 1) / 2 + 1  # every one that there can be, by low + high
+    quantiles = ndtri((mean_ranks - 3 / 8) / (size + 1 / 4))
+    np.put_along_axis(scores, order, quantiles[low + high], 1)
     return scores.T.reshape(draws.shape)
 
 
@@ -67,6 +79,7 @@ def rank_diagnostics(draws: Floats) -> Floats:
     rows = [np.empty((0, 2))]
     for low in range(0, draws.shape[2], 32):  # so many stay in the cache
         part = draws[:, :, low : low + 32]
-        bulk, folded = _normal_scores(part), _normal_scores(np.abs(part - np.median(part, axis=(0, 1))))
+        bulk = _normal_scores(part)
+        folded = _normal_scores(np.abs(part - np.median(part, axis=(0, 1))))
         rows.append(np.column_stack([np.maximum(r_hat(bulk), r_hat(folded)), effective_size(bulk)]))
     return np.concatenate(rows)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,12 @@ from covadjust.data.extras import require
 from covadjust.errors import ConvergenceError, InputError, check_count, check_fraction, listed, suggestion, warn
 from covadjust.kernels.interrupts import off_main_thread
 from covadjust.mcmc.convergence import MAX_R_HAT, rank_diagnostics
+from covadjust.plots.canvas import AxesArray
 from covadjust.plots.curves import traces
 from covadjust.resampling.parallel import Workers
-from covadjust.resampling.schemes import fixed_seed
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 MIN_ESS = 100
 MAX_STORED = 4e9  # bytes of draws
@@ -24,26 +27,14 @@ _LONGER = (1, 4, 16)
 _AT_ONCE = 50  # iterations between looks at the progress bar and at Ctrl-C
 
 
-class SamplingOptions(TypedDict, total=False):
-    """See `bayes_propensity`."""
-
-    chains: int
-    draws: int
-    warmup: int
-    thin: int | None
-    seed: int | None
-    n_jobs: int
-    progress: bool | None
-
-
-class Chain(Protocol):
+class MarkovChain(Protocol):
     """Fills the rows of `out` with its state after every `thin` iterations. While `warming` it may tune itself."""
 
     def __call__(self, out: Floats, thin: int, warming: bool) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class NamedDraws:
     """Quantities by name, each (chains, draws), or (chains, draws, m) with m `labels`."""
 
     values: Mapping[str, Floats]
@@ -60,7 +51,8 @@ class Draws:
     @cached_property
     def _judged(self) -> tuple[float, float]:
         table = self.diagnostics.to_numpy()
-        if (lenient := self.diagnostics.index.get_level_values(0) == self.lenient).any():
+        lenient = self.diagnostics.index.get_level_values(0) == self.lenient
+        if lenient.any():
             table = np.vstack([table[~lenient], np.median(table[lenient], axis=0)])
         return float(table[:, 0].max()), float(table[:, 1].min())
 
@@ -92,7 +84,7 @@ class Draws:
         own, j = members[name]
         return f"{own}: {self.labels[own][j]}", self.values[own][..., j]
 
-    def to_arviz(self) -> Any:
+    def to_arviz(self) -> "DataTree":
         """As ArviZ's `DataTree`, with the group `posterior`."""
         from_dict = require("arviz_base", "arviz", "Handing draws to ArviZ").from_dict
         coords = {f"{name}_member": list(labels) for name, labels in self.labels.items()}
@@ -111,23 +103,13 @@ class Sampler:
     seed: int
     workers: Workers
 
-    @classmethod
-    def of(cls, options: SamplingOptions, warmup: int = 500) -> "Sampler":
-        """Checked, and with the defaults."""
-        chains, draws, thin = options.get("chains", 4), options.get("draws", 1000), options.get("thin")
-        check_count("chains", chains, 1, 1024)
-        check_count("draws", draws, 10, 10_000_000)
-        check_count("warmup", options.get("warmup", warmup), 0, 10_000_000)
-        check_count("thin", 1 if thin is None else thin, 1, 100_000)
-        workers = Workers(options.get("n_jobs", -1), progress=options.get("progress"))
-        return cls(chains, draws, options.get("warmup", warmup), thin, fixed_seed(options.get("seed")), workers)
-
     def generator(self, *key: int) -> np.random.Generator:
         """A stream of its own for each key. A chain's key is its number."""
         return np.random.Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=key)))
 
-    def _advance(self, chains: Sequence[Chain], out: Floats, warmup: int, thin: int, label: str) -> None:
-        stop, size = threading.Event(), max(_AT_ONCE // thin, 1)
+    def _advance(self, chains: Sequence[MarkovChain], out: Floats, warmup: int, thin: int, label: str) -> None:
+        stop = threading.Event()
+        size = max(_AT_ONCE // thin, 1)
 
         def work(number: int) -> None:
             tasks = [(out[number, :1], min(_AT_ONCE, warmup - done), True) for done in range(0, warmup, _AT_ONCE)]
@@ -149,32 +131,66 @@ class Sampler:
 
     def run(
         self,
-        start: Callable[[np.random.Generator], Chain],
+        start: Callable[[np.random.Generator], MarkovChain],
         width: int,
-        watch: Callable[[Floats], Draws],
+        watch: Callable[[Floats], NamedDraws],
         label: str,
         dtype: type = np.float64,
         usual_thin: int = 1,
-    ) -> tuple[Floats, Draws, str]:
+    ) -> tuple[Floats, NamedDraws, str]:
         """The states, (chains, draws, width); what `watch` makes of them; and the run in words."""
-        if (size := self.chains * self.draws * width * np.dtype(dtype).itemsize) > MAX_STORED:
+        size = self.chains * self.draws * width * np.dtype(dtype).itemsize
+        if size > MAX_STORED:
             raise InputError(f"The draws would take {size / 1e9:,.1f} GB, and the limit is 4. Lower draws or chains.")
         states: Floats = np.empty((self.chains, self.draws, width), dtype)
-        chains, before = [start(self.generator(number)) for number in range(self.chains)], self.warmup
-        for turn, thin in enumerate([self.thin] if self.thin else [usual_thin * factor for factor in _LONGER]):
-            self._advance(chains, states, 0 if turn else self.warmup, thin, label + ", longer" * turn)
-            note = f"{self.chains} chains of {self.draws:,} draws" + f", one from every {thin} iterations" * (thin > 1)
+        chains = [start(self.generator(number)) for number in range(self.chains)]
+        before = self.warmup
+        spacings = [self.thin] if self.thin else [usual_thin * factor for factor in _LONGER]
+        for turn, thin in enumerate(spacings):
+            if turn == 0:
+                self._advance(chains, states, self.warmup, thin, label)
+            else:
+                self._advance(chains, states, 0, thin, f"{label}, longer")
+            note = f"{self.chains} chains of {self.draws:,} draws"
+            if thin > 1:
+                note += f", one from every {thin} iterations"
             note += f", after {before:,} to warm up; seed {self.seed}."
             before += self.draws * thin
-            if (draws := watch(states)).converged:
+            draws = watch(states)
+            if draws.converged:
                 break
         return states, draws, note
+
+
+@dataclass(frozen=True)
+class ChainSettings:
+    """The arguments that every function with Markov chains takes. Each model has its own default `warmup`."""
+
+    chains: int
+    draws: int
+    warmup: int | None
+    thin: int | None
+    seed: int
+    n_jobs: int
+    progress: bool | None
+
+    def sampler(self, usual_warmup: int = 500) -> Sampler:
+        """Checked."""
+        warmup = usual_warmup if self.warmup is None else self.warmup
+        check_count("chains", self.chains, 1, 1024)
+        check_count("draws", self.draws, 10, 10_000_000)
+        check_count("warmup", warmup, 0, 10_000_000)
+        if self.thin is not None:
+            check_count("thin", self.thin, 1, 100_000)
+        thin = None if self.thin is None else int(self.thin)
+        workers = Workers(self.n_jobs, progress=self.progress)
+        return Sampler(int(self.chains), int(self.draws), int(warmup), thin, self.seed, workers)
 
 
 class Sampled:
     """What results with Markov chains behind them have in common."""
 
-    draws: Draws
+    draws: NamedDraws
 
     @property
     def diagnostics(self) -> pd.DataFrame:
@@ -186,11 +202,11 @@ class Sampled:
         """Whether R-hat is at most 1.05, and the effective sample size at least 100."""
         return self.draws.converged
 
-    def to_arviz(self) -> Any:
+    def to_arviz(self) -> "DataTree":
         """The draws as ArviZ's `DataTree`. It needs the extra `arviz`."""
         return self.draws.to_arviz()
 
-    def plot_trace(self, names: Iterable[str] | None = None, ax: Any = None) -> Any:
+    def plot_trace(self, names: Iterable[str] | None = None, ax: Any = None) -> AxesArray:
         """The chains of some quantities or coefficients, an axes each. Of a vector it shows the slowest member."""
         names = [name for name in self.draws.values if name not in ("log_RR", "log_OR")] if names is None else names
         return traces(dict(map(self.draws.chains_of, listed(names))), ax=ax)

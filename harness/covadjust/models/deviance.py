@@ -26,7 +26,9 @@ def deviance_of(optimum: Optimum) -> float:
 
 def dispersion_of(optimum: Optimum) -> float:
     """1 for binomial and poisson, otherwise Pearson's statistic over the residual degrees of freedom."""
-    likelihood, rows, n = optimum.likelihood, optimum.state.rows, optimum.likelihood.problem.n
+    likelihood = optimum.likelihood
+    rows = optimum.state.rows
+    n = optimum.likelihood.problem.n
     if not likelihood.family.has_dispersion:
         return 1.0
     if likelihood.family.name == "gaussian":
@@ -103,11 +105,14 @@ class LeastSquares:
         rank = optimum.likelihood.rank
         factor = optimum.state.squares[ROOT, :rank, :rank] @ optimum.likelihood.transform
         lengths = np.linalg.norm(factor, axis=0)
-        self.baseline, self._factor, self._beta = Baseline.of(optimum), factor / lengths, optimum.beta / lengths
+        self.baseline = Baseline.of(optimum)
+        self._factor = factor / lengths
+        self._beta = optimum.beta / lengths
 
     def _axes(self, span: range) -> tuple[Floats, Floats]:
         """An orthonormal basis of a span's columns of F, and the coefficients' coordinates in it."""
-        columns, beta = self._factor[:, span.start : span.stop], self._beta[span.start : span.stop]
+        columns = self._factor[:, span.start : span.stop]
+        beta = self._beta[span.start : span.stop]
         if len(span) == 1:
             length = np.sqrt(np.vdot(columns, columns))
             return columns / length, beta / length
@@ -116,7 +121,8 @@ class LeastSquares:
 
     def without(self, spans: list[range]) -> Floats:
         """`deviances_and_ranks` without each span of columns."""
-        beta, variance = self._beta.tolist(), np.square(self._factor).sum(axis=0).tolist()
+        beta = self._beta.tolist()
+        variance = np.square(self._factor).sum(axis=0).tolist()
         losses = [
             beta[span.start] ** 2 / variance[span.start] if len(span) == 1 else np.square(self._axes(span)[1]).sum()
             for span in spans
@@ -126,9 +132,11 @@ class LeastSquares:
 
     def remove(self, span: range) -> None:
         """Fix some coefficients at zero. The others keep their positions."""
-        (axes, coordinates), (family, n, rank, deviance, _) = self._axes(span), self.baseline
+        axes, coordinates = self._axes(span)
+        family, n, rank, deviance, _ = self.baseline
         along = axes.T @ self._factor
-        self._factor, self._beta = self._factor - axes @ along, self._beta - coordinates @ along
+        self._factor = self._factor - axes @ along
+        self._beta = self._beta - coordinates @ along
         deviance += float(coordinates @ coordinates)
         rank -= len(span)
         self.baseline = Baseline(family, n, rank, deviance, deviance / (n - rank))

@@ -25,7 +25,11 @@ class Estimate:
 def one_outcome(likelihood: Likelihood) -> str:
     """Words for a binary outcome that is the same in every row; otherwise nothing."""
     y = likelihood.y[likelihood.used]
-    return "no events" if not np.count_nonzero(y) else "only events" if not np.count_nonzero(y != 1) else ""
+    if not np.count_nonzero(y):
+        return "no events"
+    if not np.count_nonzero(y != 1):
+        return "only events"
+    return ""
 
 
 def _check_both_outcomes(likelihood: Likelihood, method: str) -> None:

@@ -194,12 +194,14 @@ class Fit(Result):
         return table_of({"lower": lower, "upper": upper}, index)
 
     def _interval(self, columns: list[int], alpha: float, method: str | None) -> Floats:
-        method, z = method or self._default_interval, critical_value(alpha)
+        method = method or self._default_interval
+        z = critical_value(alpha)
         check_choice("method", method, dict.fromkeys([self._default_interval, "wald"]))
         limits = self.coefficients[:, None] + self._se[:, None] * np.array([-z, z])
         limits[~self._estimable] = np.nan
         if method == "profile" and not self.family.is_least_squares:
-            profiled, known = [j for j in columns if self._profiled[j]], self._limits.setdefault(alpha, {})
+            profiled = [j for j in columns if self._profiled[j]]
+            known = self._limits.setdefault(alpha, {})
             if new := [j for j in profiled if j not in known]:
                 drop = self._dispersion * z * z / 2  # in the log-likelihood at dispersion 1
                 found = Profiler(self.optimum, 2 * len(new)).limits(new, self.design.names, drop)
@@ -222,7 +224,8 @@ class Fit(Result):
             check_count("points", points, 2, 100_000)
             low, high = np.where(np.isfinite(ends), ends, self.coefficients[columns[0]])
             values = np.linspace(low, high, points)
-        grid, profiler = np.array(list(values), dtype=float), Profiler(self.optimum)
+        grid = np.array(list(values), dtype=float)
+        profiler = Profiler(self.optimum)
         statistic = np.array([profiler.statistic(columns, term, value) for value in grid]) / self._dispersion
         z = np.sign(grid - self.coefficients[columns[0]]) * np.sqrt(statistic)
         return pd.DataFrame({"value": grid, "statistic": statistic, "z": z})
@@ -295,8 +298,10 @@ class Fit(Result):
 
     def plot_profile(self, term: str, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
         """The `profile` of one coefficient with its limits, beside the parabola that Wald's limits assume."""
-        curve, (column,) = self.profile(term), self._columns(term)
-        limits, cutoff = self._interval([column], alpha, "profile")[0], critical_value(alpha) ** 2
+        curve = self.profile(term)
+        (column,) = self._columns(term)
+        limits = self._interval([column], alpha, "profile")[0]
+        cutoff = critical_value(alpha) ** 2
         return curves.profile(curve, self.coefficients[column], self._se[column], limits, cutoff, term, ax)
 
     def _display(self) -> Summary:

@@ -94,7 +94,9 @@ class GlmFit(Fit):
     def residuals(self, kind: str = "deviance") -> pd.Series:
         """R's "deviance", "pearson", "working" or "response" residuals."""
         check_choice("kind", kind, ["deviance", "pearson", "working", "response"])
-        eta, y, w = self._eta(), self.response.y, self.response.weights
+        eta = self._eta()
+        y = self.response.y
+        w = self.response.weights
         mu, _, slope, variance = self.family.means(eta)
         values = y - mu
         if kind == "deviance":

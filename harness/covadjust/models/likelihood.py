@@ -34,9 +34,15 @@ class Likelihood:
         metric: Floats | None = None,
     ) -> None:
         """`metric` weights the used rows when the basis is chosen; by default `w` does."""
-        self.x, self.y, self.w, self.offset, self.family, self.firth = x, y, w, offset, family, firth
+        self.x = x
+        self.y = y
+        self.w = w
+        self.offset = offset
+        self.family = family
+        self.firth = firth
         self.used: Ints | slice = slice(None) if np.count_nonzero(w) == len(w) else np.flatnonzero(w)
-        n, p = len(y[self.used]), x.shape[1]
+        n = len(y[self.used])
+        p = x.shape[1]
         z = padded_rows(p, n)
         rows = aligned_zeros(3, n)
         stride = max(_BLOCK // max(p, 1), 64)
@@ -63,11 +69,15 @@ class Likelihood:
 
     def resampled(self, rows: Ints) -> "Likelihood":
         """A bootstrap replicate. A repeated row becomes a heavier one, unless rows count toward a dispersion."""
-        x, y, w, offset = self.x, self.y, self.w * np.bincount(rows, minlength=len(self.y)), self.offset
+        x = self.x
+        y = self.y
+        w = self.w * np.bincount(rows, minlength=len(self.y))
+        offset = self.offset
         if not w.any():
             raise ConvergenceError("No row has a positive weight.")
         if self.family.has_dispersion:
-            x, y, w, offset = x[rows], y[rows], self.w[rows], None if offset is None else offset[rows]
+            x, y, w = x[rows], y[rows], self.w[rows]
+            offset = None if offset is None else offset[rows]
         return Likelihood(x, y, w, offset, self.family, self.firth)
 
     def work(self) -> Work:
@@ -116,17 +126,24 @@ class Likelihood:
 
     def project(self, target: Floats, v: Floats) -> Floats:
         """theta of the least-squares fit of `target` with weights `v`, both over the used rows."""
-        root, theta = self.inverse_root(self.padded(v)), np.zeros(self.width)
+        root = self.inverse_root(self.padded(v))
+        theta = np.zeros(self.width)
         theta[: self.rank] = root @ (self.problem.z @ self.padded(v * target)) @ root
         return theta
 
     def starts(self) -> Iterator[Floats]:
         """Starting points, best first: R's own where it can help, then the mean for every row."""
-        family, (y, w, offset) = self.family, self.problem.rows[:, : self.problem.n]
+        family = self.family
+        y, w, offset = self.problem.rows[:, : self.problem.n]
+        is_poisson = family.name.endswith("poisson")
         if family.is_least_squares:  # one Newton step is exact
             yield np.zeros(self.width)
         if family.link != "logit":
-            mu = (w * y + 0.5) / (w + 1) if family.is_binomial else y + 0.1 * family.name.endswith("poisson")
+            mu = y  # moved off the bounds, where the link is infinite
+            if family.is_binomial:
+                mu = (w * y + 0.5) / (w + 1)
+            elif is_poisson:
+                mu = y + 0.1
             eta = family.eta(mu)
             if np.isfinite(eta).all():
                 slope, variance = family.means(eta)[2:]
@@ -134,8 +151,10 @@ class Likelihood:
                 if v.max() < 1e9 * v.min():
                     yield self.project(eta + (y - mu) / slope - offset, v)
         mean = float(w @ y / w.sum())
-        if family.is_binomial or family.name.endswith("poisson"):
-            mean = max(min(mean, 1 - 0.5 / len(y)) if family.is_binomial else mean, 0.5 / len(y))
+        if family.is_binomial:
+            mean = min(mean, 1 - 0.5 / len(y))
+        if family.is_binomial or is_poisson:
+            mean = max(mean, 0.5 / len(y))
         level = family.eta(mean)
         if self.offset is None and self.rank and np.ptp(self.problem.z[0, : len(y)]) == 0:
             theta = np.zeros(self.width)

@@ -82,14 +82,16 @@ def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None =
     {'CT': 1, 'Status': 2}
     """
     check_fit(fit)
-    design, test = fit.design, choose_test(fit, test)
+    design = fit.design
+    test = choose_test(fit, test)
     if terms is None:
         terms = [term for term in design.term_columns if term not in design.within]
     labels = [design.find_term(term) for term in listed(terms)]
     if isinstance(fit, GlmFit):
         smaller = deviances_without(fit.optimum, [design.term_columns[label] for label in labels])
         return _one_term_table(fit, labels, smaller, test)
-    profiler, columns = Profiler(fit.optimum), design.term_columns
+    profiler = Profiler(fit.optimum)
+    columns = design.term_columns
     statistics = [profiler.statistic(columns[label], label) for label in labels]
     return _penalized_table(labels, [len(columns[label]) for label in labels], statistics)
 
@@ -127,7 +129,9 @@ def add1(fit: Fit, terms: str | Iterable[str], test: str | None = None) -> pd.Da
     [1, 3]
     """
     check_fit(fit)
-    test, labels, larger = choose_test(fit, test), listed(terms), []
+    test = choose_test(fit, test)
+    labels = listed(terms)
+    larger = []
     for term in labels:
         design = fit.design.extend([term])
         if lost := len(fit.design.rows) - len(design.rows):

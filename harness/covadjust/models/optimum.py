@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -67,7 +68,8 @@ class Optimum:
         work = Work(state.rows.copy(), state.vectors, state.squares.copy(), state.scratch)
         if exact:
             exact_penalty_hessian(problem, work)
-        root, penalty_hessian = hessian_root(problem, work), work.squares[PENALTY_HESSIAN]
+        root = hessian_root(problem, work)
+        penalty_hessian = work.squares[PENALTY_HESSIAN]
         penalty = -float(np.log(state.squares[ROOT].diagonal()[:p]).sum()) if problem.firth else 0.0
         return Peak(self.theta, self.height, root, penalty_hessian, self.maxima, penalty, state.vectors[PENALTY_SCORE])
 
@@ -86,7 +88,8 @@ class Optimum:
 
 
 def _climb(likelihood: Likelihood, theta: Floats, watch_separation: bool = True) -> Optimum:
-    work, free = likelihood.work(), np.empty((0, likelihood.width))
+    work = likelihood.work()
+    free = np.empty((0, likelihood.width))
     problem = likelihood.problem
     status, height, maxima = maximise(problem, work, theta, free, FOR_ESTIMATES, -np.inf, watch_separation)
     if status == CONVERGED and likelihood.family.link != "logit" and not likelihood.family.is_least_squares:
@@ -120,7 +123,8 @@ def _from_inside(likelihood: Likelihood) -> Optimum | None:
     for share in 10.0 ** -np.arange(1, 8):
         shrunk = Likelihood(x, y + share * (w @ y / w.sum() - y), w, likelihood.offset, likelihood.family)
         reached = (_climb(shrunk, start) for start in starts)
-        if (best := next((end for end in reached if end.status == CONVERGED), None)) is None:
+        best = next((end for end in reached if end.status == CONVERGED), None)
+        if best is None:
             return None
         starts = [best.theta]
     return _settle(_climb(likelihood, starts[0]))
@@ -137,7 +141,8 @@ def _without_far_rows(optimum: Optimum) -> Optimum:
     rest = Likelihood(old.x, old.y, w, old.offset, old.family, firth=True)
     if rest.rank + alone.sum() == old.rank:  # each has a column of its own
         return optimum
-    other = _settle(_climb(old, old.theta(_climb(rest, next(rest.starts())).beta)))
+    without_them = _climb(rest, next(rest.starts()))
+    other = _settle(_climb(old, old.theta(without_them.beta)))
     if other.status != CONVERGED or other.likelihood is not old or abs(other.height - optimum.height) < 1e-8:
         return other if other.status == CONVERGED and other.value > optimum.value else optimum
     both = np.array([optimum.theta, other.theta])
@@ -147,10 +152,10 @@ def _without_far_rows(optimum: Optimum) -> Optimum:
 
 def find_optimum(likelihood: Likelihood, start: Floats | None = None) -> Optimum:
     """The maximum, or under separation a point whose objective is the supremum. `start` is a theta."""
-    if start is not None and (optimum := _settle(_climb(likelihood, start))).status != FAILED:
-        return _without_far_rows(optimum) if likelihood.firth else optimum
-    for theta in likelihood.starts():
-        if (optimum := _settle(_climb(likelihood, theta))).status != FAILED:
+    given = [] if start is None else [start]
+    for theta in chain(given, likelihood.starts()):
+        optimum = _settle(_climb(likelihood, theta))
+        if optimum.status != FAILED:
             return _without_far_rows(optimum) if likelihood.firth else optimum
     family = likelihood.family
     if family.link in ("identity", "sqrt") or (family.is_binomial and family.link == "log"):

@@ -38,10 +38,13 @@ class FirthFit(Fit):
 
     @cached_property
     def _statistics(self) -> Floats:
-        profiler, names = Profiler(self.optimum, self.rank), self.design.names
-        return np.array(
-            [profiler.statistic(range(j, j + 1), name) if self._profiled[j] else np.nan for j, name in enumerate(names)]
-        )
+        profiler = Profiler(self.optimum, self.rank)
+        names = self.design.names
+        statistics = np.full(len(names), np.nan)
+        for j, name in enumerate(names):
+            if self._profiled[j]:
+                statistics[j] = profiler.statistic(range(j, j + 1), name)
+        return statistics
 
     def _pvalues(self) -> Floats:
         return chi_square_p(self._statistics, 1)
@@ -100,7 +103,8 @@ class FlicFit(FirthFit):
     @cached_property
     def llf(self) -> float:
         """The penalised log-likelihood at the corrected intercept."""
-        likelihood, theta = self.optimum.likelihood, self.optimum.theta.copy()
+        likelihood = self.optimum.likelihood
+        theta = self.optimum.theta.copy()
         theta[0] += (self.coefficients[0] - self.optimum.beta[0]) / likelihood.transform[0, 0]
         return evaluate(likelihood.problem, likelihood.work(), theta, False) - likelihood.log_scale()
 
@@ -129,7 +133,9 @@ def fit_penalized(design: Design, model: str) -> FirthFit:
     likelihood = Likelihood(design.matrix, response.y, response.weights, design.offset, LOGISTIC, firth=True)
     if not likelihood.full_rank:
         aliased = [name for name, kept in zip(design.names, likelihood.kept, strict=True) if not kept]
-        short = f" There are only {likelihood.problem.n} rows." * (likelihood.problem.n < len(design.names))
+        short = ""
+        if likelihood.problem.n < len(design.names):
+            short = f" There are only {likelihood.problem.n} rows."
         raise InputError(
             f"Earlier columns determine {listing(aliased)}, so Firth's penalty is undefined.{short} "
             "Leave out what is constant or redundant, or merge levels that have empty cells."
@@ -137,7 +143,8 @@ def fit_penalized(design: Design, model: str) -> FirthFit:
     optimum = find_optimum(likelihood)
     heights = sorted(optimum.maxima[:, -1].tolist(), reverse=True) or [optimum.height]
     scale = optimum.likelihood.log_scale()
-    maxima, notes = tuple(height - scale for height in heights), list[str]()
+    maxima = tuple(height - scale for height in heights)
+    notes: list[str] = []
     if len(maxima) > 1:
         note = (
             f"The penalised likelihood has several maxima ({', '.join(f'{value:.3f}' for value in maxima)}); "

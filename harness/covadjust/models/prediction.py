@@ -52,8 +52,10 @@ def new_rows(design: Design, likelihood: Likelihood, data: Any, offset: Any) -> 
     else:
         table = Table(data)
         matrix, shift = design.for_new_data(table)
-    if offset is None and (offset := design.arguments.get("offset")) is not None and not isinstance(offset, str):
-        raise InputError("The model's offset was given as values. Pass offset= with values for the new rows.")
+    if offset is None:
+        offset = design.arguments.get("offset")
+        if offset is not None and not isinstance(offset, str):
+            raise InputError("The model's offset was given as values. Pass offset= with values for the new rows.")
     if offset is not None:
         shift = shift + numeric_argument(table.vector(offset, "offset"), "offset", offset)
     if (unknown := undetermined(likelihood, matrix)).any():

@@ -5,14 +5,13 @@ from functools import cache, partial
 
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.newton import FAILED
 from covadjust.kernels.profile import profile_limits, restricted
 from covadjust.models.optimum import Optimum
 
 _MAX_DOUBLINGS, _MAX_BRANCHES = 60, 20
-_AT_ONCE = 1 << 28  # coefficients x rows x columns^2 between chances for Ctrl-C
 
 
 class Profiler:
@@ -20,8 +19,10 @@ class Profiler:
 
     def __init__(self, optimum: Optimum, fits: int = 1) -> None:
         """`fits` says about how many will be asked for."""
-        self.optimum, self.peak = optimum, optimum.exact_peak if 2 * fits > optimum.likelihood.rank else optimum.peak
-        self.problem, self.work = optimum.likelihood.problem, optimum.likelihood.work()
+        self.optimum = optimum
+        self.peak = optimum.exact_peak if 2 * fits > optimum.likelihood.rank else optimum.peak
+        self.problem = optimum.likelihood.problem
+        self.work = optimum.likelihood.work()
         self.constraints = optimum.likelihood.constraints
 
     def _search(self, constraints: Floats, targets: Floats, starts: Sequence[Floats] = ()) -> tuple[float, Floats]:
@@ -49,12 +50,11 @@ class Profiler:
 
     def limits(self, columns: list[int], names: Sequence[str], drop: float) -> Floats:
         """For each of some coefficients, the outermost two values at which the profile lies `drop` below the peak."""
-        constraints, problem = self.constraints(columns), self.problem
-        limits, doubtful = np.empty((len(columns), 2)), np.ones((len(columns), 2), dtype=bool)
-        size = max(_AT_ONCE // (problem.n * len(problem.z) ** 2), 1)
-        for low in () if self.optimum.separation else range(0, len(columns), size):
-            part = slice(low, low + size)
-            limits[part], doubtful[part] = profile_limits(problem, self.work, self.peak, constraints[part], drop)
+        constraints = self.constraints(columns)
+        limits: Floats = np.empty((len(columns), 2))
+        doubtful: Bools = np.ones((len(columns), 2), dtype=bool)
+        if not self.optimum.separation:
+            limits, doubtful = profile_limits(self.problem, self.work, self.peak, constraints, drop)
         for row, k in np.argwhere(doubtful | (len(self.peak.maxima) > 0)).tolist():
             name = names[columns[row]]
             limits[row, k] = self._checked_limit(constraints[row : row + 1], name, limits[row, k], 2.0 * k - 1, drop)
@@ -88,14 +88,17 @@ class Profiler:
         """
         from scipy.optimize import brentq
 
-        row, trail = constraint[0], [self.peak.theta] + ([] if found is None else [found])
+        row = constraint[0]
+        trail = [self.peak.theta] + ([] if found is None else [found])
         inner = inner if found is None else float(row @ found)
 
         def excess(value: float, careful: bool) -> float:
             nonlocal inner
             last, starts = trail[-1], []
-            for step in (last - self.peak.theta, last - trail[-2], row) if careful and trail[1:] else ():
-                starts += [last + step * (value - row @ last) / (row @ step)] if row @ step else []
+            if careful and len(trail) > 1:
+                for direction in (last - self.peak.theta, last - trail[-2], row):
+                    if row @ direction:
+                        starts.append(last + direction * (value - row @ last) / (row @ direction))
             loss, theta = self._search(constraint, np.array([value]), starts)
             if loss <= drop and side * (value - inner) >= 0:
                 inner = value
@@ -106,16 +109,19 @@ class Profiler:
         if self.optimum.separation:  # the standard error may be as good as infinite
             first = min(first, float(np.linalg.norm(constraint)))
         for branch in range(_MAX_BRANCHES if self.problem.firth else 1):
-            known, stride = cache(partial(excess, careful=branch > 0)), first
+            known = cache(partial(excess, careful=branch > 0))
+            stride = first
             for _ in range(_MAX_DOUBLINGS):
-                if known(outer := inner + side * stride) > 0:
+                outer = inner + side * stride
+                if known(outer) > 0:
                     break
                 stride *= 2
             else:
                 return side * np.inf
             start = inner
             limit = brentq(known, start, outer, xtol=1e-11 * first, rtol=1e-12) if known(start) <= 0 else outer
-            if abs(excess(limit, careful=True) if self.problem.firth else known(limit)) < 1e-6:
+            miss = excess(limit, careful=True) if self.problem.firth else known(limit)
+            if abs(miss) < 1e-6:
                 return float(limit)
         raise ConvergenceError(
             f"The profile likelihood of '{name}' cannot be followed to its "

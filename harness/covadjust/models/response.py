@@ -25,7 +25,8 @@ class Response:
 def _check_range(name: str, y: Floats, family: Family) -> None:
     if family.name == "gaussian":
         return
-    low, high = y.min(), y.max()
+    low = y.min()
+    high = y.max()
     if family.is_binomial and (low < 0 or high > 1):
         raise InputError(
             f"The outcome '{name}' must lie between 0 and 1, but runs from {low:g} to {high:g}. "
@@ -71,7 +72,8 @@ def code_response(design: Design, family: Family) -> Response:
                 "cbind(events, non_events) with no negative count."
             )
         trials = response.values.sum(axis=1)
-        y, weights = response.values[:, 0] / np.where(trials > 0, trials, 1), weights * trials
+        y = response.values[:, 0] / np.where(trials > 0, trials, 1)
+        weights = weights * trials
     else:
         y = np.array(numbers(response))
         _check_range(name, y, family)

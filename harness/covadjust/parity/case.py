@@ -85,7 +85,8 @@ class Case:
 
     def check(self, session: RSession | None = None, folder: Path = GOLDEN) -> Comparison:
         """Compare Python with the golden file. With a session, also with today's R, and R with the file."""
-        stored, ours = self.stored(folder).decoded, self._ours()
+        stored = self.stored(folder).decoded
+        ours = self._ours()
         checks = self._judge(stored, ours)
         if session is not None and checks:
             today = self.ask_r(session).decoded
@@ -101,4 +102,4 @@ class Case:
                 )
                 for check in drift
             )
-        return Comparison(checks, (self.difference,) * bool(self.difference))
+        return Comparison(checks, (self.difference,) if self.difference else ())

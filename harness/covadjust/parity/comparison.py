@@ -82,7 +82,9 @@ def _check(quantity: str, reference: Any, ours: Any, tolerance: Tolerance) -> Ch
     def fails(detail: str) -> Check:
         return Check(quantity, int(np.size(reference)), np.inf, tolerance, detail)
 
-    labels, expected, found = _labels(reference), _array(reference), _array(ours)
+    labels = _labels(reference)
+    expected = _array(reference)
+    found = _array(ours)
     our_labels = _labels(ours) + [None] * len(labels)
     for axis, (theirs, mine) in enumerate(zip(labels, our_labels, strict=False)):
         if theirs is None or theirs == mine or (mine is None and len(theirs) == 1):
@@ -104,7 +106,9 @@ def _check(quantity: str, reference: Any, ours: Any, tolerance: Tolerance) -> Ch
     worst = np.unravel_index(np.argmax(errors), errors.shape)
     names = [*labels, *[None] * errors.ndim]
     where = ", ".join(names[axis][k] if names[axis] else str(k + 1) for axis, k in enumerate(worst))  # type: ignore[index]
-    detail = f"{f'at [{where}] ' * (expected.size > 1)}R has {expected[worst]} and Python {found[worst]}"
+    detail = f"R has {expected[worst]} and Python {found[worst]}"
+    if expected.size > 1:
+        detail = f"at [{where}] {detail}"
     return Check(quantity, expected.size, float(errors[worst]), tolerance, detail)
 
 

@@ -37,7 +37,8 @@ def _formula_inputs(design: Design) -> dict[str, Any]:
     columns = {name: encode_column(table[name], name in in_calls) for name in table.names if name in used}
     if isinstance(node := parsed.variables[design.response_name], Name) and node.name not in in_calls:
         columns[node.name] = encode_column(_as_coded(table[node.name]))
-    removed = [label for members in parsed.terms if (label := ":".join(members)) not in design.term_columns]
+    written = [":".join(members) for members in parsed.terms]
+    removed = [label for label in written if label not in design.term_columns]
     inputs = {"data": data_frame(columns, table.size), "formula": " - ".join([parsed.text, *removed])}
     for argument, given in design.arguments.items():
         inputs[argument] = encode_column(table.vector(given, argument))
@@ -100,10 +101,13 @@ def cross_validate(
         if fit.cov_type != "model":
             notes.append("Standard errors were compared without the sandwich.")
         fit = replace(fit, cov_type="model", clusters=None, _robust_factor=None, _lone_directions=None)
-        script, function, limits = "glm.R", "glm_summary", limits and not fit.optimum.separation
+        script = "glm.R"
+        function = "glm_summary"
+        limits = limits and not fit.optimum.separation
         inputs |= {"family": fit.family.name, "link": fit.family.link}
     else:
-        script, function = "logistf.R", f"{fit.model}_summary"
+        script = "logistf.R"
+        function = f"{fit.model}_summary"
         if fit.response.trials is not None or isinstance(design.response, Factor) or np.any(fit.response.y % 1):
             notes.append("logistf takes only a 0/1 outcome, so R was given one, with weights for any counts.")
     scripts = [R_REFERENCE / name for name in ("model.R", "formula_packages.R", script)]

@@ -20,7 +20,8 @@ def examine() -> list[Part]:
     """R with rpy2, then each package that a case uses."""
     try:
         with RSession(timeout=60) as session:
-            installed, versions = installed_packages(session), session.call([], "invisible", {}).versions
+            installed = installed_packages(session)
+            versions = session.call([], "invisible", {}).versions
     except RError as error:
         return [Part("R and rpy2", False, str(error))]
     parts = [Part("R and rpy2", True, f"R {versions['R']}, through {worker_python()[0]}")]

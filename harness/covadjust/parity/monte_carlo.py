@@ -34,7 +34,8 @@ def by_z(theirs: Any, ours: Any) -> Comparison:
 
     z = ((ours["value"] - theirs["value"]) / np.hypot(ours["error"], theirs["error"])).abs().fillna(np.inf)
     bound = Tolerance(float(-stdtrit(BATCHES - 1, _FALSE_ALARMS / 2 / len(z))), "Bonferroni's bound on |z|, at 1%")
-    worst, typical = z.idxmax(), float(np.sqrt(np.mean(z**2)))
+    worst = z.idxmax()
+    typical = float(np.sqrt(np.mean(z**2)))
     detail = f"for {worst} R has {theirs['value'].get(worst)} and Python {ours['value'].get(worst)}"
     return Comparison(
         (
@@ -46,6 +47,7 @@ def by_z(theirs: Any, ours: Any) -> Comparison:
 
 def by_seeds(theirs: Any, ours: Any) -> Comparison:
     """The root mean square distance from our `first` run to R's `second`, against that from R's own `first`."""
-    first, second = np.asarray(theirs["first"]), np.asarray(theirs["second"])
+    first = np.asarray(theirs["first"])
+    second = np.asarray(theirs["second"])
     ratio = float(np.linalg.norm(np.asarray(ours["first"]) - second) / np.linalg.norm(first - second))
     return Comparison((Check("distance", first.size, ratio, _SEEDS, f"it is {ratio:.2f} times that between seeds"),))

@@ -13,7 +13,7 @@ from covadjust.rbridge.session import RSession
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResult:
     """A case's comparison, or why there is none."""
 
     case: Case
@@ -41,7 +41,9 @@ class Outcome:
         """One of "agrees", "R is wrong", "DIFFERS" and "ERROR"."""
         if self.comparison is None:
             return "ERROR"
-        return "DIFFERS" if not self.comparison.ok else "R is wrong" if self.case.difference else "agrees"
+        if not self.comparison.ok:
+            return "DIFFERS"
+        return "R is wrong" if self.case.difference else "agrees"
 
 
 def select_cases(patterns: Iterable[str]) -> list[Case]:
@@ -61,7 +63,7 @@ def installed_packages(session: RSession) -> dict[str, str]:
     return session.call([R_REFERENCE / "model.R"], "installed_versions", {"packages": packages}).decoded
 
 
-def run_cases(cases: Iterable[Case], session: RSession | None = None, record: bool = False) -> Iterator[Outcome]:
+def run_cases(cases: Iterable[Case], session: RSession | None = None, record: bool = False) -> Iterator[CaseResult]:
     """Check each case, live if there is a session. With `record`, R first writes its golden file."""
     installed = {} if session is None else installed_packages(session)
     for case in cases:
@@ -69,8 +71,8 @@ def run_cases(cases: Iterable[Case], session: RSession | None = None, record: bo
         try:
             if record and session is not None:
                 case.record(session)
-            yield Outcome(case, case.check(None if record or lacking else session), lacking=lacking)
+            yield CaseResult(case, case.check(None if record or lacking else session), lacking=lacking)
         except RUnavailableError:
             raise
         except CovadjustError as error:
-            yield Outcome(case, None, str(error))
+            yield CaseResult(case, None, str(error))

@@ -1,10 +1,11 @@
 """Axes, colours and labels that all figures share."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, check_count
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 else:
     Axes = Any
+AxesArray: TypeAlias = NDArray[np.object_]
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart. Series differ in shape too.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -36,12 +38,16 @@ def _row_labels(names: Iterable[object]) -> list[str]:
     return [plain(name, _LABEL_WIDTH, 2) for name in names]
 
 
-def panels(ax: Any, count: int, size: tuple[float, float], **layout: Any) -> Any:
-    """An array of the caller's `count` axes, or else of those of a new figure."""
+def panels(
+    ax: Any, size: tuple[float, float], rows: int = 1, columns: int = 1, heights: Sequence[float] | None = None
+) -> AxesArray:
+    """The caller's axes, or else those of a new figure, which share their x axis."""
+    count = rows * columns
     if ax is None:
         from matplotlib import pyplot
 
-        axes = pyplot.subplots(figsize=(size[0], min(size[1], _TALLEST)), layout="constrained", **layout)[1]
+        size = (size[0], min(size[1], _TALLEST))
+        _, axes = pyplot.subplots(rows, columns, sharex=True, height_ratios=heights, figsize=size, layout="constrained")
         for panel in np.ravel(axes):
             panel.spines[["top", "right"]].set_visible(False)
         return np.ravel(axes)
@@ -53,16 +59,16 @@ def panels(ax: Any, count: int, size: tuple[float, float], **layout: Any) -> Any
 
 def single(ax: Axes | None) -> Axes:
     """The caller's axes, or those of a new figure."""
-    return panels(ax, 1, (_WIDTH, _HEIGHT))[0]
+    return panels(ax, (_WIDTH, _HEIGHT))[0]
 
 
-def with_rows(ax: Any, names: Iterable[object], columns: int = 1) -> Any:
+def with_rows(ax: Any, names: Iterable[object], columns: int = 1) -> AxesArray:
     """`columns` axes side by side, with a row for each name from the top down."""
     labels = _row_labels(names)
     pitch = 0.42 if any("\n" in label for label in labels) else 0.24
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
     size = max(_WIDTH, 0.09 * longest + 3.4 + 2.2 * columns), 1.8 + pitch * len(labels)
-    axes = panels(ax, columns, size, ncols=columns, sharex=True)
+    axes = panels(ax, size, columns=columns)
     for position, panel in enumerate(axes):
         panel.set_yticks(range(len(labels)), [""] * len(labels) if position else labels)
         panel.set_ylim(max(len(labels), 1) - 0.4, -0.6)
@@ -77,7 +83,9 @@ def largest(sizes: Floats, top: int | None) -> tuple[Ints, str]:
     if top is not None:
         check_count("top", top)
     order = np.argsort(-np.nan_to_num(sizes), kind="stable")[:top]
-    return order, f" ({len(order):,} largest of {len(sizes):,})" * (len(order) < len(sizes))
+    if len(order) == len(sizes):
+        return order, ""
+    return order, f" ({len(order):,} largest of {len(sizes):,})"
 
 
 def describe(ax: Axes, title: str, x: str, y: str = "") -> Axes:

@@ -1,5 +1,6 @@
 """Curves: a profile likelihood, an estimate against omega, the best models' estimates, and chains."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.plots.canvas import COLOURS, GUIDE, MARKERS, Axes, describe, legend, panels, plain, single
+from covadjust.plots.canvas import COLOURS, GUIDE, MARKERS, Axes, AxesArray, describe, legend, panels, plain, single
 
 
 def profile(
     curve: pd.DataFrame, estimate: float, se: float, limits: Floats, cutoff: float, term: str, ax: Axes | None = None
 ) -> Axes:
     """The likelihood-ratio `statistic` at each `value`, beside Wald's parabola. It meets `cutoff` at the limits."""
-    ax, values = single(ax), curve["value"].to_numpy()
+    ax = single(ax)
+    values = curve["value"].to_numpy()
     entries = {
         "profile": ax.plot(values, curve["statistic"].to_numpy(), color=COLOURS[0])[0],
         "Wald": ax.plot(values, ((values - estimate) / se) ** 2, color=COLOURS[1], linestyle="--")[0],
@@ -40,13 +42,15 @@ def omega_curve(
 ) -> Axes:
     """Values by omega, evenly spaced so that infinity has a place, with a band between `lower` and `upper`."""
     order = np.argsort(values.index.to_numpy(), kind="stable")
-    ax, omegas, places = single(ax), values.index.to_numpy()[order], np.arange(len(values))
+    ax = single(ax)
+    omegas = values.index.to_numpy()[order]
+    places = np.arange(len(values))
     ax.plot(places, values.to_numpy()[order], "o-", color=COLOURS[0])
     if limits is not None:
         lower, upper = limits[["lower", "upper"]].to_numpy()[order].T
         ax.vlines(places, lower, upper, color=COLOURS[0], alpha=0.4)
         ax.fill_between(places, lower, upper, color=COLOURS[0], alpha=0.12, linewidth=0)
-    step = -(-len(places) // 14)
+    step = math.ceil(len(places) / 14)
     ax.set_xticks(places[::-step], [f"{omega:.3g}".replace("inf", "∞") for omega in omegas[::-step]])
     describe(ax, title, "ω", label)
     if best is not None:
@@ -56,9 +60,12 @@ def omega_curve(
 
 def best_models(models: Mapping[str, pd.DataFrame], full: float, title: str, ax: Axes | None = None) -> Axes:
     """Each model's `estimate`, from the least to the most probable, labelled with its `probability` in percent."""
-    ax, entries, most = single(ax), {}, max(map(len, models.values()))
+    ax = single(ax)
+    entries = {}
+    most = max(map(len, models.values()))
     for k, (name, table) in enumerate(models.items()):
-        ranks, style = np.arange(1, len(table) + 1), {"marker": MARKERS[k], "linestyle": ("-", "--")[k % 2]}
+        ranks = np.arange(1, len(table) + 1)
+        style = {"marker": MARKERS[k], "linestyle": ("-", "--")[k % 2]}
         (entries[name],) = ax.plot(ranks, table["estimate"].to_numpy(), color=COLOURS[k], **style)
         for rank, row in zip(ranks, table.itertuples(), strict=True):
             rivals = [other["estimate"].iloc[rank - 1] for other in models.values() if len(other) >= rank]
@@ -67,7 +74,7 @@ def best_models(models: Mapping[str, pd.DataFrame], full: float, title: str, ax:
             percent = f"{100 * row.probability:.{1 if most < 20 else 0}f}"
             ax.annotate(percent, (rank, row.estimate), color=COLOURS[k], fontsize="x-small", **place)
     entries["all covariates"] = ax.axhline(full, linestyle=":", color="0.15")
-    ax.set_xticks(range(1, most + 1, -(-most // 20)))
+    ax.set_xticks(range(1, most + 1, math.ceil(most / 20)))
     ax.set_xlim(most + 0.6, 0.4)
     ax.margins(y=0.15)
     describe(ax, title, "Outcome models by rank, with posterior probabilities in %", "Estimate")
@@ -75,9 +82,9 @@ def best_models(models: Mapping[str, pd.DataFrame], full: float, title: str, ax:
     return ax
 
 
-def traces(draws: Mapping[str, Floats], title: str = "", ax: Any = None) -> Any:
+def traces(draws: Mapping[str, Floats], title: str = "", ax: Any = None) -> AxesArray:
     """A panel for each quantity's (chains, draws), with a line for each chain. It returns an array of axes."""
-    axes = panels(ax, len(draws), (7.0, 0.9 + 1.5 * len(draws)), nrows=len(draws), sharex=True)
+    axes = panels(ax, (7.0, 0.9 + 1.5 * len(draws)), rows=len(draws))
     for panel, (name, chains) in zip(axes, draws.items(), strict=True):
         for k, chain in enumerate(chains):
             panel.plot(np.arange(1, len(chain) + 1), chain, color=COLOURS[k % len(COLOURS)], linewidth=0.5, alpha=0.7)

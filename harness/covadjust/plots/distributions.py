@@ -10,7 +10,8 @@ from covadjust.plots.canvas import COLOURS, GUIDE, Axes, describe, legend, log_a
 
 
 def _edges(values: Floats) -> Floats:
-    low, high = values.min(), values.max()
+    low = values.min()
+    high = values.max()
     margin = 0.0 if high - low > 1e-9 * abs(high) else 0.05 * abs(high) or 0.5
     return np.linspace(low - margin, high + margin, int(np.clip(1.5 * np.sqrt(len(values)), 10, 40)) + 1)
 
@@ -21,7 +22,10 @@ def overlap(
     """Each arm's scores, the exposed above the axis and the unexposed below; outlines show them weighted."""
     from matplotlib.ticker import FuncFormatter
 
-    ax, edges, entries, outlines = single(ax), _edges(scores), {}, {}
+    ax = single(ax)
+    edges = _edges(scores)
+    entries = {}
+    outlines = {}
     for arm, side in ((1, 1), (0, -1)):
         own = exposed == arm
         counts = np.histogram(scores[own], edges)[0]
@@ -47,16 +51,18 @@ def histograms(
 ) -> Axes:
     """Sets of values on shared bins, with a line at each of `marks`. With `log`, all are logarithms of ratios."""
 
-    def back(values: Any) -> Any:
+    def unlogged(values: Any) -> Floats:
         return np.exp(np.clip(values, -200, 200)) if log else values
 
-    ax, edges, entries = single(ax), _edges(np.concatenate(list(draws.values()))), {}
+    ax = single(ax)
+    edges = _edges(np.concatenate(list(draws.values())))
+    entries = {}
     for k, (name, values) in enumerate(draws.items()):
         colour = COLOURS[k % len(COLOURS)]
         style = {"fill": True, "facecolor": (colour, 0.35), "edgecolor": colour, "linewidth": 1}
-        entries[name] = ax.stairs(np.histogram(values, edges)[0], back(edges), **style)
+        entries[name] = ax.stairs(np.histogram(values, edges)[0], unlogged(edges), **style)
     for k, (name, value) in enumerate((marks or {}).items()):
-        entries[name] = ax.axvline(back(value), color="0.15", linewidth=1.2, linestyle=("-", "--", ":")[k % 3])
+        entries[name] = ax.axvline(unlogged(value), color="0.15", linewidth=1.2, linestyle=("-", "--", ":")[k % 3])
     if log:
         log_axis(ax)
     describe(ax, title, label, count)
@@ -80,7 +86,8 @@ def densities(
     samples: Mapping[str, Floats], title: str, label: str, marks: Mapping[str, float], ax: Axes | None = None
 ) -> Axes:
     """Gaussian kernel densities, with the normal reference bandwidth, and a line at each of `marks`."""
-    ax, entries = single(ax), {}
+    ax = single(ax)
+    entries = {}
     everything = np.concatenate([*samples.values(), list(marks.values())])
     least = 0.01 * (np.ptp(everything) or np.abs(everything).max() or 1.0)
     for k, (name, values) in enumerate(samples.items()):

@@ -10,7 +10,9 @@ def _dots(table: pd.DataFrame, title: str, label: str, top: int | None, ax: Axes
     """A series for each column. Rows are ranked by their largest value, so a cut hides none larger than it shows."""
     values = table.to_numpy(dtype=float)
     order, cut = largest(np.nan_to_num(np.abs(values)).max(axis=1, initial=0), top)
-    (ax,), rows, entries = with_rows(ax, table.index[order]), np.arange(len(order)), {}
+    (ax,) = with_rows(ax, table.index[order])
+    rows = np.arange(len(order))
+    entries = {}
     for k, name in enumerate(table):
         colour = COLOURS[k % len(COLOURS)]
         style = {"color": colour, "markerfacecolor": "none" if k else colour, "markersize": 7 if k else 5}

@@ -8,7 +8,18 @@ import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.errors import InputError
-from covadjust.plots.canvas import COLOURS, GUIDE, MOST_ROWS, Axes, describe, largest, log_axis, plain, with_rows
+from covadjust.plots.canvas import (
+    COLOURS,
+    GUIDE,
+    MOST_ROWS,
+    Axes,
+    AxesArray,
+    describe,
+    largest,
+    log_axis,
+    plain,
+    with_rows,
+)
 
 _MEASURES = {"RD": "Difference", "RR": "Ratio of risks or means", "OR": "Odds ratio", "cOR": "Conditional odds ratio"}
 
@@ -35,7 +46,8 @@ def _span(values: Floats) -> tuple[float, float]:
 def _draw(ax: Axes, values: Floats, span: tuple[float, float], ratio: bool) -> None:
     """An interval that runs past the axis ends in an arrow."""
     span = (max(span[0], -200), min(span[1], 200)) if ratio else span
-    back, rows = np.exp if ratio else np.asarray, np.arange(values.shape[1])
+    back = np.exp if ratio else np.asarray
+    rows = np.arange(values.shape[1])
     estimate, lower, upper = back(np.clip(values, *span))
     ax.axvline(back(0.0), **GUIDE)
     ax.hlines(rows, lower, upper, color=COLOURS[0])
@@ -69,7 +81,8 @@ def forest(
     """The rows of a table with `estimate`, `lower` and `upper`, with those numbers at the right."""
     rows, cut = _strongest(_scaled(table, ratio), top)
     table = table.iloc[rows]
-    values, (ax,) = _scaled(table, ratio), with_rows(ax, table.index)
+    values = _scaled(table, ratio)
+    (ax,) = with_rows(ax, table.index)
     _draw(ax, values, _span(values), ratio)
     for row, numbers in enumerate(table[["estimate", "lower", "upper"]].to_numpy(dtype=float)):
         place = {"xycoords": ax.get_yaxis_transform(), "xytext": (8, 0), "textcoords": "offset points"}
@@ -79,7 +92,7 @@ def forest(
 
 def forest_panels(
     tables: Mapping[str, pd.DataFrame], title: str, label: str, top: int | None = MOST_ROWS, ax: Any = None
-) -> Any:
+) -> AxesArray:
     """Tables with the same rows, side by side on one scale. It returns an array of axes."""
     values = np.array([_scaled(table, False) for table in tables.values()])
     rows, cut = _strongest(values, top)
@@ -108,7 +121,8 @@ def estimators(
         for name in tables.keys() & others.keys():
             raise InputError(f"others cannot hold '{name}', which is this result's own row. Give it another name.")
         tables = tables | {str(name): other.tidy(alpha) for name, other in others.items()}
-    first, found = next(iter(tables.values())), {}
+    first = next(iter(tables.values()))
+    found = {}
     measure = str(first.index[0]).partition(" ")[0] if measure is None else measure
     for name, table in tables.items():
         kinds = [str(row).partition(" ")[0] for row in table.index]

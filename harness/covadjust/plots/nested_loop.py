@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.plots.canvas import COLOURS, GUIDE, describe, legend, panels, plain
+from covadjust.plots.canvas import COLOURS, GUIDE, AxesArray, describe, legend, panels, plain
 
 _DASHES = ("-", "--", ":", "-.")
 _MOST_LEVELS = 8  # that are spelt out
@@ -25,15 +25,16 @@ def nested_loop(
     label: str,
     target: float | None = None,
     ax: Any = None,
-) -> Any:
+) -> AxesArray:
     """Steps for each series' values, with a band for its margins, above a staircase for each factor.
 
     `factors` has a row per scenario; its first column is the outermost loop. It returns the two axes.
     """
     coded = [pd.factorize(factors[name], use_na_sentinel=False) for name in factors]
     order = np.lexsort([np.arange(len(factors)), *(codes for codes, _ in reversed(coded))])
-    edges, depth = np.arange(len(factors) + 1), 0.45 * max(len(coded), 1)
-    axes = panels(ax, 2, (9.0, 4.6 + depth + 0.1 * len(series)), nrows=2, sharex=True, height_ratios=[3.4, depth])
+    edges = np.arange(len(factors) + 1)
+    depth = 0.45 * max(len(coded), 1)
+    axes = panels(ax, (9.0, 4.6 + depth + 0.1 * len(series)), rows=2, heights=[3.4, depth])
     entries = {}
     for k, (name, (values, margins)) in enumerate(series.items()):
         colour, dash = COLOURS[k % len(COLOURS)], _DASHES[k // len(COLOURS) % len(_DASHES)]

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
-from covadjust.errors import InputError, check_keywords
+from covadjust.errors import InputError
 from covadjust.formula.table import Table, is_table
 from covadjust.resampling.parallel import Workers
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
@@ -68,7 +68,17 @@ def _on_rows(statistic: Callable[[Any], Any], data: Any, names: tuple[str, ...],
 
 
 def bootstrap(
-    statistic: Callable[[Any], Any], data: Any, n_boot: int = 1000, **options: Unpack[BootstrapOptions]
+    statistic: Callable[[Any], Any],
+    data: Any,
+    n_boot: int = 1000,
+    *,
+    seed: Seed = None,
+    strata: Any = None,
+    cluster: Any = None,
+    indices: Any = None,
+    n_jobs: int = 1,
+    backend: str = "threads",
+    progress: bool | None = None,
 ) -> Bootstrap:
     """Bootstrap `statistic(data)`, which returns a number, an array, a Series or a dict (R's `boot::boot`).
 
@@ -88,14 +98,16 @@ def bootstrap(
     >>> result.conf_int().round(1).loc["mean"].tolist()
     [43.3, 44.5]
     """
-    check_keywords(options, BootstrapOptions)
     if not callable(statistic):
         raise InputError("The statistic comes first and the data second, as in bootstrap(np.mean, values).")
     if isinstance(data, Mapping):
         data = Table(data).frame
     elif not is_table(data) and not isinstance(data, pd.Series):
         data = np.atleast_1d(data)
-    table = Table(data) if is_table(data) else Table.without_columns(len(data))
+    table = Table(data) if is_table(data) else Table.rows_of(data)
+    options = BootstrapOptions(
+        seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
+    )
     resampler, workers = plan_bootstrap(table, np.arange(table.size), n_boot, options)
     outcome = statistic(data)
     try:

@@ -14,7 +14,9 @@ _NORMAL = NormalDist()
 
 def _order_statistics(replicates: Floats, levels: list[float]) -> Floats:
     """`boot.ci`'s rule: the (R + 1) q-th smallest, interpolated on the normal scale."""
-    ordered, count, limits = np.sort(replicates), len(replicates), []
+    ordered = np.sort(replicates)
+    count = len(replicates)
+    limits = []
     for level in levels:
         rank = (count + 1) * level
         if not 1 <= round(rank, 9) <= count:
@@ -29,7 +31,8 @@ def _order_statistics(replicates: Floats, levels: list[float]) -> Floats:
 
 def interval(estimate: float, replicates: Floats, alpha: float, method: str, acceleration: float = 0.0) -> Floats:
     """Lower and upper limit. "percentile" is R's `quantile`; the others are those of `boot.ci`."""
-    z, tails = critical_value(alpha), [alpha / 2, 1 - alpha / 2]
+    z = critical_value(alpha)
+    tails = [alpha / 2, 1 - alpha / 2]
     if method == "percentile":
         return np.quantile(replicates, tails)
     if method == "normal":

@@ -31,7 +31,10 @@ class Workers:
     @contextmanager
     def bar(self, label: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
         """Gives a function that takes the number of further steps done."""
-        if not (sys.stderr is not None and sys.stderr.isatty() if self.progress is None else self.progress):
+        shown = self.progress
+        if shown is None:
+            shown = sys.stderr is not None and sys.stderr.isatty()
+        if not shown:
             yield lambda count: None
             return
         from rich import progress
@@ -58,7 +61,7 @@ class Workers:
             return
         from joblib import Parallel, delayed, effective_n_jobs
 
-        size = -(-total // (_CHUNKS_PER_WORKER * effective_n_jobs(self.n_jobs)))
+        size = math.ceil(total / (_CHUNKS_PER_WORKER * effective_n_jobs(self.n_jobs)))
         # Processes are killed on Ctrl-C. Threads cannot be, so they look at a flag between tasks.
         stop = threading.Event()
         flag = stop if self.backend == "threads" else None

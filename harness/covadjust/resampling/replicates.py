@@ -82,7 +82,8 @@ class Bootstrap(Result):
     def _by_jackknife(self) -> Floats:
         if "statistic" not in self._rerun:
             raise InputError("BCa needs the statistic, which is not pickled. Ask for BCa limits before pickling.")
-        plan, everything = self.resampler, np.arange(self.resampler.units)
+        plan = self.resampler
+        everything = np.arange(self.resampler.units)
         share = min(_MAX_JACKKNIFE / plan.units, 1.0)  # beyond that many units, leave them out in groups
         sized = [(units, max(int(len(units) * share), 2)) for units in plan.strata if len(units) > 1]
         groups = [(units[k::count], 1 - 1 / count) for units, count in sized for k in range(count)]
@@ -92,8 +93,9 @@ class Bootstrap(Result):
 
         attempt = partial(_attempt, self._rerun["statistic"], len(self.names), without)
         values = self._rerun["workers"].map(attempt, len(groups), "jackknife")
-        for reason in (value for value in values if isinstance(value, str)):
-            raise ConvergenceError(f"BCa's jackknife failed: {reason} Use method='percentile'.")
+        reasons = [value for value in values if isinstance(value, str)]
+        if reasons:
+            raise ConvergenceError(f"BCa's jackknife failed: {reasons[0]} Use method='percentile'.")
         return (self.estimates - np.array(values)) * np.array([factor for _, factor in groups])[:, None]
 
     def acceleration(self) -> Floats:
@@ -115,7 +117,9 @@ class Bootstrap(Result):
             estimate, draws = self.estimates[j], good[:, j]
             with np.errstate(over="ignore", invalid="ignore"):
                 if is_log and method not in ("basic", "normal"):  # order statistics are interpolated between ratios
-                    estimate, draws, is_log = np.exp(estimate), np.exp(np.minimum(draws, 700)), False
+                    estimate = np.exp(estimate)
+                    draws = np.exp(np.minimum(draws, 700))
+                    is_log = False
                 ends = interval(estimate, draws, alpha, method, acceleration[j])
                 limits.append(np.exp(ends) if is_log else ends)
         return np.array(limits)
@@ -126,7 +130,8 @@ class Bootstrap(Result):
 
     def tidy(self, alpha: float = 0.05, method: str = "percentile") -> pd.DataFrame:
         """Estimates with the replicates' standard deviation, limits and bias."""
-        (lower, upper), bias = self.limits(alpha, method).T, self.good.mean(axis=0) - self.estimates
+        lower, upper = self.limits(alpha, method).T
+        bias = self.good.mean(axis=0) - self.estimates
         columns = {"estimate": self.estimates, "se": self.errors, "lower": lower, "upper": upper, "bias": bias}
         return table_of(columns, pd.Index(self.names, name="quantity"))
 
@@ -135,7 +140,10 @@ class Bootstrap(Result):
         reasons = Counter(self.failures.values()).most_common(3)
         failed = f"{self.n_failed:,} of {len(self.draws):,} replicates failed and are left out."
         why = "".join(f" {count:,} times: {reason}" for reason, count in reasons)
-        return [self.resampler.describe(), *[failed + why] * bool(reasons)]
+        notes = [self.resampler.describe()]
+        if reasons:
+            notes.append(failed + why)
+        return notes
 
     def summary(self, alpha: float = 0.05, method: str = "percentile") -> Summary:
         """`tidy()` with the scheme and the failures."""

@@ -1,5 +1,6 @@
 """R's default random numbers, for the same draws as R."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,7 +14,8 @@ _LARGEST = 2**31 - 1
 _BATCH = 1 << 14
 # set.seed runs x -> 69069 x + 1, and its 52nd to 675th values are the generator's state.
 _POWERS = np.cumprod(np.array([1] + [69069] * 675, dtype=np.uint32), dtype=np.uint32)
-_MULTIPLIERS, _INCREMENTS = _POWERS[52:], np.cumsum(_POWERS, dtype=np.uint32)[51:-1]
+_MULTIPLIERS = _POWERS[52:]
+_INCREMENTS = np.cumsum(_POWERS, dtype=np.uint32)[51:-1]
 
 
 class RRandom:
@@ -31,12 +33,25 @@ class RRandom:
         check_count("seed", seed, -_LARGEST, _LARGEST)
         self._key = (_MULTIPLIERS * np.uint32(int(seed) % 2**32) + _INCREMENTS).astype(np.int64)
         self._ahead: Floats = np.empty(0)  # drawn from the generator, but not yet used
+        self._drawn = 0  # numbers so far, used or not
+        self.seed = int(seed)
+
+    def describe(self) -> str:
+        """Where the stream stands, in words."""
+        used = self._drawn - len(self._ahead)
+        if used:
+            return f"R's stream {used:,} numbers after set.seed({self.seed})"
+        return f"R's set.seed({self.seed})"
 
     def _peek(self, count: int) -> Floats:
-        if count > (left := len(self._ahead)):
-            ahead = np.empty(left - (left - count) // STATE * STATE)
-            ahead[:left], self._ahead = self._ahead, ahead
+        left = len(self._ahead)
+        if count > left:
+            more = math.ceil((int(count) - left) / STATE) * STATE  # the generator gives whole states
+            ahead = np.empty(left + more)
+            ahead[:left] = self._ahead
             twist(self._key, ahead[left:])
+            self._ahead = ahead
+            self._drawn += more
         return self._ahead
 
     def _fill(self, count: int, sampler: Callable[..., tuple[int, int]], *arguments: Any, kind: type = np.int64) -> Any:
@@ -66,7 +81,8 @@ class RRandom:
         if sd.all():
             out = self._fill(n, draw_normals, kind=float)
         else:  # R uses no numbers where sd is zero
-            out, drawn = np.zeros(n), np.broadcast_to(sd > 0, n)
+            out = np.zeros(n)
+            drawn = np.broadcast_to(sd > 0, n)
             out[drawn] = self.rnorm(int(drawn.sum()))
         out *= sd
         out += mean
@@ -75,7 +91,8 @@ class RRandom:
     def rbinom(self, n: int, size: Any, prob: Any) -> Ints:
         """R's `rbinom`. `size` and `prob` are recycled."""
         check_count("n", n, 0)
-        sizes, chances = np.array(size, dtype=float).ravel(), np.array(prob, dtype=float).ravel()
+        sizes = np.array(size, dtype=float).ravel()
+        chances = np.array(prob, dtype=float).ravel()
         if not (sizes.size and np.all((sizes >= 0) & (sizes < _LARGEST) & (sizes == np.floor(sizes)))):
             raise InputError(f"size must be whole numbers from 0 to {_LARGEST - 1:,}.")
         if not (chances.size and np.all((chances >= 0) & (chances <= 1))):
@@ -97,5 +114,7 @@ class RRandom:
             return np.array(list(chosen), dtype=np.int64)
         out = self._fill(size, draw_indices, int(n), 1)
         for k, place in enumerate(out.tolist()):  # the last of the numbers left fills each gap
-            out[k], chosen[place] = chosen.get(place, place), chosen.get(n - k - 1, n - k - 1)
+            last = n - k - 1
+            out[k] = chosen.get(place, place)
+            chosen[place] = chosen.get(last, last)
         return out + 1

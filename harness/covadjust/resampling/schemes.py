@@ -57,16 +57,25 @@ class Resampler:
         if len(self.strata) == self.units:
             raise InputError("Each stratum holds one unit, so no replicate would differ. Use coarser strata.")
         self.stored: Ints | None = None if indices is None else self._checked(indices)
-        self.count = n_boot if self.stored is None else len(self.stored)
-        check_count("n_boot", self.count, 2, 10_000_000)
-        self.seed: int | str | None = None
+        count = n_boot if self.stored is None else len(self.stored)
+        check_count("n_boot", count, 2, 10_000_000)
+        self.count = int(count)  # a narrow NumPy integer would overflow in products
+        self.seed: int | str | None = None  # for the draws that are not stored
+        self._origin = "from the given indices"
         self._last: dict[int, tuple[int, Ints]] = {}  # each thread's latest block
+        if self.stored is not None:
+            return
         if isinstance(seed, RRandom):
-            self.stored = self._as_boot(seed) if self.stored is None else self.stored
-        elif self.stored is None:
-            if seed is not None and seed != PER_REPLICATE:
+            self._origin = seed.describe()
+            self.stored = self._as_boot(seed)
+        elif isinstance(seed, str) and seed == PER_REPLICATE:
+            self.seed = seed
+            self._origin = "R's set.seed(i) for replicate i"
+        else:
+            if seed is not None:
                 check_count(f"seed (unless an RRandom or '{PER_REPLICATE}')", seed, 0, 2**128)
-            self.seed = fixed_seed(None) if seed is None else seed
+            self.seed = fixed_seed(seed)
+            self._origin = f"seed {self.seed}"
 
     def _checked(self, indices: Any) -> Ints:
         array = np.array(indices)
@@ -83,7 +92,8 @@ class Resampler:
             raise InputError(f"boot()'s order needs all draws at once, at most {_MAX_STORED:,}. Use an integer seed.")
         stored = np.empty((self.count, self.units), dtype=np.int32)
         for stratum in self.strata:  # boot() draws a unit's place in every replicate, then the next unit's
-            for part in np.array_split(stratum, max(min(len(stratum) * self.count >> 16, len(stratum) // 64), 1)):
+            pieces = min(len(stratum) * self.count // 65536, len(stratum) // 64)  # so that each stays in the cache
+            for part in np.array_split(stratum, max(pieces, 1)):
                 size = len(part) * self.count
                 draws = stream.sample(len(stratum), size, replace=True) - 1 if len(stratum) > 1 else np.zeros(size, int)
                 stored[:, part] = stratum[draws].reshape(len(part), self.count).T
@@ -96,10 +106,12 @@ class Resampler:
         if self.seed == PER_REPLICATE:
             stream = RRandom(replicate + 1)
             return np.concatenate([units[stream.sample(len(units), replace=True) - 1] for units in self.strata])
-        block, row = divmod(replicate, size := max(_BLOCK // self.units, 1))
+        size = max(_BLOCK // self.units, 1)
+        block, row = divmod(replicate, size)
         if size == 1:
             return self._block(block, 1)[0]
-        last = self._last.get(thread := threading.get_ident())
+        thread = threading.get_ident()
+        last = self._last.get(thread)
         if last is None or last[0] != block:
             self._last[thread] = last = block, self._block(block, size)
         return last[1][row].copy()
@@ -119,8 +131,8 @@ class Resampler:
         return self.rows(self.draw(number))
 
     def describe(self) -> str:
-        """The scheme in words."""
+        """The scheme in words, with what it takes to draw the same replicates again."""
         what = "rows" if self.members is None else f"{self.units:,} clusters"
-        within = f" within {len(self.strata):,} strata" * (len(self.strata) > 1)
-        seed = "R's set.seed(i) for replicate i" if self.seed == PER_REPLICATE else f"seed {self.seed}"
-        return f"{self.count:,} bootstrap replicates of {what}{within}" + f", {seed}" * (self.seed is not None) + "."
+        if len(self.strata) > 1:
+            what += f" within {len(self.strata):,} strata"
+        return f"{self.count:,} bootstrap replicates of {what}, {self._origin}."

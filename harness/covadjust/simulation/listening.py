@@ -7,7 +7,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-_LOCK, _PATCH = threading.Lock(), ExitStack()
+_LOCK = threading.Lock()
+_PATCH = ExitStack()
 _HEARD: dict[int, list[str]] = {}
 
 
@@ -27,7 +28,8 @@ def listening() -> Iterator[list[str]]:
         if not _HEARD:
             _PATCH.enter_context(warnings.catch_warnings(action="always"))
             warnings.showwarning = partial(_show, warnings.showwarning)
-        outer, _HEARD[thread] = _HEARD.get(thread), []
+        outer = _HEARD.get(thread)
+        _HEARD[thread] = []
     try:
         yield _HEARD[thread]
     finally:

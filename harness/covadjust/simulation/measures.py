@@ -17,7 +17,8 @@ class _Moments:
     """Means and co-moments of some quantities in each cell, over the replicates that have them all."""
 
     def __init__(self, cells: int, width: int) -> None:
-        self.count, self._mean = np.zeros(cells), np.zeros((cells, width))
+        self.count = np.zeros(cells)
+        self._mean = np.zeros((cells, width))
         self._products = np.zeros((cells, width, width))
 
     def add(self, *quantities: Floats) -> None:
@@ -26,7 +27,8 @@ class _Moments:
         present = ~np.isnan(values).any(axis=-1, keepdims=True)
         count = present.sum(axis=(0, 2))
         mean = np.where(present, values, 0).sum(axis=0) / np.maximum(count, 1)[:, None]
-        centred, share = np.where(present, values - mean, 0), count / np.maximum(self.count + count, 1)
+        centred = np.where(present, values - mean, 0)
+        share = count / np.maximum(self.count + count, 1)
         gap = mean - self._mean
         self._products += np.einsum("rci,rcj->cij", centred, centred)
         self._products += np.einsum("ci,cj,c->cij", gap, gap, self.count * share)
@@ -60,11 +62,15 @@ class Performance:
 
     def __init__(self, truth: Floats, reference: list[int]) -> None:
         """For each cell: its true value, and the cell that its efficiency is relative to."""
-        self.truth, self.reference, cells = truth, reference, len(truth)
+        self.truth = truth
+        self.reference = reference
+        cells = len(truth)
         self._origin = np.full(cells, np.nan)  # an estimate, so that powers about it do not cancel
-        self._spread, self._pair = _Moments(cells, 2), _Moments(cells, 2)
+        self._spread = _Moments(cells, 2)
+        self._pair = _Moments(cells, 2)
         self._square, self._variance, self._covered, self._width = (_Moments(cells, 1) for _ in range(4))
-        self._reps, self._warned = 0, np.zeros(cells)
+        self._reps = 0
+        self._warned = np.zeros(cells)
 
     @np.errstate(all="ignore")
     def add(self, values: Floats, warned: Floats) -> None:
@@ -72,20 +78,26 @@ class Performance:
         estimate, se, lower, upper = np.moveaxis(values, -1, 0)
         first = estimate[np.isnan(estimate).argmin(axis=0), np.arange(len(self.truth))]
         self._origin = np.where(np.isnan(self._origin), first, self._origin)
-        shifted, square, width = estimate - self._origin, np.square(estimate - self.truth), upper - lower
+        shifted = estimate - self._origin
+        square = np.square(estimate - self.truth)
+        width = upper - lower
         self._spread.add(shifted, np.square(shifted))
         self._square.add(square)
         self._pair.add(square, square[:, self.reference])
         self._variance.add(np.square(se))
         self._covered.add(np.where(np.isnan(width), np.nan, (lower <= self.truth) & (self.truth <= upper)))
         self._width.add(width)
-        self._reps, self._warned = self._reps + len(values), self._warned + warned
+        self._reps = self._reps + len(values)
+        self._warned = self._warned + warned
 
     @np.errstate(all="ignore")
     def table(self) -> Floats:
         """(cells, COLUMNS)."""
-        spread, shift, (own, other) = self._spread, self._spread.means[0], self._pair.means
-        coverage, ratio = self._covered.means[0], own / other
+        spread = self._spread
+        shift = self._spread.means[0]
+        own, other = self._pair.means
+        coverage = self._covered.means[0]
+        ratio = own / other
         columns = [
             shift + (self._origin - self.truth),
             spread.error(1, 0),

@@ -53,7 +53,7 @@ def _pick(value: Any, labels: list[str], name: str, kind: str) -> list[Any]:
         return [value]
     if found is None or any(label not in found for label in labels):
         got = f"a {type(value).__name__}" if found is None else listing(found)
-        advice = " The estimands are the keys of truth." * (kind == "estimand")
+        advice = " The estimands are the keys of truth." if kind == "estimand" else ""
         raise InputError(f"'{name}' must return a value for each {kind}, {listing(labels)}; it gave {got}.{advice}")
     return [found[label] for label in labels]
 
@@ -93,9 +93,12 @@ class Replicator:
 
     def __call__(self, scenario: Scenario, chunk: Chunk) -> tuple[Chunk, Outcomes]:
         """ValueError and ArithmeticError fail an estimator, as in the bootstrap. Other errors stop the run."""
-        order, place = estimator_names(self.estimators), key(scenario)
+        order = estimator_names(self.estimators)
+        place = key(scenario)
         shape = chunk.stop - chunk.start, len(self.estimands), len(order)
-        values, failures, warned = np.full((*shape, len(FIELDS)), np.nan), np.full(shape, None), np.full(shape, None)
+        values = np.full((*shape, len(FIELDS)), np.nan)
+        failures = np.full(shape, None)
+        warned = np.full(shape, None)
         calls = []
         for names, function in self.estimators.items():
             own = listed(names)

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from covadjust.errors import InputError, check_choice, listed
+from covadjust.plots.canvas import AxesArray
 from covadjust.plots.nested_loop import nested_loop
 from covadjust.results.result import Result, Summary
 from covadjust.simulation.measures import COLUMNS, COUNTS, MEASURES, Performance
@@ -28,9 +29,8 @@ def _tally(tally: Counter[str], messages: Any) -> None:
     """Count each message once for each replicate that has it."""
     for replicate in messages[messages.astype(bool).any(axis=(1, 2))]:
         for message in dict.fromkeys(filter(None, replicate.ravel())):
-            tally[message] += message in tally or len(tally) < _MAX_MESSAGES
-            if not tally[message]:
-                del tally[message]
+            if message in tally or len(tally) < _MAX_MESSAGES:
+                tally[message] += 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,12 +109,13 @@ class Simulation(Result):
         estimators: str | Sequence[str] | None = None,
         by: str | Sequence[str] = (),
         ax: Any = None,
-    ) -> Any:
+    ) -> AxesArray:
         """A nested-loop plot of a measure, with bands of two Monte Carlo errors. It returns two axes.
 
         The estimand is the first by default. The loops are the factors `by`, outermost first, then the others.
         """
-        manifest, estimand = self.manifest, self.manifest.estimands[0] if estimand is None else estimand
+        manifest = self.manifest
+        estimand = self.manifest.estimands[0] if estimand is None else estimand
         names = manifest.estimators if estimators is None else listed(estimators)
         check_choice("measure", measure, MEASURES)
         check_choice("estimand", estimand, manifest.estimands)
@@ -131,18 +132,23 @@ class Simulation(Result):
         if not series:
             raise InputError(f"These estimators have no {measure} for {estimand}. Choose another measure.")
         loops: list[str] = []
-        scenarios, count = pd.DataFrame(manifest.scenarios), 1
+        scenarios = pd.DataFrame(manifest.scenarios)
+        count = 1
         for name in dict.fromkeys([*listed(by), *self.factors]):
-            if (finer := len(scenarios.drop_duplicates([*loops, name]))) > count:  # or the outer loops determine it
-                loops, count = [*loops, name], finer
-        label, title = measure.replace("_", " "), f"{manifest.study}: {estimand}"
+            finer = len(scenarios.drop_duplicates([*loops, name]))
+            if finer > count:  # or the outer loops determine it
+                loops.append(name)
+                count = finer
+        label = measure.replace("_", " ")
+        title = f"{manifest.study}: {estimand}"
         return nested_loop(scenarios[loops], series, title, label, _TARGETS.get(measure), ax)
 
     def replicates(self, scenario: int | None = None) -> pd.DataFrame:
         """Every stored estimate with its failure and warning; or those of the scenario at one position."""
         if self.folder is None:
             raise InputError("The replicates were not kept. Pass out= to simulate.")
-        store, positions = Store.open(self.folder), range(len(self.manifest.scenarios))
+        store = Store.open(self.folder)
+        positions = range(len(self.manifest.scenarios))
         if scenario is not None and scenario not in positions:
             raise InputError(f"scenario must be a position from 0 to {positions[-1]}; got {scenario!r}.")
         chunks = [chunk for k in (positions if scenario is None else [scenario]) for chunk in store.finished(k)]
@@ -161,7 +167,8 @@ def summarise(store: Store, only: Callable[[Chunk], bool] | None = None) -> Simu
     manifest, tables = store.manifest, []
     failures: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
-    width, cells = len(manifest.estimators), len(manifest.estimators) * len(manifest.estimands)
+    width = len(manifest.estimators)
+    cells = len(manifest.estimators) * len(manifest.estimands)
     reference = [cell - cell % width + manifest.estimators.index(manifest.reference) for cell in range(cells)]
     for position, truth in enumerate(manifest.truths):
         performance = Performance(np.repeat(truth, width), reference)

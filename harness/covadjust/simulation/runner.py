@@ -1,5 +1,6 @@
 """`simulate`: run the chunks that a store lacks, on local cores, on a Dask cluster or as one job of an array."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -23,7 +24,8 @@ from covadjust.simulation.study import Study, estimator_names
 
 
 def _manifest(study: Study, reps: int, seed: int) -> Manifest:
-    names, truths = estimator_names(study.estimators), study.truths()
+    names = estimator_names(study.estimators)
+    truths = study.truths()
     return Manifest(
         study.name,
         int(seed),
@@ -46,7 +48,8 @@ def _chunks(manifest: Manifest) -> Iterator[Chunk]:
 
 def _in_shard(manifest: Manifest, shard: tuple[int, int], chunk: Chunk) -> bool:
     """Chunks are dealt out in turn, so each scenario is spread over the shards."""
-    number = chunk.scenario * -(-manifest.reps // manifest.chunk) + chunk.start // manifest.chunk + 1
+    chunks_in_scenario = math.ceil(manifest.reps / manifest.chunk)
+    number = chunk.scenario * chunks_in_scenario + chunk.start // manifest.chunk + 1
     return (number - shard[0]) % shard[1] == 0
 
 
@@ -65,10 +68,13 @@ def _verify(store: Store, replicator: Replicator) -> None:
 
 
 def _run(store: Store, replicator: Replicator, mine: Callable[[Chunk], bool], workers: Workers, scheduler: Any) -> None:
-    manifest, total, done = store.manifest, 0, 0
+    manifest = store.manifest
+    total = 0
+    done = 0
     for chunk in filter(mine, _chunks(manifest)):
         total += chunk.stop - chunk.start
-        done += (chunk.stop - chunk.start) * (chunk in store)
+        if chunk in store:
+            done += chunk.stop - chunk.start
     if done == total:
         return
     pending = (chunk for chunk in _chunks(manifest) if mine(chunk) and chunk not in store)
@@ -110,7 +116,8 @@ def simulate(
     """
     if not isinstance(study, Study):
         raise InputError(f"study must be a Study, as from builtin('lefebvre-1'); got {study!r}.")
-    check_count("reps", reps := study.reps if reps is None else reps)
+    reps = study.reps if reps is None else reps
+    check_count("reps", reps)
     check_count("seed", seed, 0, 2**128 - 1)
     workers = Workers(n_jobs, "processes", progress)
     if shard is not None:

@@ -25,10 +25,10 @@ def grid(**factors: Any) -> list[Scenario]:
 
 def counted(scenarios: Sized) -> str:
     """How many, in words."""
-    return f"{len(scenarios):,} scenario{'s' * (len(scenarios) > 1)}"
+    return "1 scenario" if len(scenarios) == 1 else f"{len(scenarios):,} scenarios"
 
 
-def plain(value: Any, where: str) -> Any:
+def plain(value: Any, where: str) -> str | int | float | None:
     """A value as JSON can hold it."""
     value = value.item() if isinstance(value, np.generic) else value
     if not (value is None or isinstance(value, str | int | float)) or value != value:

@@ -136,7 +136,8 @@ class Store:
 
     def table(self, chunk: Chunk) -> pa.Table:
         """A chunk's rows, once they are shown to be whole and this store's own."""
-        path, manifest = self.path(chunk), self.manifest
+        path = self.path(chunk)
+        manifest = self.manifest
         again = "Delete that file and run the study again, which redoes only that chunk."
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
@@ -151,6 +152,7 @@ class Store:
 
     def read(self, chunk: Chunk) -> Outcomes:
         """What `write` was given."""
-        table, shape = self.table(chunk), (-1, len(self.manifest.estimands), len(self.manifest.estimators))
+        table = self.table(chunk)
+        shape = (-1, len(self.manifest.estimands), len(self.manifest.estimators))
         values = np.stack([table[name].to_numpy().reshape(shape) for name in FIELDS], axis=-1)
         return Outcomes(values, *(table[name].to_numpy().reshape(shape) for name in ("failure", "warning")))

@@ -109,7 +109,8 @@ class Study:
         kept = self.scenarios
         for name, values in wanted.items():
             self._check_factor(name)
-            known, values = dict.fromkeys(scenario[name] for scenario in kept), listed(values)
+            known = dict.fromkeys(scenario[name] for scenario in kept)
+            values = listed(values)
             if absent := [value for value in values if value not in known]:
                 raise InputError(f"No scenario has {name} = {absent[0]!r}. Choose from {listing(known, 12)}.")
             kept = [scenario for scenario in kept if scenario[name] in values]
@@ -119,7 +120,8 @@ class Study:
         """A random `count` of the scenarios, or of each group that shares its values of the factors `by`."""
         check_count("count", count)
         check_count("seed", seed, 0, 2**128 - 1)
-        factors, groups = listed(by), defaultdict(list)
+        factors = listed(by)
+        groups = defaultdict(list)
         for name in factors:
             self._check_factor(name)
         for scenario in self.scenarios:

@@ -23,9 +23,16 @@ class Rule:
     screen: bool = True  # False tests every term at every step, which only our own tests need
 
     @property
+    def by_p_value(self) -> bool:
+        """Or else by AIC or BIC."""
+        return math.isnan(self.charge)
+
+    @property
     def threshold(self) -> float:
         """The strength up to which a term is weak."""
-        return (-math.log(self.alpha) if self.alpha else math.inf) if math.isnan(self.charge) else 0.0
+        if not self.by_p_value:
+            return 0.0
+        return -math.log(self.alpha) if self.alpha else math.inf
 
 
 class Test(NamedTuple):
@@ -51,8 +58,14 @@ def glm_tests(terms: list[str], current: Baseline, others: Floats, rule: Rule) -
     for term, df, change, statistic, p in zip(terms, *found, strict=True):
         if df and math.isnan(p):
             raise ConvergenceError(f"'{term}' cannot be tested: the model fits exactly. Start from fewer terms.")
-        by_p = -math.log(max(p, 1e-308)) + statistic * (p == 0) if df else -math.inf  # an aliased term is weakest
-        own = by_p if math.isnan(rule.charge) or not df else abs(change) - rule.charge * df
+        if not df:  # an aliased term is the weakest
+            own = -math.inf
+        elif not rule.by_p_value:
+            own = abs(change) - rule.charge * df
+        else:
+            own = -math.log(max(p, 1e-308))
+            if p == 0:  # the tail has underflowed, so the statistic gives the order
+                own += statistic
         tests.append(Test(term, int(df), statistic, own, p))
     return tests
 

@@ -13,7 +13,8 @@ from covadjust.stepwise.candidates import Candidate, Rule, Test, glm_tests, leas
 
 
 def _screened(model: Candidate, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
-    optimum, spans = model.solution.tested, [model.spans[term] for term in terms]
+    optimum = model.solution.tested
+    spans = [model.spans[term] for term in terms]
     likelihood, problem = optimum.likelihood, optimum.likelihood.problem
     # Each row of z must stand for one column, and the first must stay if the others were centred by it.
     in_place = likelihood.plain and (spans[0].start > 0 or not likelihood.transform[1:, 0].any())
@@ -38,10 +39,13 @@ def _screened(model: Candidate, terms: list[str], last: Container[str], rule: Ru
 
 
 def _by_projection(model: Candidate, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
-    fit, left, tests = LeastSquares(model.solution.base), list(terms), []
+    fit = LeastSquares(model.solution.base)
+    left = list(terms)
+    tests = []
     while left:
         smaller = fit.without([model.spans[term] for term in left])
-        tests.append(test := least_strong(glm_tests(left, fit.baseline, smaller, rule)))
+        test = least_strong(glm_tests(left, fit.baseline, smaller, rule))
+        tests.append(test)
         if test.strength > rule.threshold or test.term in last:
             break
         fit.remove(model.spans[test.term])
@@ -54,7 +58,8 @@ def weakest_in_turn(model: Candidate, terms: list[str], last: Container[str], ru
 
     The list ends early with a term that is not weak, or that is one of the `last`.
     """
-    optimum, tests = model.solution.tested, []
+    optimum = model.solution.tested
+    tests = []
     likelihood = optimum.likelihood
     if rule.screen and likelihood.full_rank and not optimum.separation:
         if likelihood.family == LOGISTIC:

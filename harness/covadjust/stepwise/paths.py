@@ -36,7 +36,9 @@ class Procedure:
 
     def run(self, full: Candidate) -> tuple[list[Test], list[int]]:
         """Select among the terms of `full`."""
-        return (_forward if self.forward else _backward if self.tau is None else _augmented)(self, full)
+        if self.forward:
+            return _forward(self, full)
+        return _backward(self, full) if self.tau is None else _augmented(self, full)
 
 
 def full_candidate(design: Design, solution: Estimate) -> Candidate:
@@ -53,16 +55,21 @@ def full_candidate(design: Design, solution: Estimate) -> Candidate:
 
 
 def _backward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[int]]:
-    model, steps, threshold = full, list[Test](), procedure.rule.threshold
+    model = full
+    steps: list[Test] = []
+    threshold = procedure.rule.threshold
     releasing = frozenset().union(*procedure.within.values())  # others may leave once one of these has
-    terms, gone = procedure.removable(model.spans), list[str]()
+    terms = procedure.removable(model.spans)
+    gone: list[str] = []
     while terms:
         model = model.without(*gone) if gone else model
         tests = weakest_in_turn(model, terms, releasing, procedure.rule)
         weak = [test for test in tests if test.strength <= threshold]
         steps += weak
         gone = [test.term for test in weak]
-        terms = procedure.removable([t for t in model.spans if t not in gone]) if len(weak) == len(tests) else []
+        if len(weak) < len(tests):  # the weakest that is left is strong enough
+            break
+        terms = procedure.removable([term for term in model.spans if term not in gone])
     return steps, [model.columns[j] for j in model.positions_without(gone)]
 
 
@@ -91,7 +98,8 @@ def _augmented(procedure: Procedure, model: Candidate) -> tuple[list[Test], list
         tests = model.test(procedure.removable(model.spans), procedure.rule)
         weak = [test for test in tests if test.strength <= procedure.rule.threshold]
         while weak:
-            smaller = model.without((test := least_strong(weak)).term)
+            test = least_strong(weak)
+            smaller = model.without(test.term)
             if not _changes_estimates(procedure, model, smaller):
                 break
             weak.remove(test)
@@ -102,7 +110,9 @@ def _augmented(procedure: Procedure, model: Candidate) -> tuple[list[Test], list
 
 
 def _forward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[int]]:
-    rule, method, likelihood = procedure.rule, full.solution.model, full.solution.base.likelihood
+    rule = procedure.rule
+    method = full.solution.model
+    likelihood = full.solution.base.likelihood
     present = set(procedure.keep) | {term for term, larger in procedure.within.items() if larger & procedure.keep}
 
     def positions(terms: set[str]) -> list[int]:

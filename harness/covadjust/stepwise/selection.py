@@ -57,8 +57,9 @@ class Selection(Result):
         df, statistic, p = (table[name].to_numpy(dtype=float) for name in ("df", "statistic", "p"))
         table["p"] = np.where(np.isnan(p), chi_square_p(statistic, df), p)
         strength = table.pop("strength")
-        by_p = math.isnan(self.procedure.rule.charge)
-        return table if by_p else table.assign(change=-strength if self.procedure.forward else strength)
+        if self.procedure.rule.by_p_value:
+            return table
+        return table.assign(change=-strength if self.procedure.forward else strength)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """The selected `estimate`s (0 if left out) beside the full model's, whose limits are the valid ones."""
@@ -76,9 +77,13 @@ class Selection(Result):
 def describe(procedure: Procedure) -> str:
     """The procedure in words."""
     rule = procedure.rule
-    by = f"p-value at {rule.alpha:g}" if math.isnan(rule.charge) else "AIC" if rule.charge == 2 else "BIC"
+    by = "AIC" if rule.charge == 2 else "BIC"
+    if rule.by_p_value:
+        by = f"p-value at {rule.alpha:g}"
     kind = "Forward selection" if procedure.forward else "Backward elimination"
-    return f"{kind} by {by}" + (f", augmented with tau = {procedure.tau:g}." if procedure.tau is not None else ".")
+    if procedure.tau is None:
+        return f"{kind} by {by}."
+    return f"{kind} by {by}, augmented with tau = {procedure.tau:g}."
 
 
 def _terms(design: Design, names: Names) -> frozenset[str]:
@@ -97,7 +102,9 @@ def make_procedure(
 ) -> Procedure:
     """Check the arguments of `backward` or `forward`."""
     check_fit(fit)
-    design, test, criterion = fit.design, choose_test(fit, test), str(criterion).lower()
+    design = fit.design
+    test = choose_test(fit, test)
+    criterion = str(criterion).lower()
     check_choice("criterion", criterion, ["p", "aic", "bic"])
     if not (isinstance(alpha, int | float) and 0 <= alpha <= 1):
         raise InputError(f"alpha must be a number from 0 to 1, such as 0.157; got {alpha!r}.")
@@ -106,7 +113,7 @@ def make_procedure(
     if (tau is None and passive is not None) or not (tau is None or (isinstance(tau, int | float) and tau >= 0)):
         raise InputError(f"Augmented elimination needs a tau of 0 or more, such as 0.05; got {tau!r}.")
     size = fit.nobs if fit.model == "glm" else fit.response.weights.sum()  # Firth's weights are replications
-    charge = math.nan if criterion == "p" else 2.0 if criterion == "aic" else math.log(size)
+    charge = {"p": math.nan, "aic": 2.0, "bic": math.log(size)}[criterion]
     rule = Rule(float(alpha), charge, test if criterion == "p" else "LRT")
     watched = None if passive is None else _terms(design, passive)
     return Procedure(rule, _terms(design, keep), design.within, forward, tau, watched)

@@ -6,7 +6,7 @@ import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.kernels.bayes.trees import COUNT, CUTS, NODES, VARIABLE, Forest, probit_log_odds, sweep_trees
-from covadjust.mcmc.sampler import Chain
+from covadjust.mcmc.sampler import MarkovChain
 from covadjust.study.study import Study
 
 
@@ -40,7 +40,7 @@ class BartModel:
         leaves = np.ones((self.trees, n), np.uint8)
         return Forest(self.bins, self.signs, variance, leaves, nodes, values, np.full(n, values.sum()))
 
-    def start(self, random: np.random.Generator) -> Chain:
+    def start(self, random: np.random.Generator) -> MarkovChain:
         """A chain from a random point."""
         forest = self.forest(random)
 

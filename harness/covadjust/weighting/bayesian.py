@@ -12,7 +12,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError, check_choice, check_count
 from covadjust.formula.coding import INTERCEPT
 from covadjust.kernels.bayes.shrinkage import LOG_LIKELIHOOD, TAU
-from covadjust.mcmc.sampler import MAX_STORED, Draws, Sampled, Sampler, SamplingOptions, posterior_table
+from covadjust.mcmc.sampler import MAX_STORED, ChainSettings, NamedDraws, Sampled, posterior_table
 from covadjust.plots import distributions, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.schemes import fixed_seed
@@ -27,32 +27,6 @@ _SCALES = {"horseshoe": 1.0, "student_t": 3.0, "bart": 1.5}
 _TREES = 200
 _WATCHED_ROWS = 100
 _BLOCK = 1 << 16  # scores computed at a time
-
-
-@dataclass(frozen=True)
-class ChainSettings:
-    """The arguments that every function with Markov chains takes. Each model has its own default `warmup`."""
-
-    chains: int
-    draws: int
-    warmup: int | None
-    thin: int | None
-    seed: int
-    n_jobs: int
-    progress: bool | None
-
-    def sampler(self, usual_warmup: int = 500) -> Sampler:
-        """Checked."""
-        options = SamplingOptions(
-            chains=self.chains,
-            draws=self.draws,
-            warmup=usual_warmup if self.warmup is None else self.warmup,
-            thin=self.thin,
-            seed=self.seed,
-            n_jobs=self.n_jobs,
-            progress=self.progress,
-        )
-        return Sampler.of(options)
 
 
 def draw_blocks(draws: int, n: int) -> Iterator[slice]:
@@ -71,7 +45,7 @@ class BayesianScores(Result, Sampled):
 
     study: Study
     model: str
-    draws: Draws
+    draws: NamedDraws
     notes: tuple[str, ...]
     _states: Floats  # (chains, draws, ...): the coefficients, or for BART each row's log odds
 
@@ -144,13 +118,13 @@ def _run_shrinkage(study: Study, model: str, scale: float, settings: ChainSettin
     prepared, rows = ShrinkageModel.of(study, is_horseshoe, scale), _watched_rows(len(study.rows))
     labels = {"coefficients": (INTERCEPT, *study.covariates.names), "log_odds": rows.tolist()}
 
-    def watch(states: Floats) -> Draws:
+    def watch(states: Floats) -> NamedDraws:
         coefficients = prepared.coefficients(states)
         eta = np.array([_log_odds(study.covariates.x[rows], chain) for chain in coefficients])
         values = {"coefficients": coefficients, "log_odds": eta, "log_likelihood": states[..., LOG_LIKELIHOOD].copy()}
         if is_horseshoe:
             values["tau"] = states[..., TAU].copy()
-        return Draws(values, labels)
+        return NamedDraws(values, labels)
 
     _, draws, run = settings.sampler().run(prepared.start, prepared.width, watch, model)
     prior = f"the horseshoe prior, with global scale {scale:g}" if is_horseshoe else f"t(3, 0, {scale:g}) priors"
@@ -165,14 +139,14 @@ def _run_bart(study: Study, scale: float, trees: int, settings: ChainSettings) -
     arm_shares = np.column_stack([1 - a, a]) / [np.sum(1 - a), a.sum()]
     labels = {"mean_score": ("unexposed", "exposed"), "log_odds": rows.tolist()}
 
-    def watch(states: Floats) -> Draws:
+    def watch(states: Floats) -> NamedDraws:
         flat = states.reshape(-1, len(a))
         means = [Scores.from_log_odds(flat[part]).exposed @ arm_shares for part in draw_blocks(*flat.shape)]
         values = {
             "mean_score": np.concatenate(means).reshape(*states.shape[:2], 2),
             "log_odds": states[..., rows].astype(float),
         }
-        return Draws(values, labels, lenient="log_odds")
+        return NamedDraws(values, labels, lenient="log_odds")
 
     sampler, start = settings.sampler(usual_warmup=1000), BartModel.of(study, trees, scale).start
     states, draws, run = sampler.run(start, len(a), watch, "BART", np.float32, usual_thin=2)

@@ -10,7 +10,7 @@ from covadjust.arrays import Floats
 from covadjust.kernels.bayes.density import OUTCOME_TERMS, Logistic, find_mode, log_density
 from covadjust.kernels.bayes.hamiltonian import Modes, draw_outcome_models, sample_hmc
 from covadjust.kernels.linalg import aligned_zeros
-from covadjust.mcmc.sampler import Chain
+from covadjust.mcmc.sampler import MarkovChain
 from covadjust.weighting.spline import spline
 
 # The standard deviation of normal priors, or else the bound of uniform ones.
@@ -135,7 +135,7 @@ class ScoreAndOutcome:
         """That of the exposure's model alone."""
         return _as_modes([(0.0, *self.exposure.mode())])
 
-    def start(self, modes: Modes, inner: int, random: np.random.Generator) -> Chain:
+    def start(self, modes: Modes, inner: int, random: np.random.Generator) -> MarkovChain:
         """A chain on all that `modes` span. With `inner` steps, beta and xi are drawn after each gamma."""
         (count, size), p = modes.centres.shape, len(self.exposure.data.z)
         model = (self.exposure.with_outcome(self.y, self.knots) if size > p else self.exposure).own()

@@ -11,13 +11,13 @@ from covadjust.kernels.bayes.columns import MixedMatrix
 from covadjust.kernels.bayes.correlated import CorrelatedBlock
 from covadjust.kernels.bayes.shrinkage import INTERCEPT, TAU, Shrinkage, shrink
 from covadjust.kernels.linalg import aligned_zeros
-from covadjust.mcmc.sampler import Chain
+from covadjust.mcmc.sampler import MarkovChain
 from covadjust.study.covariates import CovariateMatrix
 from covadjust.study.study import Study
 
 _SPARSE = 0.15  # the share of non-zeros under which looking them up beats a pass over all rows
-_INFLATED, _TWINS = 3.0, 0.9  # the variance inflation and the correlation at which columns move together
-_MAX_SCREENED, _MAX_TANGLED = 2000, 500
+_INFLATED, _NEAR_DUPLICATES = 3.0, 0.9  # the variance inflation and the correlation at which columns move together
+_MAX_SCREENED, _MAX_IN_BLOCK = 2000, 500
 
 
 def _columns(covariates: CovariateMatrix, varying: Ints) -> tuple[MixedMatrix, Floats]:
@@ -52,7 +52,7 @@ def _dense(x: MixedMatrix, members: Any, low: int, out: Floats) -> Floats:
     return out
 
 
-def _tangled(x: MixedMatrix, n: int) -> tuple[Ints, Floats]:
+def _correlated_columns(x: MixedMatrix, n: int) -> tuple[Ints, Floats]:
     """The columns that the others predict best, and their correlations."""
     k = len(x.places)
     if not 1 < k <= _MAX_SCREENED:
@@ -67,26 +67,26 @@ def _tangled(x: MixedMatrix, n: int) -> tuple[Ints, Floats]:
     correlation = products / np.outer(sd, sd)
     inflation = np.linalg.inv(correlation + 1e-4 * np.eye(k)).diagonal()
     members = np.sort(
-        np.argsort(-inflation.round(6), kind="stable")[: min(np.sum(inflation > _INFLATED), _MAX_TANGLED)]
+        np.argsort(-inflation.round(6), kind="stable")[: min(np.sum(inflation > _INFLATED), _MAX_IN_BLOCK)]
     )
     return members, correlation[np.ix_(members, members)]
 
 
-def _tangle(x: MixedMatrix, n: int) -> CorrelatedBlock:
-    members, correlation = _tangled(x, n)
+def _correlated_block(x: MixedMatrix, n: int) -> CorrelatedBlock:
+    members, correlation = _correlated_columns(x, n)
     z = aligned_zeros(len(members) + 1, n + 1)
     _dense(x, members, 0, z[:-1, : n + 1])
     z[-1, : n + 1] = 1
     close = np.abs(correlation - np.eye(len(members)))
-    twins = [
+    duplicates = [
         (j, m, np.sign(correlation[j, m]))
         for j, row in enumerate(close)
         for m in np.argsort(-row)[:2]
-        if row[m] > _TWINS
+        if row[m] > _NEAR_DUPLICATES
     ]
     # Rough costs in nanoseconds, so that joint updates take no more than about half of the time.
     joint, usual = len(z) ** 2 * (n / 40 + len(z) / 10), 60 * n + len(x.values) / 2 + 250 * len(x.places)
-    return CorrelatedBlock(z, members, np.array(twins, dtype=np.int64).reshape(-1, 3), math.ceil(joint / usual))
+    return CorrelatedBlock(z, members, np.array(duplicates, dtype=np.int64).reshape(-1, 3), math.ceil(joint / usual))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,17 +105,17 @@ class ShrinkageModel:
         low, high, _ = covariates.ranges
         varying = np.flatnonzero(low < high)
         x, origins = _columns(covariates, varying)
-        tangle = _tangle(x, len(a))
-        kappa = np.zeros(tangle.z.shape[1])
+        block = _correlated_block(x, len(a))
+        kappa = np.zeros(block.z.shape[1])
         kappa[: len(a)] = a - 0.5
-        return cls(Shrinkage(x, kappa, len(a), horseshoe, scale, tangle), varying, origins, covariates.moments[1])
+        return cls(Shrinkage(x, kappa, len(a), horseshoe, scale, block), varying, origins, covariates.moments[1])
 
     @property
     def width(self) -> int:
         """Of a state."""
         return len(self.varying) - INTERCEPT
 
-    def start(self, random: np.random.Generator) -> Chain:
+    def start(self, random: np.random.Generator) -> MarkovChain:
         """A chain from a random point."""
         k = len(self.varying)
         tau = math.exp(random.normal()) / math.sqrt(k + 1)

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 import covadjust as ca
 from covadjust.mcmc.convergence import rank_diagnostics
-from covadjust.mcmc.sampler import Draws, Sampler
+from covadjust.mcmc.sampler import ChainSettings, NamedDraws
 
 
 @pytest.mark.parametrize("correlation", [-0.4, 0, 0.8, 0.99])
@@ -20,11 +20,11 @@ def test_diagnostics_are_those_of_arviz(correlation):
 
 
 def test_a_constant_has_converged_and_stuck_chains_have_not():
-    assert Draws({"x": np.ones((4, 100))}).converged
-    assert not Draws({"x": np.ones((4, 100)) * np.arange(4)[:, None]}).converged
+    assert NamedDraws({"x": np.ones((4, 100))}).converged
+    assert not NamedDraws({"x": np.ones((4, 100)) * np.arange(4)[:, None]}).converged
 
 
-def _run(correlation, **options):
+def _run(correlation, thin=None, progress=None):
     def start(random):
         last = [0.0]
 
@@ -34,7 +34,8 @@ def _run(correlation, **options):
 
         return advance
 
-    return Sampler.of({"seed": 1, **options}).run(start, 1, lambda states: Draws({"x": states[..., 0]}), "test")[1:]
+    sampler = ChainSettings(4, 1000, None, thin, 1, -1, progress).sampler()
+    return sampler.run(start, 1, lambda states: NamedDraws({"x": states[..., 0]}), "test")[1:]
 
 
 def test_slow_chains_go_on_until_they_agree():

@@ -103,7 +103,6 @@ def test_ctrl_c_stops_a_run(n_jobs, backend):
         ({"n_boot": 1}, "n_boot"),
         ({"seed": -1}, "seed"),
         ({"n_jobs": 0}, "n_jobs"),
-        ({"sead": 1}, "Did you mean 'seed'"),
         ({"indices": [[1, 40], [2, 3]]}, "Subtract 1"),
         ({"strata": np.arange(40)}, "one unit"),
         ({"strata": np.arange(40) % 2, "cluster": np.arange(40) // 4}, "span several strata"),
@@ -130,3 +129,15 @@ def test_chain_diagnostics_on_an_autoregression():
         noise[:, t] += 0.8 * noise[:, t - 1]
     assert monte_carlo_error(noise) == pytest.approx(5 / np.sqrt(noise.size), rel=0.1)
     assert r_hat(noise) < 1.01 < 1.2 < r_hat(noise + 2 * np.arange(4)[:, None])
+
+
+def test_a_bootstrap_says_where_its_draws_came_from():
+    def note(**options):
+        return ca.bootstrap(np.mean, VALUES, 5, **options).notes()[0]
+
+    stream = ca.RRandom(np.int8(7))
+    assert note(seed=stream).endswith("R's set.seed(7).")
+    stream = ca.RRandom(7)
+    stream.runif(3)
+    assert note(seed=stream).endswith("R's stream 3 numbers after set.seed(7).")
+    assert note(indices=[[0, 1], [1, 1]]).endswith("from the given indices.")

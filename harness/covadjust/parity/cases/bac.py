@@ -38,7 +38,8 @@ _FAULTS: dict[str, tuple[str, str, dict[str, Any]]] = {
 def _posterior(data: Any, omega: str, **model: Any) -> dict[str, Any]:
     result = bac(data, omega=float(omega), **model)
     assert isinstance(result, Bac)
-    (posterior,), inclusion = result.posteriors, result.inclusion.loc[model["covariates"]]
+    (posterior,) = result.posteriors
+    inclusion = result.inclusion.loc[model["covariates"]]
     found = {"estimate": result.estimate, "within": posterior.within, "between": posterior.between}
     return found | dict(inclusion.items()) | {"best": result.models["probability"][:2]}
 

@@ -8,7 +8,7 @@ import numpy as np
 from covadjust.effects.arm_posterior import weighted_arms
 from covadjust.effects.bpsa import both_models, bpsa
 from covadjust.effects.psa import psa
-from covadjust.mcmc.sampler import Draws
+from covadjust.mcmc.sampler import NamedDraws
 from covadjust.parity.case import Case
 from covadjust.parity.monte_carlo import batch_summary, by_seeds, by_z
 from covadjust.weighting.bayesian import bayes_propensity
@@ -31,7 +31,8 @@ def _beta(data: Any, size: str, debias: bool, stretch: list[float], **model: Any
 
 def _analysis(data: Any, **model: Any) -> dict[str, Any]:
     result = psa(data, **model)
-    z, effect = result.log_odds.to_numpy(), result.coefficients().iloc[0]
+    z = result.log_odds.to_numpy()
+    effect = result.coefficients().iloc[0]
     found = {"beta": effect["estimate"], "beta_se": effect["se"], "means": result.means()["estimate"]}
     return found | {"se": result.tidy().loc["RD", "se"], "spline": spline(np.r_[-9, z[:20], 9], quartile_knots(z))}
 
@@ -43,7 +44,8 @@ def _balance(data: Any, **model: Any) -> dict[str, Any]:
 
 def _log_posterior(data: Any, prior: str, points: int, **model: Any) -> dict[str, Any]:
     both = both_models(psa(data, **model), prior, rescale=True)[0]
-    target, bound = both.exposure.with_outcome(both.y, both.knots), PRIORS[prior][1]
+    target = both.exposure.with_outcome(both.y, both.knots)
+    bound = PRIORS[prior][1]
     values = []
     for i in range(1, points + 1):
         theta = np.sin(i * np.arange(1, both.width - 1))
@@ -52,7 +54,7 @@ def _log_posterior(data: Any, prior: str, points: int, **model: Any) -> dict[str
     return {"differences": np.array(values[1:]) - values[0]}
 
 
-def _members(draws: Draws, *names: str) -> dict[str, Any]:
+def _members(draws: NamedDraws, *names: str) -> dict[str, Any]:
     return {label: draws.values[name][..., j] for name in names for j, label in enumerate(draws.labels[name])}
 
 
@@ -72,7 +74,8 @@ def _joint(data: Any, draws: int, spacing: int, **model: Any) -> dict[str, Any]:
 
 
 def _case(name: str, function: str, python: Any, arguments: Any, package: str = "", judge: Any = None) -> Case:
-    scripts, packages = ("model.R", "glm.R", "bayes.R", *["samplers.R"] * bool(package)), (package,) * bool(package)
+    scripts = ("model.R", "glm.R", "bayes.R", "samplers.R") if package else ("model.R", "glm.R", "bayes.R")
+    packages = (package,) if package else ()
     return Case(name, scripts, function, python, "data/claims", arguments, packages, judge=judge)
 
 

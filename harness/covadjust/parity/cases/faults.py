@@ -19,7 +19,7 @@ _HUGE_COLUMNS = " + ".join(f"I(sin({k} * x + age) * 1e15)" for k in range(1, 12)
 def _of(fitter: Callable[..., Any], read: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
     """Fit, then `read(fit, data, column)`."""
 
-    def python(data: pd.DataFrame, column: int = 1, quantity: str = "", **model: Any) -> Any:
+    def python(data: pd.DataFrame, column: int = 1, quantity: str = "", **model: Any) -> object:
         return read(fitter(data=data, **model, **fixed), data, column - 1)
 
     return python
@@ -91,7 +91,8 @@ def _glm() -> Iterator[Case]:
 
 
 def _logistf() -> Iterator[Case]:
-    coef, simple = _of(firth, _coef), {"formula": "y ~ x"}
+    coef = _of(firth, _coef)
+    simple = {"formula": "y ~ x"}
     yield _fault("firth-probability-one", "logistf stops as soon as a fitted probability rounds to 1",
                  "firth_coef", coef, "firth-probability-one", **simple)
     yield _fault("firth-lower-maximum", "logistf returns a lower local maximum",
@@ -142,7 +143,8 @@ def _logistf() -> Iterator[Case]:
 
 
 def _corrections() -> Iterator[Case]:
-    plain, shifted = {"formula": "y ~ x + a"}, {"formula": "y ~ x + a + offset(o)"}
+    plain = {"formula": "y ~ x + a"}
+    shifted = {"formula": "y ~ x + a + offset(o)"}
     weighted = {"formula": "event ~ x + a", "weights": "w"}
     yield _fault("flic-variance", "flic() weights its covariance by p, not p(1 - p)",
                  "flic_quantity", _of(flic, _se), "flic-variance", quantity="se", **plain)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from covadjust.models.generalized import glm
 from covadjust.models.nested import add1, anova, drop1
@@ -55,7 +56,8 @@ def glm_summary(data: Any, limits: bool = False, alpha: float = 0.05, **model: A
 
 
 def _predictions(data: Any, new_rows: list[int], **model: Any) -> dict[str, Any]:
-    fit, new = glm(data=data, **model), data.iloc[np.array(new_rows) - 1]
+    fit = glm(data=data, **model)
+    new = data.iloc[np.array(new_rows) - 1]
     found = {"wald": fit.conf_int(method="wald"), "vcov": fit.cov_params()}
     found |= {scale: fit.predict(new, scale, alpha=0.05)[["estimate", "se"]] for scale in ("link", "response")}
     kinds = ("deviance", "pearson", "working", "response")
@@ -67,12 +69,16 @@ def _robust(data: Any, type: str, cluster: str | None = None, **model: Any) -> d
     return {"vcov": fit.cov_params(), "p": fit.pvalues}
 
 
-def nested_table(fit_to: Callable[[str], Any], formula: str, table: str, terms: Any, test: str | None = None) -> Any:
+def nested_table(
+    fit_to: Callable[[str], Any], formula: str, table: str, terms: Any, test: str | None = None
+) -> pd.DataFrame:
     """The table of one kind of test; for "nested", `terms` is the smaller model's formula."""
     fit = fit_to(formula)
     if table == "nested":
         return anova(fit_to(terms), fit, test=test)
-    return add1(fit, terms, test) if table == "add1" else {"drop1": drop1, "anova": anova}[table](fit, test=test)  # type: ignore[operator]
+    if table == "add1":
+        return add1(fit, terms, test)
+    return drop1(fit, test=test) if table == "drop1" else anova(fit, test=test)
 
 
 def _tests(data: Any, formula: str, table: str, test: str, terms: Any = None, **model: Any) -> Any:
@@ -80,7 +86,7 @@ def _tests(data: Any, formula: str, table: str, test: str, terms: Any = None, **
 
 
 def _case(name: str, function: str, python: Callable[..., Any], data: str = "mixed", **arguments: Any) -> Case:
-    packages = ("sandwich",) * (python is _robust)
+    packages = ("sandwich",) if python is _robust else ()
     return Case(f"glm/{name}", ("model.R", "glm.R"), function, python, f"data/{data}", arguments, packages)
 
 

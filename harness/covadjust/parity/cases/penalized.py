@@ -31,7 +31,7 @@ _MODELS: dict[str, dict[str, Any]] = {
 }
 
 
-def penalized_summary(model: str, data: Any, limits: bool = True, alpha: float = 0.05, **given: Any) -> Any:
+def penalized_summary(model: str, data: Any, limits: bool = True, alpha: float = 0.05, **given: Any) -> dict[str, Any]:
     """The Python side of `firth_summary`, `flic_summary` and `flac_summary` in logistf.R."""
     return fit_quantities(FITTERS[model](data=data, **given), limits, alpha)
 
@@ -52,7 +52,8 @@ def _curve(data: Any, term: str, values: list[float], **given: Any) -> Any:
 
 
 def _predictions(data: Any, formula: str, new_rows: list[int]) -> dict[str, Any]:
-    fit, new = firth(formula, data), data.iloc[np.array(new_rows) - 1]
+    fit = firth(formula, data)
+    new = data.iloc[np.array(new_rows) - 1]
     link = fit.predict(new, "link", alpha=0.05)
     return {"link": link["estimate"], "se": link["se"], "response": fit.predict(new)}
 

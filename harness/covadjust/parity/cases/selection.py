@@ -34,7 +34,9 @@ def _path(selection: Selection) -> dict[str, Any]:
 
 
 def _loop(procedure: Callable[..., Selection]) -> Callable[..., Any]:
-    def python(data: Any, formula: str, model: str, family: str = "", weights: Any = None, **rule: Any) -> Any:
+    def python(
+        data: Any, formula: str, model: str, family: str = "", weights: Any = None, **rule: Any
+    ) -> dict[str, Any]:
         fit = glm(formula, data, family, weights=weights) if model == "glm" else FITTERS[model](formula, data, weights)
         return _path(procedure(fit, **rule))
 

@@ -12,6 +12,15 @@ PUBLISHED = FIXTURES / "published"
 _LIMIT = 3
 
 
+def _cell_text(ours: float, published: float, z: float, digits: int) -> str:
+    text = f"{ours:z.{digits}f}"
+    if np.isfinite(published):
+        text += f" ({published:.{digits}f})"
+    if abs(z) > _LIMIT:
+        text += "*"
+    return text
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Agreement(Result):
     """Each cell of a published table with our value for it."""
@@ -32,16 +41,12 @@ class Agreement(Result):
     def summary(self) -> Summary:
         """The paper's table, with "ours (published)" in each cell."""
         cells = self.tidy()
-        cells["text"] = [
-            f"{round(row.ours, digits) + 0:.{digits}f}"
-            + f" ({row.published:.{digits}f})" * bool(np.isfinite(row.published))
-            + "*" * bool(abs(row.z) > _LIMIT)
-            for row, digits in zip(cells.itertuples(), self.cells["digits"], strict=True)
-        ]
+        cells["text"] = list(map(_cell_text, cells["ours"], cells["published"], cells["z"], self.cells["digits"]))
         table = (
             cells.pivot_table("text", self.labels, "measure", "first", sort=False).fillna("").rename_axis(columns=None)
         )
-        z, notes = cells["z"].dropna().abs(), ["Each cell is ours (published)."]
+        z = cells["z"].dropna().abs()
+        notes = ["Each cell is ours (published)."]
         if len(z):
             notes.append(
                 f"{(z <= _LIMIT).sum()} of {len(z)} cells ({(z <= _LIMIT).mean():.1%}) are within {_LIMIT} Monte Carlo "

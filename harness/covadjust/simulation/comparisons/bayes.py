@@ -11,7 +11,8 @@ _ESTIMATES = {"psa": -0.31, "joint": -0.21}  # of the log odds ratio, in Table 1
 
 def spertus(table: pd.DataFrame) -> Agreement:
     """The orderings of the slides' table."""
-    own, slides = table.set_index("estimator"), pd.read_csv(PUBLISHED / "spertus.csv", index_col="estimator")
+    own = table.set_index("estimator")
+    slides = pd.read_csv(PUBLISHED / "spertus.csv", index_col="estimator")
     both = {"ours": own[slides.columns], "published": slides.reindex(own.index)}
     cells = pd.DataFrame({name: part.melt(ignore_index=False)["value"].to_numpy() for name, part in both.items()})
     cells.insert(0, "measure", slides.columns.repeat(len(own)))

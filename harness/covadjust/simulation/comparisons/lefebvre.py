@@ -5,12 +5,14 @@ import pandas as pd
 
 from covadjust.simulation.comparisons.agreement import PUBLISHED, Agreement
 
-_REPS, _KEYS = 1000, ["scenario", "n", "estimator"]
+_REPS = 1000
+_KEYS = ["scenario", "n", "estimator"]
 
 
 def agreement(table: pd.DataFrame) -> Agreement:
     """If several runs hold a cell, the one with most replicates is used."""
-    paper, parts = pd.read_csv(PUBLISHED / "lefebvre.csv").set_index(_KEYS), []
+    paper = pd.read_csv(PUBLISHED / "lefebvre.csv").set_index(_KEYS)
+    parts = []
     for measure in paper.columns:
         count = "intervals" if measure == "coverage" else "reps"
         own = table.sort_values(count, kind="stable").groupby(_KEYS).tail(1).set_index(_KEYS)

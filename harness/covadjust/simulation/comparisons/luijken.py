@@ -11,7 +11,9 @@ from covadjust.simulation.comparisons.agreement import PUBLISHED, Agreement
 from covadjust.simulation.studies.luijken import MIXTURES
 from covadjust.simulation.studies.omission import omission_mse
 
-_SHARES, _FIRST_SCENARIOS, _FIRST_REPS = {"log_cOR": 0.9, "log_mRR": 0.2}, 144, 10_000
+_SHARES = {"log_cOR": 0.9, "log_mRR": 0.2}
+_FIRST_SCENARIOS = 144
+_FIRST_REPS = 10_000
 _REPS, _ROWS, _DRAWS, _FEWEST = 1000, 8, 400, 10
 _CENTRES = ["bias_full", "bias_selected", "bias_omit", "median"]
 _COUNTS = ["better", "instruments", "noise", "neither"]
@@ -57,7 +59,8 @@ def _statistics(rows: Sequence[Floats]) -> Floats:
     """_MEASURES. A sampled scenario stands for its share of the row."""
     values = np.concatenate(rows)
     weights = np.concatenate([np.full(len(row), len(MIXTURES) / len(row)) for row in rows])
-    efficiency, order = values[:, 3], np.argsort(values[:, 3])
+    efficiency = values[:, 3]
+    order = np.argsort(values[:, 3])
     middles = np.cumsum(weights[order]) - weights[order] / 2
     median = np.interp(weights.sum() / 2, middles, efficiency[order])
     counts = (weights * (efficiency < 1)) @ values[:, 4:]
@@ -70,7 +73,8 @@ def _with_errors(rows: list[tuple[Floats, Floats, Floats]]) -> tuple[Floats, Flo
     Ours come from redrawing each scenario within its Monte Carlo error; or, in a sample, from resampling scenarios.
     The paper's come from redrawing a whole row at its replicates.
     """
-    rng, size = np.random.default_rng(0), len(MIXTURES)
+    rng = np.random.default_rng(0)
+    size = len(MIXTURES)
     ours, theirs = [], []
     for _ in range(_DRAWS):
         own, other = [], []
@@ -92,7 +96,8 @@ def _with_errors(rows: list[tuple[Floats, Floats, Floats]]) -> tuple[Floats, Flo
 
 def experiment_2(table: pd.DataFrame) -> Agreement:
     """The rows of Tables 3 and 4 that have scenarios, and the overall row if all do."""
-    paper, cells = pd.read_csv(PUBLISHED / "luijken-2.csv"), []
+    paper = pd.read_csv(PUBLISHED / "luijken-2.csv")
+    cells = []
     for estimand, lines in paper.groupby("estimand"):
         own = table[table["estimand"] == estimand]
         rows = {place: _by_scenario(row) for place, row in own.groupby(["odds_ratio", "n"])}

@@ -27,14 +27,17 @@ def _first(scenario: Scenario, rng: Generator) -> dict[str, Floats]:
 
 def _second(scenario: Scenario, rng: Generator) -> dict[str, Floats]:
     u1, u2, e3, u4, e5, noise = rng.standard_normal((6, scenario["n"]))
-    u3, u5, x = u2 + e3, u4 + e5, _treat(_LOG_2 * (u1 + u2 + u4), rng)
+    u3 = u2 + e3
+    u5 = u4 + e5
+    x = _treat(_LOG_2 * (u1 + u2 + u4), rng)
     return {"y": u3 + 0.1 * u4 + u5 + 0.1 * x + noise, "x": x, "u1": u1, "u2": u2, "u3": u3, "u4": u4, "u5": u5}
 
 
 def _third(scenario: Scenario, rng: Generator) -> dict[str, Floats]:
     e1, e2, e3, u4, e5, e6, u7, u8, noise = rng.standard_normal((9, scenario["n"]))
     u1, u2, u3 = u4 + e1, u4 + e2, u4 + e3
-    u5, x = u1 + e5, _treat(_LOG_2 * (u1 + u2 + u3), rng)
+    u5 = u1 + e5
+    x = _treat(_LOG_2 * (u1 + u2 + u3), rng)
     mediator = 0.5 * x + u3 + e6
     y = 0.1 * (u4 + u5 + mediator) + 0.05 * x + noise
     return {"y": y, "x": x, "u1": u1, "u2": u2, "u3": u3, "u4": u4, "u5": u5, "u7": u7, "u8": u8}

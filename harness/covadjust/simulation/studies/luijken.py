@@ -64,7 +64,9 @@ def mechanism(mixture: str, odds_ratio: float, event_fraction: float) -> Mechani
 
     sets = np.repeat([[int(digit) for digit in pair] for pair in mixture.split()], _IN_A_SET, axis=0)
     a, y = _STRENGTHS[np.vstack([np.ones((_FIXED, 2), dtype=int), sets]).T]
-    (z, weights), spread, effect = _nodes(), math.sqrt(_covariance(y, y)), math.log(odds_ratio)
+    z, weights = _nodes()
+    spread = math.sqrt(_covariance(y, y))
+    effect = math.log(odds_ratio)
     shared = _covariance(a, y) / spread
     exposed = expit(shared * z[:, None] + math.sqrt(max(_covariance(a, a) - shared**2, 0)) * z) @ weights
 
@@ -81,7 +83,8 @@ def _mechanism_of(scenario: Scenario) -> Mechanism:
 
 
 def _truth(scenario: Scenario) -> dict[str, float]:
-    (_, y, intercept, effect), (z, weights) = _mechanism_of(scenario), _nodes()
+    _, y, intercept, effect = _mechanism_of(scenario)
+    z, weights = _nodes()
     eta = intercept + math.sqrt(_covariance(y, y)) * z
     return {"log_cOR": effect, "log_mRR": math.log(weights @ expit(eta + effect) / (weights @ expit(eta)))}
 
@@ -124,7 +127,8 @@ def _effects(fit: FlicFit, levels: list[Level]) -> dict[str, Any]:
 
 def _models(eliminate: bool, design: Design, rng: Generator) -> dict[str, dict[str, Any]]:
     """The full model, the one without covariates, and that after backward elimination."""
-    a, response = design.matrix[:, 1], Response(np.asarray(design.response), np.ones(design.size))
+    a = design.matrix[:, 1]
+    response = Response(np.asarray(design.response), np.ones(design.size))
     levels = [Level(str(value), a == value, np.array([1]), value - a[:, None], 0.0) for value in (0, 1)]
     full = _flic(design, response)
     fits = {"full": full, "omit": _flic(design.subset([_EXPOSURE]), response)}

@@ -26,7 +26,8 @@ def omission_mse(
     >>> int(errors.query("omit < full").index.max())
     62
     """
-    sizes, (covariate, exposure, outcome) = np.atleast_1d(n), variances
+    sizes = np.atleast_1d(n)
+    covariate, exposure, outcome = variances
     if sizes.dtype.kind not in "iuf" or not np.all(sizes > 4):
         raise InputError("n must be one or more sample sizes above 4; at smaller ones the error is infinite.")
     own = exposure - covariate * on_exposure**2  # the variance of A given L

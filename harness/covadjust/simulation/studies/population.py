@@ -36,7 +36,9 @@ class Population:
 
     def draw(self, n: int, rng: Generator) -> dict[str, Floats]:
         """The covariates, the exposure `a` and the outcome `y`."""
-        data, exposure, outcome = {}, np.full(n, self.exposure_level), np.full(n, self.outcome_level)
+        data = {}
+        exposure = np.full(n, self.exposure_level)
+        outcome = np.full(n, self.outcome_level)
         for name, (probability, on_exposure, on_outcome) in self.covariates.items():
             values = np.searchsorted(np.cumsum(probability)[:-1], rng.random(n))
             data[name] = values.astype(float)
@@ -47,7 +49,8 @@ class Population:
 
     def risk_difference(self) -> float:
         """By convolving the covariates' contributions to the outcome's log odds."""
-        mass, lowest = np.ones(1), self.outcome_level
+        mass = np.ones(1)
+        lowest = self.outcome_level
         for probability, _, on_outcome in self.covariates.values():
             places = np.round((on_outcome - on_outcome.min()) / _STEP).astype(int)
             mass = np.convolve(mass, np.bincount(places, probability))
