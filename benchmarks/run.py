@@ -5,6 +5,8 @@ import warnings
 
 from timing import row  # isort: skip
 
+import numpy as np
+
 import averaging
 import bayes
 import commands
@@ -43,6 +45,8 @@ TABLES = {
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(TABLES):
         sys.exit(f"There is no table {unknown.pop()!r}. Choose from {', '.join(TABLES)}.")
+    # Once it has freed a large block, glibc keeps freed memory. Otherwise a time would depend on the tables before it.
+    np.empty(31 << 20, np.uint8)
     warnings.simplefilter("ignore", CovadjustWarning)
     for name in sys.argv[1:] or TABLES:
         print(f"\n## {name}")
