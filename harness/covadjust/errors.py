@@ -53,6 +53,26 @@ class MultipleMaximaWarning(CovadjustWarning):
     """The penalised likelihood has several local maxima."""
 
 
+class OverlapWarning(CovadjustWarning):
+    """Part of the target population has next to no counterparts in the other arm, or a value lies beyond the data."""
+
+
+class BalanceWarning(CovadjustWarning):
+    """The arms still differ after weighting."""
+
+
+class MissingRowsWarning(CovadjustWarning):
+    """Over a fifth of the rows were left out for missing values."""
+
+
+class EventCodeWarning(CovadjustWarning):
+    """An outcome is coded 1 and 2, either of which may be the event."""
+
+
+class DoseCodeWarning(CovadjustWarning):
+    """An exposure of few whole values, which may be codes, was taken as a dose."""
+
+
 class RWarning(CovadjustWarning):
     """R raised a warning."""
 

@@ -48,7 +48,7 @@ def test_exact_bac(name):
     expected, data = BAC[name], load_fixture(f"bac/{name}")
     roles = {key: expected[key] for key in ("outcome", "exposure", "covariates")}
     for omega, right in expected["omega"].items():
-        result = ca.bac(data, omega=float(omega), **roles)
+        result = ca.bac(data, omega=float(omega), variance="model", **roles)
         np.testing.assert_allclose([result.estimate, result.se], [right["estimate"], right["se"]], rtol=1e-8)
         np.testing.assert_allclose(
             result.inclusion, pd.DataFrame([right["in_outcome"], right["in_exposure"]]).T, rtol=1e-8

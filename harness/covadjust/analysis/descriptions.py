@@ -38,16 +38,29 @@ def _population(options: Options) -> str:
     return _POPULATIONS["OVERLAP" if estimand == "ATO" else estimand]
 
 
-def _standardized(options: Options, model: str, family: str) -> str:
+def _errors(options: Options) -> str:
+    """How the default limits were found."""
+    if options.get("variance", "robust") != "robust" or "n_boot" in options or options.get("propensity") == "bac":
+        return ""
     return (
-        f"The outcome was regressed on the exposure and the covariates by {_MODELS[model].format(family=family)}. Its "
+        " Standard errors came from a one-step jackknife. Limits were Student's, or for risks and counts were recovered "
+        "from each arm's score limits (Zou and Donner 2008)."
+    )
+
+
+def _standardized(options: Options, model: str, family: str, terms: str = "the exposure and the covariates") -> str:
+    return (
+        f"The outcome was regressed on {terms} by {_MODELS[model].format(family=family)}. Its "
         f"predictions, with the exposure set to each level in turn, were averaged over {_population(options)} and "
         "compared (Hernán and Robins 2020)."
     )
 
 
 def standardize(options: Options, result: Any) -> str:
-    return _standardized(options, result.model, result.family)
+    terms = "the exposure, the covariates and interactions between them"
+    if result.constant_effect:
+        terms = "the exposure and the covariates, with a constant effect assumed,"
+    return _standardized(options, result.model, result.family, terms) + _errors(options)
 
 
 def selection(options: Options, result: Any) -> str:
@@ -63,7 +76,7 @@ def selection(options: Options, result: Any) -> str:
 
 
 def bac(options: Options, result: Any) -> str:
-    return _BAC
+    return _BAC + _errors(options)
 
 
 def omega(options: Options, result: Any) -> str:
@@ -90,7 +103,7 @@ def weights(options: Options, result: Any) -> str:
 def ipw(options: Options, result: Any) -> str:
     return (
         f"{weights(options, result)} The arms' weighted means were compared (Lunceford and Davidian 2004; Hernán and "
-        "Robins 2020)."
+        f"Robins 2020).{_errors(options)}"
     )
 
 
@@ -98,6 +111,7 @@ def aipw(options: Options, result: Any) -> str:
     return (
         f"{weights(options, result)} The predictions of a generalised linear model of the outcome were corrected by "
         "its weighted residuals, which is consistent if either model is right (Lunceford and Davidian 2004)."
+        f"{_errors(options)}"
     )
 
 
@@ -105,7 +119,7 @@ def tmle(options: Options, result: Any) -> str:
     return (
         f"{weights(options, result)} The predictions of a generalised linear model of the outcome were updated with "
         "those weights by targeted maximum likelihood, which is consistent if either model is right (van der Laan and "
-        "Rubin 2006)."
+        f"Rubin 2006).{_errors(options)}"
     )
 
 
@@ -145,9 +159,10 @@ def bayes_comparison(options: Options, result: Any) -> str:
 
 def psa(options: Options, result: Any) -> str:
     terms = "quintiles of" if options.get("adjust") == "quintiles" else "a natural cubic spline in"
+    effect = "The effect could vary with the score." if result.by_arm else "A constant effect was assumed."
     return (
         f"The outcome was regressed on the exposure and on {terms} the propensity score, which came from logistic "
-        "regression and was taken as known (McCandless et al. 2009)."
+        f"regression (McCandless et al. 2009). {effect}{_errors(options)}"
     )
 
 

@@ -76,6 +76,7 @@ def effect(
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
     target_weights: bool | None = None,
+    bounds: str | None = None,
     prior_scale: float | None = None,
     trees: int | None = None,
     scores: Any = None,
@@ -106,9 +107,10 @@ def effect(
     "scores", "bayes-ipw", "comparison", "psa" or "bpsa". The result is that of the method's own function, which is an
     `Effect` for those that give one estimate. A list of such methods gives an `EffectComparison`.
 
-    The default fits `outcome ~ exposure + covariates`, by the `model` "flic" if the outcome is binary and else by
-    "glm", and averages its predictions as `standardize` does; in R that is `glm` and
-    `marginaleffects::avg_comparisons`. Hernan and Robins (2020, chapter 13).
+    The default regresses the outcome on the exposure and the covariates, and averages its predictions as
+    `standardize` does. It lets the effect vary with the covariates if each arm has the rows and events for that, or
+    if `by_arm` is True; otherwise it assumes a constant effect, and fits a binary outcome by FLIC. In R that is `glm`
+    and `marginaleffects::avg_comparisons`. Hernan and Robins (2020, chapter 13).
 
     An option that is None has the method's own default, and one that no chosen method takes is an error. Options have
     the names that the methods' functions give them, except `stay` (selection's `alpha`), `keep` (BAC's `forced`),

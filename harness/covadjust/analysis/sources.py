@@ -31,6 +31,8 @@ SOURCES = {
     "International Journal of Biostatistics 2(1).",
     "Wang et al. 2012": "Wang C, Parmigiani G, Dominici F (2012). Bayesian effect estimation accounting for adjustment "
     "uncertainty. Biometrics 68: 661-671.",
+    "Zou and Donner 2008": "Zou GY, Donner A (2008). Construction of confidence limits about effect measures: a "
+    "general approach. Statistics in Medicine 27: 1693-1702.",
 }
 
 

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
+from covadjust.averaging.errors import BacErrors
 from covadjust.averaging.model_space import ModelSpace, bac_study, check_omegas
 from covadjust.averaging.posterior import REPLICATE_MASS, Models, Posterior
 from covadjust.averaging.sampled import Chains
 from covadjust.averaging.spaces import CandidateColumns, Spaces
+from covadjust.diagnostics.checks import regression_overlap_checks
 from covadjust.errors import (
     InputError,
     check_choice,
@@ -21,16 +23,21 @@ from covadjust.errors import (
     check_fraction,
 )
 from covadjust.formula.syntax import quote
-from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.effect import Effect
-from covadjust.inference.uncertainty import Wald
+from covadjust.inference.uncertainty import Uncertainty
 from covadjust.kernels.subsets import EFFECT
 from covadjust.plots import curves, distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.parallel import Workers
-from covadjust.results.distributions import normal_columns
 from covadjust.results.result import Result, Summary, table_of
 from covadjust.study.terms import Covariates
+
+
+def _row(posterior: Posterior, uncertainty: Uncertainty, alpha: float, method: str | None) -> dict[str, float]:
+    """The effect at one omega, which is the last of the uncertainty's quantities."""
+    row = uncertainty.row(len(uncertainty.values) - 1, alpha, method)
+    within = np.maximum(row["se"] ** 2 - posterior.between, 0)
+    return row | {"se_within": math.sqrt(within), "se_between": math.sqrt(posterior.between)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,20 +49,22 @@ class BacGrid(Result):
     method: str  # "exact" or "mcmc"
     notes: tuple[str, ...]
     layout: CandidateColumns
+    _uncertainties: tuple[Uncertainty, ...]
 
     @classmethod
-    def of(cls, space: ModelSpace, spaces: Spaces, posteriors: Sequence[Posterior]) -> "BacGrid":
+    def of(cls, space: ModelSpace, spaces: Spaces, posteriors: Sequence[Posterior], errors: BacErrors) -> "BacGrid":
         """With the notes on how the posteriors were found."""
-        title = f"BAC: effect of {space.layout.study.comparison}"
-        return cls(title, tuple(posteriors), space.method, tuple(space.notes(spaces, posteriors)), space.layout)
+        study = space.layout.study
+        notes = (*space.notes(spaces, posteriors), *regression_overlap_checks(study, 2))
+        uncertainties = tuple(map(errors.of, posteriors))
+        title = f"BAC: effect of {study.comparison}"
+        return cls(title, tuple(posteriors), space.method, notes, space.layout, uncertainties)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """One row per omega, with normal limits and the within- and between-model parts of `se`."""
-        omega, estimate, se, within, between = np.array(
-            [(one.omega, one.estimate, one.se, one.within, one.between) for one in self.posteriors]
-        ).T
-        parts = {"se_within": np.sqrt(within), "se_between": np.sqrt(between)}
-        return table_of(normal_columns(estimate, se, alpha) | parts, pd.Index(omega, name="omega"))
+        """One row per omega, with the within- and between-model parts of `se`."""
+        rows = [_row(*pair, alpha, None) for pair in zip(self.posteriors, self._uncertainties, strict=True)]
+        omegas = pd.Index([posterior.omega for posterior in self.posteriors], dtype=float, name="omega")
+        return table_of({name: [row[name] for row in rows] for name in rows[0]}, omegas)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """The limits `lower` and `upper` of `tidy()`."""
@@ -71,11 +80,6 @@ class BacGrid(Result):
         return curves.omega_curve(table["estimate"], self.title, intervals.with_level("Estimate", alpha), table, ax=ax)
 
 
-def _uncertainty(posterior: Posterior) -> Wald:
-    contrasts = Contrasts(levels=(), measures=(), others=("RD",))
-    return Wald(contrasts, np.array([posterior.estimate]), np.array([posterior.se]), "the posterior's variance")
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Bac(Effect):
     """BAC's posterior at one omega. The row RD is a difference in means, or for a dose the mean slope."""
@@ -86,6 +90,7 @@ class Bac(Effect):
     candidates: tuple[str, ...]
     covariates: tuple[str, ...]
     chains: Chains | None
+    _errors: BacErrors
 
     @property
     def omega(self) -> float:
@@ -100,7 +105,7 @@ class Bac(Effect):
     @property
     def se(self) -> float:
         """Its standard error."""
-        return self.posteriors[0].se
+        return float(self.errors[-1])
 
     @property
     def diagnostics(self) -> dict[str, float]:
@@ -136,9 +141,8 @@ class Bac(Effect):
         return self.best_models()
 
     def _table(self, alpha: float, method: str | None) -> dict[str, Floats]:
-        (posterior,) = self.posteriors
-        parts = {"se_within": np.sqrt([posterior.within]), "se_between": np.sqrt([posterior.between])}
-        return super()._table(alpha, method) | parts
+        row = _row(self.posteriors[0], self.uncertainty, alpha, method)
+        return {name: np.array([value]) for name, value in row.items()}
 
     def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
         """The estimate, the best model and the covariates that matter."""
@@ -159,7 +163,7 @@ class Bac(Effect):
         if self.omega == 1:
             return {averaging: replace(self)}
         (posterior,) = ModelSpace(self.layout, self.chains).posteriors(Spaces(self.layout), [1.0], with_models=True)
-        averaged = replace(self, posteriors=(posterior,), uncertainty=_uncertainty(posterior))
+        averaged = replace(self, posteriors=(posterior,), uncertainty=self._errors.of(posterior))
         return {averaging: averaged, f"BAC (ω = {self.omega:g})".replace("inf", "∞"): replace(self)}
 
     def _full_estimate(self) -> float:
@@ -220,6 +224,7 @@ def bac(
     method: str = "auto",
     chains: int = 4,
     draws: int = 1000,
+    variance: str = "robust",
     seed: int | None = None,
     n_jobs: int = 1,
     progress: bool | None = None,
@@ -231,11 +236,13 @@ def bac(
     factor or a spline is one covariate. R's equivalents are `BACprior::BACprior.lm` and `bacr::bac`. Wang,
     Parmigiani and Dominici (2012); Lefebvre et al. (2014).
 
-    - `family`: "gaussian", "binomial" or "poisson". By default a 0/1 or two-level outcome is binomial and any
+    - `family`: "gaussian", "binomial" or "poisson". By default an outcome with two values is binomial and any
       other gaussian. For the last two the effect is the marginal difference in means, or the mean slope.
     - `forced`: covariates in every model. `min_size`, `max_size`: how many of the others a model may hold.
     - `method`: "auto" is "exact" up to 25 candidates if both models are linear and 20 if not, and then "mcmc",
       which takes `chains`, `draws` (sweeps of each), `seed` and `n_jobs`.
+    - `variance`: "robust" is as in `standardize`, with the spread between models added. "model" is the papers'
+      posterior variance, with normal limits.
 
     >>> import covadjust as ca
     >>> result = ca.bac(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "race", "age", "education", "wt71"])
@@ -246,21 +253,22 @@ def bac(
     study = bac_study(data, outcome, exposure, covariates, family, forced)
     workers = Workers(n_jobs, progress=progress)
     space = ModelSpace.of(study, forced, min_size, max_size, method, chains, draws, seed, workers)
-    spaces = Spaces(space.layout)
+    spaces, errors = Spaces(space.layout), BacErrors(space.layout, variance)
     if np.ndim(omega):
-        return BacGrid.of(space, spaces, space.posteriors(spaces, omegas, with_models=False))
+        return BacGrid.of(space, spaces, space.posteriors(spaces, omegas, with_models=False), errors)
 
     (posterior,) = space.posteriors(spaces, omegas, with_models=True)
     as_named = {quote(name): name for name in study.table.names}  # a column is listed as the user named it
     return Bac(
         estimator="BAC",
         comparison=study.comparison,
-        uncertainty=_uncertainty(posterior),
-        notes=tuple(space.notes(spaces, [posterior])),
+        uncertainty=errors.of(posterior),
+        notes=(*space.notes(spaces, [posterior]), *regression_overlap_checks(study, 2)),
         posteriors=(posterior,),
         method=space.method,
         layout=space.layout,
         candidates=tuple(as_named.get(term, term) for term in space.layout.candidates),
         covariates=tuple(as_named.get(term, term) for term in study.design.term_columns),
         chains=space.chains,
+        _errors=errors,
     )

@@ -178,6 +178,9 @@ def exact_posteriors(spaces: Spaces, omegas: Sequence[float], with_models: bool)
         mean = float(probability @ effect)
         between = max(float(probability @ square) - (mean - centre) ** 2, 0.0)
         estimate, (within, between) = outcome.unscale(np.array(mean), np.array([probability @ variance, between]))
+        top = int(np.argmax(probability))
+        best = (top >> np.arange(count - 1, -1, -1)) % 2 == 1
+        best_variance = float(outcome.unscale(effect[top], variance[top])[1])
         models: list[Models] = []
         if with_models:
             own = _models(probability, count, (effect, variance))
@@ -185,5 +188,8 @@ def exact_posteriors(spaces: Spaces, omegas: Sequence[float], with_models: bool)
             own.effects[:] = outcome.unscale(*own.effects)
             del probability
             models = [own, _models(x_scores.marginal(y_scores, omega)[0], count)]
-        posteriors.append(Posterior(omega, float(estimate), float(within), float(between), {"omitted": bound}, *models))
+        moments = float(estimate), float(within), float(between)
+        posteriors.append(
+            Posterior(omega, *moments, {"omitted": bound}, *models, best=best, best_variance=best_variance)
+        )
     return posteriors

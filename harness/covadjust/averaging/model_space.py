@@ -10,6 +10,7 @@ from covadjust.averaging.exact import exact_posteriors
 from covadjust.averaging.posterior import Posterior
 from covadjust.averaging.sampled import Chains, sampled_posterior
 from covadjust.averaging.spaces import CandidateColumns, Spaces
+from covadjust.diagnostics.checks import study_checks
 from covadjust.errors import (
     InputError,
     check_choice,
@@ -99,7 +100,11 @@ class ModelSpace:
         if study.family != "gaussian":
             marginal = "mean slope of the outcome" if study.exposure.is_dose else "difference in mean outcome"
             notes.append(f"The effect is marginal: the {marginal} under {study.family} models.")
-        return [*notes, *spaces.notes(), *study.notes()]
+        if study.family == "gaussian":
+            notes.append("The models assume a constant effect, so one number stands for the ATE, the ATT and the ATC.")
+        else:
+            notes.append("The models assume a constant effect on the scale of their link. The population is all rows.")
+        return [*notes, *spaces.notes(), *study_checks(study), *study.notes()]
 
 
 def bac_study(data: Any, outcome: str, exposure: str, covariates: Any, family: str | None, forced: Covariates) -> Study:

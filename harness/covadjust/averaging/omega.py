@@ -11,6 +11,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.averaging.bac import BacGrid
+from covadjust.averaging.errors import BacErrors
 from covadjust.averaging.model_space import ModelSpace, bac_study, check_omegas
 from covadjust.averaging.spaces import Spaces
 from covadjust.errors import check_choice, check_count
@@ -91,6 +92,7 @@ def choose_omega(
     method: str = "auto",
     chains: int = 4,
     draws: int = 1000,
+    variance: str = "robust",
     seed: int | RRandom | None = None,
     n_jobs: int = 1,
     backend: str = "threads",
@@ -120,7 +122,7 @@ def choose_omega(
     with_reference = omegas if math.inf in omegas else [*omegas, math.inf]
     found = space.posteriors(spaces, with_reference, with_models=False)
     reference = found[with_reference.index(math.inf)].estimate
-    grid = BacGrid.of(space, spaces, found[: len(omegas)])
+    grid = BacGrid.of(space, spaces, found[: len(omegas)], BacErrors(space.layout, variance))
     names = [f"omega {value:g}" for value in omegas]
     estimates = np.array([posterior.estimate for posterior in grid.posteriors])
 

@@ -36,6 +36,8 @@ class Posterior:
     diagnostics: dict[str, float] = field(default_factory=dict)
     outcome: Models | None = None
     exposure: Models | None = None
+    best: Bools = field(kw_only=True)  # the candidates of the most probable outcome model
+    best_variance: float = field(kw_only=True)  # of its effect
     traces: dict[str, Floats] = field(default_factory=dict, kw_only=True)  # if sampled: (chains, draws)
 
     @property

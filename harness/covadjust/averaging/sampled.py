@@ -95,6 +95,7 @@ def sampled_posterior(spaces: Spaces, omega: float, chains: Chains) -> Posterior
             traces = {"estimate": effect, "outcome model's size": sizes[..., 1], "exposure model's size": sizes[..., 0]}
             states, effects = states.reshape(effect.size, 2, -1), np.array([effect.ravel(), variance.ravel()])
             models = _visited(states[:, 1], effects), _visited(states[:, 0])
+            assert models[0].effects is not None
             return Posterior(
                 omega,
                 float(effect.mean()),
@@ -102,6 +103,8 @@ def sampled_posterior(spaces: Spaces, omega: float, chains: Chains) -> Posterior
                 float(effect.var()),
                 diagnostics,
                 *models,
+                best=models[0].included[0],
+                best_variance=float(models[0].effects[1, 0]),
                 traces=traces,
             )
     raise ConvergenceError(

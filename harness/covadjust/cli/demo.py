@@ -25,7 +25,7 @@ def demo() -> None:
     from covadjust.results.result import Summary
 
     fit = ca.flic("Postoperative.stroke ~ .", ca.load_cabg())
-    summary = ca.bootstrap_selection(fit, "CT", n_jobs=-1).summary(invalid=True)
+    summary = ca.bootstrap_selection(fit, "CT", n_jobs=-1).summary(method="percentile", invalid=True)
     ours = [f"{row.estimate:.2f} ({row.lower:.2f}, {row.upper:.2f})" for row in summary.table.itertuples()]
     table = summary.table.assign(ours=ours, published=_PUBLISHED)[["ours", "published", "interval"]]
     print(Summary(summary.title, table, (*summary.notes[:3], _PUBLISHED_STABILITY, *summary.notes[3:])))

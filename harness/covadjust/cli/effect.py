@@ -27,6 +27,7 @@ TABLES = (
     "scores",
     "draws",
 )
+_DROP = "drop"  # as a value of --missing: go on, however many rows are incomplete
 _NOT_SETTINGS = ("data", "more", "form", "table", "report", "given")
 
 
@@ -77,7 +78,14 @@ def effect(
     sheet: reading.Sheet = None,
     text: reading.Text = None,
     codes: reading.Codes = None,
-    missing: reading.Missing = None,
+    missing: Annotated[
+        list[str] | None,
+        Option(
+            help="Further marks of a missing value; or 'drop', to go on without over a fifth of the rows.",
+            metavar="COLUMN=A,B",
+            rich_help_panel="Reading the file",
+        ),
+    ] = None,
     **given: Any,
 ) -> None:
     """Estimate an exposure's effect on an outcome, adjusted for covariates."""
@@ -97,14 +105,16 @@ def effect(
         reporting.check_report(report, data)
     from covadjust.report.analysis import Analysis
 
-    with reporting.noting_warnings() as noted:
+    marks = [item for item in missing or [] if item != _DROP]
+    asking = reporting.asking(_DROP in (missing or []), exposure in (codes or []), outcome)
+    with reporting.noting_warnings() as noted, asking:
         covariates = [*covariates, *(more or [])]
         terms = [*covariates, *(term for name in TERM_OPTIONS for term in given.get(name, []))]
         used = [outcome, exposure, *terms, *split_list(terms), *map(given.get, COLUMN_OPTIONS)]
         roles = {"event": outcome} if outcome else {}
         if "values" not in given:
             roles["exposed"] = exposure
-        frame = reading.read_for(data, used, roles, typed)
+        frame = reading.read_for(data, used, roles, typed | {"missing": marks})
 
         settings = method_options.parsed(given, frame)
         analysis = Analysis.of(

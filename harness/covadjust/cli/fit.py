@@ -7,14 +7,14 @@ from typer import Argument, Exit, Option
 
 import covadjust as ca
 from covadjust.cli import options, reading
-from covadjust.cli.options import Format, Model
+from covadjust.cli.options import Format, ModelName
 from covadjust.errors import InputError, check_fraction
 
 
 def fit(
     data: reading.Data,
     formula: Annotated[str, Argument(help="An R formula in quotes, such as 'y ~ x + ns(age, 3)'.")],
-    model: Annotated[Model, Option(case_sensitive=False, help="The method.")] = Model.glm,
+    model: Annotated[ModelName, Option(case_sensitive=False, help="The method.")] = ModelName.glm,
     family: Annotated[
         str | None, Option(help="For glm: gaussian (the default), binomial, poisson, Gamma, quasi...")
     ] = None,
@@ -41,11 +41,13 @@ def fit(
 ) -> None:
     """Fit a regression to a data file."""
     check_fraction("--alpha", alpha)
-    if model != Model.glm and (family not in (None, "binomial") or link not in (None, "logit") or robust or cluster):
+    if model != ModelName.glm and (
+        family not in (None, "binomial") or link not in (None, "logit") or robust or cluster
+    ):
         raise InputError(f"--family, --link, --robust and --cluster are for --model glm; {model} is always logistic.")
     roles = {"event": formula.partition("~")[0].strip().strip("`")}
     frame = reading.read_for(data, [formula, weights, offset], roles, locals())
-    extra = {"family": family or "gaussian", "link": link} if model == Model.glm else {}
+    extra = {"family": family or "gaussian", "link": link} if model == ModelName.glm else {}
     result = getattr(ca, model)(formula, frame, weights=weights, offset=offset, **extra)
     if robust or cluster:
         result = result.robust(robust, cluster)

@@ -17,12 +17,12 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "family": (str, "gaussian, binomial or poisson; by default from the outcome."),
         "model": (
             str,
-            "The outcome model: glm, firth, flic or flac; by default flic if binary, else glm. "
+            "The outcome model: glm, firth, flic or flac; by default glm, or flic where events are few. "
             "For scores and bayes-ipw: horseshoe (the default), student_t or bart.",
         ),
         "values": (str, "The exposure's levels to compare, as reference,other."),
         "outcome_covariates": (list[str], "For aipw and tmle: the outcome model's own covariates."),
-        "by_arm": (bool, "Let each arm have its own outcome model."),
+        "by_arm": (bool, "Let the effect vary. For standardize and psa the default is to, if the counts allow."),
     },
     "Selection and BAC": {
         "keep": (list[str], "Covariates that every model holds."),
@@ -42,7 +42,8 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "weights": (str, "For balance: a column of your own weights."),
         "trim": (str, "Drop rows with scores outside t to 1 - t, or low,high."),
         "truncate": (str, "Move such scores to the bounds instead."),
-        "target_weights": (bool, "For tmle: put the weights in the fit, and not in its covariate."),
+        "target_weights": (bool, "For tmle: put the weights in the fit (the default), or in its covariate."),
+        "bounds": (str, "For tmle: wide (the default), or the observed range of the outcome, as in R."),
     },
     "Bayesian scores and weighting": {
         "prior_scale": (float, "Of the horseshoe (1), the t (3) or BART (1.5)."),
@@ -65,7 +66,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "thin": (int, "Iterations a draw; by default more if chains disagree."),
     },
     "Intervals": {
-        "variance": (str, "For ipw, aipw and tmle: stacked (the default) or plain."),
+        "variance": (str, "robust (the default); or model, as in R; for ipw, aipw and tmle, stacked or plain."),
         "cluster": (str, "A column of clusters."),
         "n_boot": (int, "The number of bootstrap replicates."),
         "strata": (str, "A column to resample within."),

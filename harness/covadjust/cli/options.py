@@ -18,7 +18,7 @@ class Format(StrEnum):
     json = "json"
 
 
-class Model(StrEnum):
+class ModelName(StrEnum):
     """A regression method."""
 
     glm = "glm"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from covadjust.errors import InputError
+from covadjust.errors import DoseCodeWarning, EventCodeWarning, InputError, MissingRowsWarning
 
 
 def check_report(path: Path, data: Path) -> None:
@@ -31,6 +31,28 @@ def noting_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings():
         warnings.showwarning = note
         yield noted
+
+
+@contextmanager
+def asking(drop_incomplete: bool, dose_is_meant: bool, outcome: str | None) -> Iterator[None]:
+    """Where Python would warn and go on, stop and say how to answer. No one may be watching a command's warnings."""
+    with warnings.catch_warnings():
+        if not drop_incomplete:
+            warnings.simplefilter("error", MissingRowsWarning)
+        warnings.simplefilter("error", EventCodeWarning)
+        warnings.simplefilter("ignore" if dose_is_meant else "error", DoseCodeWarning)
+        try:
+            yield
+        except MissingRowsWarning as doubt:
+            advice = "Leave out those columns, or add --missing drop to go on with the complete rows."
+            raise InputError(f"{doubt} {advice}") from None
+        except EventCodeWarning:
+            raise InputError(
+                f"The outcome '{outcome}' is coded 1 and 2. Say which is the event, with --event 1 or --event 2."
+            ) from None
+        except DoseCodeWarning as doubt:
+            advice = "--missing COLUMN=CODE and --text COLUMN do those, and --codes COLUMN says that it is a dose."
+            raise InputError(f"{doubt} {advice}") from None
 
 
 def command_line(data: Path, arguments: Mapping[str, Any]) -> str:

@@ -19,6 +19,7 @@ from covadjust.plots.dots import love
 from covadjust.results.result import Result, Summary, table_of
 from covadjust.study.study import Study
 
+IMBALANCED = 0.1  # a standardised difference (Austin and Stuart 2015)
 _SCALES = {"ATT": ((0, 1), "the exposed"), "ATC": ((1, 0), "the unexposed")}
 _POOLED = ((0.5, 0.5), "both arms, pooled as the root of their mean variance")
 
@@ -92,11 +93,27 @@ def _balance(study: Study, table: pd.DataFrame, estimand: str, columns: str, wei
         "smd is exposed less unexposed, over the unweighted standard deviation of "
         f"{_SCALES.get(estimand, _POOLED)[1]}; the same before and after. A binary covariate's variance is p(1 - p). "
         + columns,
-        f"{np.sum(np.abs(table['smd_after'].to_numpy()) > 0.1)} of {len(table)} differences exceed 0.1 "
+        f"{np.sum(np.abs(table['smd_after'].to_numpy()) > IMBALANCED)} of {len(table)} differences exceed {IMBALANCED} "
         f"after weighting for the {estimand}.",
         weights,
     )
     return Balance(table, f"Balance: {study.comparison}", (*filter(None, notes), *study.notes()))
+
+
+def weighted_differences(study: Study, weights: Floats, estimand: str) -> Floats:
+    """Nearly `balance_table`'s `smd_after`, for each of the covariates' own columns, in two passes over them."""
+    exposed = study.exposure.values
+    arms = np.column_stack([1 - exposed, exposed])
+    shares = np.hstack([arms / arms.sum(axis=0), arms * weights[:, None] / (weights @ arms)])
+    arm_shares, _ = _SCALES.get(estimand, _POOLED)
+    differences = np.zeros(len(study.covariates.names))
+    for part, x in study.covariates.blocks():
+        x = x - x[:, :1]  # a distant origin would cancel in the variance
+        means = x @ shares
+        variances = np.square(x, out=x) @ shares[:, :2] - means[:, :2] ** 2
+        with np.errstate(all="ignore"):
+            differences[part] = (means[:, 3] - means[:, 2]) / np.sqrt(np.maximum(variances @ arm_shares, 0))
+    return np.nan_to_num(differences, posinf=0, neginf=0)
 
 
 def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:

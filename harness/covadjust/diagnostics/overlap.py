@@ -7,7 +7,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats
 
-_EXTREME_SCORE = 0.01
+EXTREME_SCORE = 0.01
 
 
 class ArmSize(NamedTuple):
@@ -48,14 +48,16 @@ def overlap_problem(
     # Only rows of the target population need counterparts in the other arm.
     extreme = np.zeros(len(scores), dtype=bool)
     if estimand != "ATT":
-        extreme |= scores < _EXTREME_SCORE
+        extreme |= scores < EXTREME_SCORE
     if estimand != "ATC":
-        extreme |= scores > 1 - _EXTREME_SCORE
+        extreme |= scores > 1 - EXTREME_SCORE
     if extreme.mean() > 0.01 or np.any(extreme & (np.minimum(scores, 1 - scores) < 1e-6)):
-        problems.append(f"{extreme.sum():,} rows have a score within {_EXTREME_SCORE} of 0 or 1")
+        problems.append(f"{extreme.sum():,} rows have a score within {EXTREME_SCORE} of 0 or 1")
     for row in arms:
-        if row.ess < 0.25 * row.n or row.largest_share > max(0.1, 5 / row.n):
+        if row.largest_share > max(0.1, 5 / row.n):
             problems.append(f"one row has {row.largest_share:.0%} of the {row.arm} arm's weight")
+        elif row.ess < 0.25 * row.n:
+            problems.append(f"the weights use under a quarter of the {row.arm} arm")
     if not problems:
         return ""
     return (

@@ -16,7 +16,8 @@ def augmented_mean(t: Floats, w: Floats, y: Floats, m: Floats) -> float:
     return float((t @ m + w @ (y - m)) / t.sum())
 
 
-def _arm_mean(arm: Arm) -> ArmMean:
+def augmented_arm_mean(arm: Arm) -> ArmMean:
+    """`augmented_mean`, with its derivatives."""
     assert arm.predictions is not None
     weights = arm.weights
     return ArmMean(
@@ -41,7 +42,7 @@ def aipw(
     by_arm: bool = False,
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
-    variance: str = "stacked",
+    variance: str = "robust",
     cluster: Any = None,
     n_boot: int | None = None,
     seed: Seed = None,
@@ -70,5 +71,15 @@ def aipw(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
     return weighted_effect(
-        "Augmented IPW", study, _arm_mean, model, scores, estimand, trim, truncate, variance, n_boot, resampling
+        "Augmented IPW",
+        study,
+        augmented_arm_mean,
+        model,
+        scores,
+        estimand,
+        trim,
+        truncate,
+        variance,
+        n_boot,
+        resampling,
     )

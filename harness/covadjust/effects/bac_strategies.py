@@ -1,6 +1,7 @@
 """`bac_strategies`: the fourteen estimators that Lefebvre et al. (2014) compare."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -10,14 +11,21 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Bools, Floats, Ints
+from covadjust.averaging.errors import BacErrors, model_errors
 from covadjust.averaging.model_space import ModelSpace, bac_study, check_omegas
 from covadjust.averaging.posterior import POINT_MASS, REPLICATE_MASS, Posterior
 from covadjust.averaging.spaces import SharedColumns, Side, Spaces
-from covadjust.diagnostics.overlap import arm_sizes, overlap_problem, weight_note
-from covadjust.effects.aipw import augmented_mean
-from covadjust.effects.ipw import weighted_mean
-from covadjust.errors import InputError, warn
+from covadjust.diagnostics.checks import weight_checks
+from covadjust.diagnostics.overlap import arm_sizes, weight_note
+from covadjust.effects.aipw import augmented_arm_mean, augmented_mean
+from covadjust.effects.ipw import hajek_mean, weighted_mean
+from covadjust.effects.weighted import WeightedEstimator
+from covadjust.errors import InputError
+from covadjust.inference.contrasts import Contrasts
+from covadjust.inference.jackknife import Jackknife, bounded_family
+from covadjust.inference.uncertainty import Uncertainty
 from covadjust.kernels.subsets import EFFECT_VARIANCE
+from covadjust.models.outcome import Regression
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import forest, with_level
 from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
@@ -25,9 +33,11 @@ from covadjust.resampling.replicates import Bootstrap, run_bootstrap
 from covadjust.resampling.schemes import Seed
 from covadjust.results.distributions import normal_columns
 from covadjust.results.result import Result, Summary
+from covadjust.study.study import Study
 from covadjust.study.terms import Covariates
-from covadjust.weighting.scores import Scores
-from covadjust.weighting.weights import observed_weights
+from covadjust.study.units import Units
+from covadjust.weighting.scores import LogisticScores, Scores
+from covadjust.weighting.weights import PropensityWeighter, observed_weights
 
 # Where each strategy's scores come from, and which of the outcome averages (full, ma, bac) goes with it.
 _SCORES = {"full": 0, "ma_x": 1, "bac_x": 2, "ma_y": 1, "bac_y": 2}
@@ -90,11 +100,39 @@ def _model_based_errors(spaces: Spaces, posteriors: list[Posterior]) -> list[flo
     return [*np.sqrt(variances), *(posterior.se for posterior in posteriors)]
 
 
-def _overlap_note(exposed: Floats, scores: Floats) -> str:
-    sizes = arm_sizes(exposed, observed_weights("ATE", exposed, Scores.from_probabilities(scores)))
-    if problem := overlap_problem(sizes, scores, "ATE"):
-        return warn(problem)
-    return f"Under the full exposure model: {weight_note(sizes).lower()}"
+def _weight_notes(study: Study, scores: Floats) -> list[str]:
+    exposed = study.exposure.values
+    weights = observed_weights("ATE", exposed, Scores.from_probabilities(scores))
+    sizes = f"Under the full exposure model: {weight_note(arm_sizes(exposed, weights)).lower()}"
+    return [sizes, *weight_checks(study, weights, scores, "ATE")]
+
+
+def _robust_rows(
+    errors: BacErrors, posteriors: list[Posterior], estimates: Floats, is_bootstrapped: Bools
+) -> tuple[dict[str, Uncertainty], str]:
+    """The rows whose limits are the jackknife's; and why those include the bootstrap's rows, if they do.
+
+    Where a bootstrap cannot hold, a weighted row takes the errors of the like estimator with the full models.
+    """
+    study, units = errors.layout.study, errors.units
+    contrasts, x = Contrasts(study.exposure.levels, ("RD",)), study.design.matrix
+    full = model_errors(study, x, units)
+    rows: dict[str, Uncertainty] = {
+        "om_crude": Jackknife.of(contrasts, model_errors(study, x[:, :1], units)),
+        "om_full": Jackknife.of(contrasts, full),
+        "om_ma": errors.of(posteriors[0]),
+        "om_bac": errors.of(posteriors[1]),
+    }
+    if not (full.against_bootstrap and is_bootstrapped.any()):
+        return {name: row for name, row in rows.items() if not is_bootstrapped[NAMES.index(name)]}, ""
+    weighter = PropensityWeighter(study.exposure.values, "ATE", LogisticScores(study, firth=False))
+    kinds = {"ipw": (None, hajek_mean), "dr": (Regression.of_study(study, x, by_arm=False), augmented_arm_mean)}
+    for kind, (model, arm_mean) in kinds.items():
+        solution = WeightedEstimator(study.y, study.exposure.values, weighter, model, arm_mean).solve(np.ones(len(x)))
+        of_full = solution.mean_errors(units, bounded_family(study.family, study.y))
+        for name in (f"{kind}_{scores}" for scores in _SCORES):
+            rows[name] = Jackknife.of(contrasts, of_full.moved_to(estimates[NAMES.index(name)]))
+    return rows, full.against_bootstrap
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,10 +145,15 @@ class BacStrategies(Result):
     bootstrap: Bootstrap | None
     notes: tuple[str, ...]
     method: str  # of the posterior: "exact" or "mcmc"
+    _robust_rows: Mapping[str, Uncertainty]
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """One row per strategy, with normal limits as in the paper. `bootstrap` has other kinds."""
-        return pd.DataFrame(normal_columns(self.estimates, self.errors, alpha), pd.Index(NAMES, name="strategy"))
+        """One row per strategy. Those with bootstrap errors have normal limits; `bootstrap` has other kinds."""
+        table = pd.DataFrame(normal_columns(self.estimates, self.errors, alpha), pd.Index(NAMES, name="strategy"))
+        for name, uncertainty in self._robust_rows.items():
+            row = uncertainty.row(len(uncertainty.values) - 1, alpha)
+            table.loc[name, ["lower", "upper", "p"]] = row["lower"], row["upper"], row["p"]
+        return table
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """The limits `lower` and `upper` of `tidy()`."""
@@ -145,6 +188,7 @@ def bac_strategies(
     method: str = "auto",
     chains: int = 4,
     draws: int = 1000,
+    variance: str = "robust",
     seed: Seed = None,
     strata: Any = None,
     cluster: Any = None,
@@ -155,8 +199,9 @@ def bac_strategies(
 ) -> BacStrategies:
     """Outcome-model, IPW and doubly robust estimates with full, model-averaged and BAC models.
 
-    As in Lefebvre et al. (2014), outcome-model rows have model-based standard errors, and the others those of a
-    bootstrap that keeps the models and their weights and refits their parameters; `n_boot=0` skips it. With
+    Outcome-model rows have the errors of `bac`, and the others those of a bootstrap that keeps the models and their
+    weights and refits their parameters; `n_boot=0` skips it. With few events the limits are as in `ipw` and `aipw`.
+    `variance="model"` gives the normal limits and model-based errors of Lefebvre et al. (2014) throughout. With
     `redo_posterior=True` each replicate finds its own posterior, and all rows have bootstrap errors. Replicates use
     the models that hold 99.9% of the posterior. Options are those of `bac` and `bootstrap`. R has no equivalent.
 
@@ -183,18 +228,27 @@ def bac_strategies(
     estimates[2:_FROM_OUTCOME_MODELS] = [posterior.estimate for posterior in posteriors]
     errors = np.full(len(NAMES), np.nan)
     errors[:_FROM_OUTCOME_MODELS] = _model_based_errors(spaces, posteriors)
-    notes = [_overlap_note(spaces.a, scores[0])]
+    notes = _weight_notes(study, scores[0])
 
-    replicates = None
+    replicates, is_bootstrapped = None, np.zeros(len(NAMES), dtype=bool)
     if plan:
         fixed = None if redo_posterior else Mixtures.of(posteriors, REPLICATE_MASS)
         replicates = run_bootstrap(partial(_replicate, space, omegas, fixed), NAMES, estimates, *plan)
         notes += replicates.notes()
-        if redo_posterior:
-            errors = replicates.errors
-            notes.append("The posterior was redone in each.")
-        else:
-            errors[_FROM_OUTCOME_MODELS:] = replicates.errors[_FROM_OUTCOME_MODELS:]
-            notes.append("Models and their weights were kept; om errors are model-based.")
+        notes.append("The posterior was redone in each." if redo_posterior else "Models and their weights were kept.")
+        is_bootstrapped[0 if redo_posterior else _FROM_OUTCOME_MODELS :] = True
+        errors[is_bootstrapped] = replicates.errors[is_bootstrapped]
+
+    robust_rows: dict[str, Uncertainty] = {}
+    bac_errors = BacErrors(space.layout, variance, Units.of(study.table.groups(cluster, "cluster", study.rows)))
+    if variance == "robust":
+        robust_rows, against_bootstrap = _robust_rows(bac_errors, posteriors, estimates, is_bootstrapped)
+        for name, uncertainty in robust_rows.items():
+            errors[NAMES.index(name)] = uncertainty.errors[-1]
+        if against_bootstrap:
+            notes.append(f"All limits are by the jackknife and not the bootstrap, since {against_bootstrap}.")
+    if not is_bootstrapped[0]:
+        notes.append("The om rows' errors are " + ("by the jackknife." if robust_rows else "model-based."))
     notes += space.notes(spaces, posteriors)
-    return BacStrategies(f"Effect of {study.comparison}", estimates, errors, replicates, tuple(notes), space.method)
+    title = f"Effect of {study.comparison}"
+    return BacStrategies(title, estimates, errors, replicates, tuple(notes), space.method, robust_rows)

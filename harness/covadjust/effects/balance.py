@@ -1,9 +1,11 @@
 """`balance`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from covadjust.diagnostics.checks import weight_checks
 from covadjust.diagnostics.differences import Balance, balance_table
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.errors import InputError
@@ -51,4 +53,6 @@ def balance(
         w = observed_weights(estimand, a, scores)
     if not (np.isfinite(w).all() and w.min() >= 0 and w @ a > 0 and w @ (1 - a) > 0):
         raise InputError("weights must be finite and not negative, with some positive in each arm.")
-    return balance_table(study, w, estimand)
+    found = balance_table(study, w, estimand)
+    checks = [] if given else weight_checks(study, w, scores.exposed, estimand)
+    return replace(found, notes=(*found.notes, *checks))

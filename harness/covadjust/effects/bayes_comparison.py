@@ -44,7 +44,7 @@ def _frequentist(name: str, study: Study, estimand: str) -> Effect:
         return weighted_effect(ipw.NAME, study, ipw.hajek_mean, None, scores, estimand)
     check_estimand(estimand, ("ATE", "ATT", "ATC"))
     model = Regression.of_study(study, study.design.matrix, by_arm=False)
-    return weighted_effect("TMLE", study, Targeting(study.family == "binomial", False), model, scores, estimand)
+    return weighted_effect("TMLE", study, Targeting(study.family), model, scores, estimand)
 
 
 def bayes_comparison(

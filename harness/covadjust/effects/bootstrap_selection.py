@@ -2,28 +2,32 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
-from covadjust.effects.standardization import contrasts_of, standardized_means
+from covadjust.effects.sample import Resampling, Sample
+from covadjust.effects.standardization import event_note, regression_checks
 from covadjust.errors import InputError, check_choice, listed
-from covadjust.formula.design import Design
+from covadjust.inference.jackknife import Jackknife
+from covadjust.inference.standardized import constant_effect_note, contrasts_of, standardized_errors, standardized_means
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.fit import Fit
+from covadjust.models.likelihood import Likelihood
 from covadjust.models.nested import check_fit
 from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.plots import distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
-from covadjust.resampling.bootstrap import BootstrapOptions, plan_bootstrap
+from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
 from covadjust.resampling.schemes import PER_REPLICATE, Seed
 from covadjust.results.result import Result, Summary, rows_note
 from covadjust.stepwise.paths import Procedure, full_candidate
 from covadjust.stepwise.selection import Names, Selection, describe, make_procedure, select
+from covadjust.study.from_design import study_of
 from covadjust.study.levels import exposure_levels, exposure_terms
 
 _MODELS = ("full", "selected", "refitted")  # selection repeated; and the data's own selected model held fixed
@@ -44,13 +48,16 @@ BY_OUTCOME = _ByOutcome()
 class _Statistic:
     """The estimands under the three models, then a flag for each term that was selected."""
 
-    design: Design
-    regression: Regression
-    original: Estimate
+    resampling: Resampling
     procedure: Procedure
     chosen: list[int]  # the columns selected on the data
     contrast: Floats | None  # gives the conditional effect, where one number does
     is_ratio: bool
+
+    @property
+    def regression(self) -> Regression:
+        """The full model."""
+        return self.resampling.sample.fitted.regression
 
     def _effects(self, fitted: FittedRegression, population: Floats) -> list[float]:
         reference, exposed = standardized_means(fitted, population)
@@ -68,16 +75,21 @@ class _Statistic:
                 by_columns[tuple(columns)] = self._effects(fitted, population)
         effects = np.array([by_columns[tuple(columns)] for columns in (everything, selected, self.chosen)])
         kept = set(selected)
-        flags = [not kept.isdisjoint(span) for span in self.design.term_columns.values()]
+        flags = [not kept.isdisjoint(span) for span in self.resampling.sample.design.term_columns.values()]
         return np.concatenate([effects.T.ravel(), flags])
 
-    def __call__(self, rows: Ints) -> Floats:
-        likelihood = self.original.base.likelihood.resampled(rows)
-        can_start_warm = likelihood.full_rank and not self.original.base.separation
-        full = estimate(self.original.model, likelihood, self.original.base.beta if can_start_warm else None)
-        _, selected = self.procedure.run(full_candidate(self.design, full))
-        counts = np.bincount(rows, minlength=len(self.regression.y))
-        return self.values(full, selected, self.regression.weights * counts)
+    def __call__(self, drawn: Ints) -> Floats:
+        sample, regression = self.resampling.sample, self.regression
+        original, weights = sample.fitted.solution, regression.weights * self.resampling.counts(drawn)
+        base = original.base.likelihood
+        if sample.units.people is None:
+            likelihood = base.resampled(drawn)  # in which a dispersion counts each repeat of a row
+        else:
+            likelihood = Likelihood(base.x, base.y, weights, base.offset, base.family, base.firth)
+        can_start_warm = likelihood.full_rank and not original.base.separation
+        full = estimate(original.model, likelihood, original.base.beta if can_start_warm else None)
+        _, selected = self.procedure.run(full_candidate(sample.design, full))
+        return self.values(full, selected, weights)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,29 +100,63 @@ class SelectionBootstrap(Result):
     bootstrap: Bootstrap
     estimands: dict[str, bool]  # whether each is a ratio, and so a logarithm in `bootstrap`
     title: str
+    notes: tuple[str, ...]
     _coefficient: tuple[str, str, float] | None  # the conditional estimand, if one coefficient times a number is it
+    _jackknives: dict[str, Jackknife]  # of the "full" and the "refitted" model
 
-    def _limits(self, estimand: str, model: str, alpha: float, method: str) -> tuple[Floats, str]:
-        """And their kind. A coefficient of a model that is taken as given has profile limits."""
-        is_ratio = self.estimands[estimand]
-        if model != "selected" and self._coefficient and self._coefficient[0] == estimand:
-            _, name, multiplier = self._coefficient
-            fit = self.selection.full if model == "full" else self.selection.fit
-            limits = np.sort(fit.conf_int(alpha, terms=name).to_numpy()[0] * multiplier)
-            return np.exp(limits) if is_ratio else limits, "profile"
+    @property
+    def _against_bootstrap(self) -> str:
+        return self._jackknives["full"].of_means.against_bootstrap
+
+    def _profile_limits(self, estimand: str, model: str, alpha: float) -> Floats | None:
+        """If the estimand is a multiple of one coefficient."""
+        if self._coefficient is None or self._coefficient[0] != estimand:
+            return None
+        _, name, multiplier = self._coefficient
+        fit = self.selection.full if model == "full" else self.selection.fit
+        limits = np.sort(fit.conf_int(alpha, terms=name).to_numpy()[0] * multiplier)
+        with np.errstate(over="ignore"):
+            return np.exp(limits) if self.estimands[estimand] else limits
+
+    def _fixed_model_limits(self, estimand: str, model: str, alpha: float) -> tuple[Floats | None, str]:
+        """That need no bootstrap, and their kind. With an identity or log link, conditional and marginal agree."""
+        jackknife = self._jackknives[model]
+        if estimand == "cOR":
+            is_independent = jackknife.of_means.clusters is None
+            return self._profile_limits(estimand, model, alpha) if is_independent else None, "profile"
+        position = [quantity.measure for quantity in jackknife.contrasts.quantities].index(estimand[1:])
+        return jackknife.limits(range(position, position + 1), alpha, None)[0], "jackknife"
+
+    def _limits(self, estimand: str, model: str, alpha: float, method: str | None) -> tuple[Floats, str, bool]:
+        """With their kind, and whether they would hold had the model been chosen beforehand or each time anew."""
+        if method is not None and model != "selected":  # as in the paper
+            profile = self._profile_limits(estimand, model, alpha)
+            if profile is not None:
+                return profile, "profile", True
+        if method is None and (self._against_bootstrap or (estimand == "cOR" and model != "selected")):
+            fixed = ("full", "refitted") if model == "selected" else (model,)
+            found = [self._fixed_model_limits(estimand, name, alpha) for name in fixed]
+            if ends := [limits for limits, _ in found if limits is not None]:
+                return np.array([np.min(ends), np.max(ends)]), found[0][1], True
         position = self.bootstrap.names.index(f"{estimand} {model}")
-        return self.bootstrap.limits(alpha, method, [position], is_ratio)[0], "bootstrap"
+        (limits,) = self.bootstrap.limits(alpha, method or "percentile", [position], self.estimands[estimand])
+        return limits, "bootstrap", not self._against_bootstrap
 
-    def _row(self, estimand: str, model: str, alpha: float, method: str) -> list[Any]:
+    def _row(self, estimand: str, model: str, alpha: float, method: str | None) -> list[Any]:
         value = self.bootstrap.estimates[self.bootstrap.names.index(f"{estimand} {model}")]
-        limits, kind = self._limits(estimand, model, alpha, method)
-        remark = {"full": "", "selected": ", selection repeated", "refitted": ", selection ignored"}[model]
-        return [np.exp(value) if self.estimands[estimand] else value, *limits, kind + remark, model != "refitted"]
+        limits, kind, holds = self._limits(estimand, model, alpha, method)
+        if model == "refitted":
+            kind += ", selection ignored"
+        elif model == "selected":
+            kind += ", selection repeated" if kind == "bootstrap" else ", over both models"
+        return [np.exp(value) if self.estimands[estimand] else value, *limits, kind, holds and model != "refitted"]
 
-    def tidy(self, alpha: float = 0.05, method: str = "percentile", invalid: bool = False) -> pd.DataFrame:
+    def tidy(self, alpha: float = 0.05, method: str | None = None, invalid: bool = False) -> pd.DataFrame:
         """Each estimand under the full and the selected model, with valid limits.
 
-        `invalid=True` adds the limits that treat the selected model as given, which makes it Table 1.
+        They are the bootstrap's percentiles, but for the full model's cOR. With few events, rows or clusters they are
+        the jackknife's, and the selected model's then span its own and the full model's. A `method` always asks for the
+        bootstrap. With "percentile" and `invalid=True`, which adds limits that ignore selection, this is Table 1.
         """
         labels = {"full": "full", "refitted": "selected (invalid)", "selected": "selected"}
         rows = {
@@ -123,7 +169,7 @@ class SelectionBootstrap(Result):
             list(rows.values()), pd.Index(rows, name="estimand"), ["estimate", "lower", "upper", "interval", "valid"]
         )
 
-    def conf_int(self, alpha: float = 0.05, method: str = "percentile") -> pd.DataFrame:
+    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
         """The limits `lower` and `upper` of `tidy()`."""
         return self.tidy(alpha, method)[["lower", "upper"]]
 
@@ -163,7 +209,7 @@ class SelectionBootstrap(Result):
         ]
         return pd.DataFrame(rows, columns=["terms", "count", "frequency", "selected"])
 
-    def summary(self, alpha: float = 0.05, method: str = "percentile", invalid: bool = False) -> Summary:
+    def summary(self, alpha: float = 0.05, method: str | None = None, invalid: bool = False) -> Summary:
         """`tidy()` with the stability measures."""
         full, models = self.selection.full, self.models
         notes = [
@@ -172,13 +218,15 @@ class SelectionBootstrap(Result):
             f"The replicates chose {len(models):,} different models, "
             f"and this one {models['count'][models['selected']].sum():,} times.",
             f"Limits are {100 * (1 - alpha):g}%. " + " ".join(self.bootstrap.notes()),
-            rows_note(len(full.design.rows), full.design.size),
         ]
+        if self._against_bootstrap:
+            notes.append(f"The bootstrap's limits do not hold here, since {self._against_bootstrap}.")
+        notes += [*self.notes, rows_note(len(full.design.rows), full.design.size)]
         table = self.tidy(alpha, method, invalid).drop(columns="valid")
-        return Summary(self.title, table, tuple(filter(None, (*notes, full.response.note, *full.notes))))
+        return Summary(self.title, table, tuple(filter(None, (*notes, event_note(full), *full.notes))))
 
     def plot(
-        self, alpha: float = 0.05, method: str = "percentile", invalid: bool = False, ax: Axes | None = None
+        self, alpha: float = 0.05, method: str | None = None, invalid: bool = False, ax: Axes | None = None
     ) -> Axes:
         """A forest plot of `tidy()`."""
         table, ratios = self.tidy(alpha, method, invalid), all(self.estimands.values())
@@ -251,7 +299,9 @@ def bootstrap_selection(
     if fit.selected:
         raise InputError("This fit was already selected, so the bootstrap would miss that. Pass the full model.")
     design = fit.design
-    regression = Regression.of_fit(fit, exposure_levels(design, exposure, values))
+    levels = exposure_levels(design, exposure, values)
+    sample = Sample.of(fit, levels, cluster)
+    regression = sample.fitted.regression
     contrasts = contrasts_of(regression)
     labels = contrasts.levels
     if len(labels) != 2:
@@ -266,7 +316,7 @@ def bootstrap_selection(
         resampling["strata"] = strata
     is_binary = fit.family.is_binomial and not np.any(regression.y % 1)
     events_first = (regression.y == 0).astype(np.int64) if is_binary else None
-    plan = plan_bootstrap(design.source, design.rows, n_boot, resampling, events_first)
+    plan = sample.plan(n_boot, resampling, events_first)
 
     selection = select(fit, procedure)
     chosen = design.columns_of(selection.selected)
@@ -281,10 +331,20 @@ def bootstrap_selection(
     is_ratio = "RR" in contrasts.measures
     estimands["mRR" if is_ratio else "mRD"] = is_ratio
 
-    statistic = _Statistic(design, regression, fit.solution, procedure, chosen, contrast, is_ratio)
+    statistic = _Statistic(plan, procedure, chosen, contrast, is_ratio)
     names = [f"{estimand} {model}" for estimand in estimands for model in _MODELS]
     names += [f"in {term}" for term in design.term_columns]
-    replicates = run_bootstrap(statistic, names, statistic.values(fit.solution, chosen, regression.weights), *plan)
+    estimates = statistic.values(sample.fitted.solution, chosen, regression.weights)
+    replicates = run_bootstrap(statistic, names, estimates, plan.resampler, plan.workers)
+
+    study = study_of(design, exposure, levels, fit.response.y, fit.family.name)
+    refitted = Sample.of(selection.fit, exposure_levels(selection.fit.design, exposure, values), cluster)
+    refitted = replace(refitted, units=sample.units)
+    jackknives = {}
+    for name, own in (("full", sample), ("refitted", refitted)):
+        errors = standardized_errors(own.fitted, regression.weights, own.units, study.exposure.is_dose)
+        jackknives[name] = Jackknife.of(contrasts, errors)
+    notes = (constant_effect_note(regression), *sample.notes(), *regression_checks(study, levels))
     comparison = f"{exposure} = {labels[1]} against {labels[0]} on {design.response_name}"
     title = f"Effect of {comparison}, before and after selection"
-    return SelectionBootstrap(selection, replicates, estimands, title, coefficient)
+    return SelectionBootstrap(selection, replicates, estimands, title, notes, coefficient, jackknives)

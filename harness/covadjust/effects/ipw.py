@@ -34,7 +34,7 @@ def ipw(
     family: str | None = None,
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
-    variance: str = "stacked",
+    variance: str = "robust",
     cluster: Any = None,
     n_boot: int | None = None,
     seed: Seed = None,
@@ -54,7 +54,8 @@ def ipw(
     - `family`: "gaussian", "binomial" or "poisson"; by default as in `bac`. It decides which ratios are given.
     - `trim` drops rows with scores outside (t, 1 - t) or (low, high), and refits. `truncate` moves such scores
       to the bounds. Neither is done unless asked for.
-    - `variance`: "stacked" allows for the estimated models; "plain" takes them as known.
+    - `variance`: "robust" allows for the estimated models and for a small sample, and its limits hold with few events.
+      "stacked" is the sandwich of the same equations with normal limits; "plain" takes the models as known.
     - `cluster`, for any variance or the bootstrap. `n_boot`, with the options of `bootstrap`, gives bootstrap
       limits; it is 500 by default with propensity="bac".
 

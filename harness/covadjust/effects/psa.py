@@ -7,20 +7,31 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
+from covadjust.diagnostics.checks import extrapolation_checks, study_checks
 from covadjust.effects.score_balance import ScoreBalance, score_balance
-from covadjust.effects.standardization import by_delta_method
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
 from covadjust.formula.plain import design_from_arrays
 from covadjust.inference.effect import Effect
-from covadjust.inference.uncertainty import Wald
+from covadjust.inference.jackknife import Jackknife
+from covadjust.inference.standardized import (
+    VARIANCES,
+    by_delta_method,
+    constant_effect_note,
+    contrasts_of,
+    standardized_errors,
+)
+from covadjust.inference.uncertainty import Uncertainty
 from covadjust.models.family import LOGISTIC, get_family
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import fit_glm, unchecked_glm
+from covadjust.models.influence import Deletion
+from covadjust.models.modification import modifying_terms
 from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.models.penalized import fit_penalized
 from covadjust.study.levels import two_levels
 from covadjust.study.study import Study, build_study
-from covadjust.weighting.spline import quartile_knots, quintile_indicators, spline
+from covadjust.study.units import Units
+from covadjust.weighting.spline import quartile_knots, quintile_indicators, spline, spline_slopes
 
 _EXPOSURE = 1  # its column in the outcome model
 
@@ -29,13 +40,15 @@ _EXPOSURE = 1  # its column in the outcome model
 class PsaEffect(Effect):
     """The result of `psa`. A binary outcome also has the row `cOR`, the conditional odds ratio.
 
-    `outcome_fit` has the columns (Intercept), exposure, and the score's terms.
+    `outcome_fit` has the columns (Intercept), exposure, and the score's terms, and gives `cOR`. With `by_arm` the
+    other rows come from a model in which the exposure also multiplies those terms.
     """
 
     study: Study
     exposure_fit: Fit
     outcome_fit: Fit
     knots: Floats | None  # as log odds; None for quintiles
+    by_arm: bool
     _log_odds: Floats
 
     @property
@@ -70,15 +83,59 @@ def _exposure_fit(study: Study) -> tuple[Fit, list[str]]:
     return fit_penalized(design, "firth"), [note]
 
 
-def _outcome_fit(study: Study, terms: Floats, adjust: str) -> Fit:
-    """The outcome on the exposure and the score's terms."""
+def _may_vary(study: Study, terms: Floats) -> bool:
+    """Whether each arm has the rows and events for its own model of the score's terms."""
+    arms = study.exposure.values.astype(np.int64)
+    return terms.size > 0 and bool(modifying_terms(terms, [range(terms.shape[1])], arms, study.y, study.family))
+
+
+def _outcome_fit(study: Study, terms: Floats, adjust: str, by_arm: bool, model: str) -> tuple[Fit, FittedRegression]:
+    """The outcome on the exposure and the score's terms, and `by_arm` on their products too."""
+    exposed = study.exposure.values
     names = ["g2", "g3"] if adjust == "spline" else [f"stratum{j + 2}" for j in range(terms.shape[1])]
-    x = np.column_stack([np.ones(len(terms)), study.exposure.values, terms])
-    design = design_from_arrays(study.y, x, labels=("(Intercept)", "exposure", *names))
-    return fit_glm(design, get_family(study.family))
+    columns = np.vstack([np.ones(len(exposed)), exposed, terms.T])
+    multipliers, own = columns[:1], [_EXPOSURE]
+    if by_arm:
+        multipliers = np.delete(columns, _EXPOSURE, axis=0)
+        own += range(len(columns), len(columns) + len(names))
+        columns = np.vstack([columns, terms.T * exposed])
+        names += [f"exposure:{name}" for name in names]
+    design = design_from_arrays(study.y, columns.T, labels=("(Intercept)", "exposure", *names))
+    fit = fit_glm(design, get_family(study.family)) if model == "glm" else fit_penalized(design, model)
+    levels = two_levels(study.exposure.levels, exposed, np.array(own), multipliers.T)
+    return fit, FittedRegression(Regression.of_fit(fit, levels), fit.solution)
 
 
-def _with_conditional_odds_ratio(marginal: Wald, outcome_fit: Fit) -> Wald:
+def _influence_through_score(
+    fitted: FittedRegression, exposure_fit: Fit, term_slopes: Floats, units: Units
+) -> list[Floats]:
+    """Each row's influence on each mean, by way of the exposure's model. The knots are taken as fixed.
+
+    A row's score moves a mean in two ways: through the row's own prediction, and through the outcome model's
+    estimating equations, which hold the score's terms. `term_slopes` are those terms' derivatives, (n, terms).
+    """
+    regression, count = fitted.regression, term_slopes.shape[1]
+    exposed, shares = regression.matrix[:, _EXPOSURE], np.full(len(term_slopes), 1 / len(term_slopes))
+
+    def along_score(vector: Floats, arm: Floats | int) -> Floats:
+        """The derivative in each row's score of its row of the model matrix, times a vector."""
+        main, products = vector[2 : 2 + count], vector[2 + count :]
+        return term_slopes @ main + (arm * (term_slopes @ products) if len(products) else 0)
+
+    mean, _, slope, _ = regression.family.means(fitted.linear_predictor)
+    eta_slopes = along_score(fitted.coefficients, exposed)
+    of_outcome, of_exposure = fitted.deletion(units), Deletion(exposure_fit.optimum, units)
+    influence = []
+    for level in (0, 1):
+        direction = of_outcome.direction(fitted.coefficient_gradient(level, shares))
+        by_score = shares * fitted.slope(level) * along_score(fitted.coefficients, level)
+        by_score += along_score(direction, exposed) * (regression.y - mean)
+        by_score -= (regression.matrix @ direction) * slope * eta_slopes
+        influence.append(of_exposure.of_quantity(by_score @ exposure_fit.design.matrix, by_score).influence)
+    return influence
+
+
+def _with_conditional_odds_ratio(marginal: Uncertainty, outcome_fit: Fit) -> Uncertainty:
     error = np.linalg.norm(outcome_fit.cov_factor[:, _EXPOSURE])
     return replace(
         marginal,
@@ -88,47 +145,87 @@ def _with_conditional_odds_ratio(marginal: Wald, outcome_fit: Fit) -> Wald:
     )
 
 
-def adjust_for_score(study: Study, adjust: str) -> PsaEffect:
+def adjust_for_score(study: Study, adjust: str, by_arm: bool | None = None, variance: str = "robust") -> PsaEffect:
     """`psa` for a study."""
     check_choice("adjust", adjust, ["spline", "quintiles"])
+    check_choice("variance", variance, VARIANCES)
     study.exposure.require_two_levels("Adjustment for the propensity score")
-    exposure_fit, exposure_notes = _exposure_fit(study)
+    exposure_fit, notes = _exposure_fit(study)
     log_odds = exposure_fit.optimum.eta()
     knots = quartile_knots(log_odds) if adjust == "spline" else None
     terms = _score_terms(log_odds, knots)
 
-    outcome_fit, everyone = _outcome_fit(study, terms, adjust), np.ones(len(terms))
-    levels = two_levels(study.exposure.levels, study.exposure.values, np.array([_EXPOSURE]), everyone[:, None])
-    fitted = FittedRegression(Regression.of_fit(outcome_fit, levels), outcome_fit.solution)
-    uncertainty = by_delta_method(fitted, everyone, outcome_fit.cov_factor)
+    model, model_note = "glm", ""
+    if by_arm is None:
+        by_arm = _may_vary(study, terms)
+        if not by_arm:
+            counted = "rows" if study.family == "gaussian" else "events"
+            model_note = f"An arm has too few {counted} for a model of its own. "
+            model = "flic" if study.family == "binomial" else "glm"
+    outcome_fit, fitted = _outcome_fit(study, terms, adjust, False, model)
+    marginal_fit = outcome_fit
+    if by_arm:
+        marginal_fit, fitted = _outcome_fit(study, terms, adjust, True, model)
+
+    uncertainty: Uncertainty
+    everyone, units, further = np.ones(len(terms)), Units(), None
+    if variance == "model":
+        uncertainty = by_delta_method(fitted, everyone, marginal_fit.cov_factor)
+    else:
+        if knots is not None:  # strata have no derivative in the score
+            further = _influence_through_score(fitted, exposure_fit, spline_slopes(log_odds, knots), units)
+        errors = standardized_errors(fitted, everyone, units, further_influence=further)
+        uncertainty = Jackknife.of(contrasts_of(fitted.regression), errors)
+        notes += uncertainty.warnings()
     if study.family == "binomial":
         uncertainty = _with_conditional_odds_ratio(uncertainty, outcome_fit)
 
     how = "a natural spline in" if adjust == "spline" else f"{terms.shape[1] + 1} strata of"
-    note = f"Adjusted for {how} a logistic model's score, which the limits take as known."
+    treatment = "which the limits take as known" if further is None else "whose error the limits allow for"
+    notes.insert(0, f"Adjusted for {how} a logistic model's score, {treatment}; standardised to all rows used (ATE).")
+    if by_arm:
+        conditional = " cOR is from a model with a constant effect." if study.family == "binomial" else ""
+        notes.insert(1, f"The effect may vary with the score.{conditional}")
+    else:
+        notes.insert(1, f"{model_note}The fit is by {model}. {constant_effect_note(fitted.regression)}")
+    notes += extrapolation_checks(study.exposure.values, LOGISTIC.means(log_odds)[0])
     return PsaEffect(
         estimator="PSA",
         comparison=study.comparison,
         uncertainty=uncertainty,
-        notes=(note, *exposure_notes, *outcome_fit.notes, *study.notes()),
+        notes=(*notes, *marginal_fit.notes, *study_checks(study), *study.notes()),
         study=study,
         exposure_fit=exposure_fit,
         outcome_fit=outcome_fit,
         knots=knots,
+        by_arm=by_arm,
         _log_odds=log_odds,
     )
 
 
 def psa(
-    data: Any, outcome: str, exposure: str, covariates: Any, adjust: str = "spline", family: str | None = None
+    data: Any,
+    outcome: str,
+    exposure: str,
+    covariates: Any,
+    adjust: str = "spline",
+    family: str | None = None,
+    *,
+    by_arm: bool | None = None,
+    variance: str = "robust",
 ) -> PsaEffect:
     """Propensity score analysis: fit the score by maximum likelihood, then the outcome on the exposure and the score.
 
     `adjust` is "spline", a natural cubic spline in the score's log odds with knots at its quartiles, or "quintiles".
     `family` is as for `ipw`. In R these are two calls of `glm`. McCandless, Gustafson, Austin and Levy (2009).
 
+    - `by_arm`: whether the effect may vary with the score. By default it may, if each arm has the rows and events
+      for that; if not, a binary outcome is fitted by FLIC.
+    - `variance`: "robust" is as in `standardize`, and with a spline also allows for the estimated score. "model"
+      takes the score as known. With `by_arm=False` that is the paper's analysis.
+
     >>> import covadjust as ca
     >>> ca.psa(ca.load_nhefs(), "death", "qsmk", ["sex", "age", "smokeyrs"]).tidy().index.tolist()
     ['RD', 'RR', 'OR', 'cOR']
     """
-    return adjust_for_score(build_study(data, outcome, exposure, covariates, family), adjust)
+    return adjust_for_score(build_study(data, outcome, exposure, covariates, family), adjust, by_arm, variance)

@@ -7,21 +7,35 @@ from typing import Any
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
+from covadjust.diagnostics.checks import beyond_data_checks, regression_overlap_checks, study_checks
+from covadjust.effects.sample import Resampling, Sample
 from covadjust.errors import InputError, check_choice
 from covadjust.formula.levels import exposed_note
-from covadjust.inference.contrasts import Contrasts, measures_of
+from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.effect import Effect
-from covadjust.inference.uncertainty import Replicates, Uncertainty, Wald
+from covadjust.inference.jackknife import Jackknife
+from covadjust.inference.standardized import (
+    VARIANCES,
+    by_delta_method,
+    constant_effect_note,
+    contrasts_of,
+    standardized_errors,
+    standardized_means,
+)
+from covadjust.inference.uncertainty import Replicates, Uncertainty
 from covadjust.models.fit import Fit
 from covadjust.models.nested import check_fit
-from covadjust.models.outcome import FittedRegression, Regression
-from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
+from covadjust.models.outcome import Regression
+from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.schemes import Seed
 from covadjust.results.result import rows_note
-from covadjust.study.levels import exposure_levels
+from covadjust.study.from_design import study_of
+from covadjust.study.levels import Level, exposure_levels
+from covadjust.study.study import Study
 
-_TARGETS = {"all": "all rows", "exposed": "the exposed", "unexposed": "the unexposed"}
+ESTIMANDS = {"all": "ATE", "exposed": "ATT", "unexposed": "ATC"}  # by target
+_POPULATIONS = {"all": "all rows used", "exposed": "the exposed", "unexposed": "the unexposed"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,6 +44,7 @@ class StandardizedEffect(Effect):
 
     model: str
     family: str
+    constant_effect: bool  # whether the model gives everyone the same effect, on the scale of its link
 
     @property
     def title(self) -> str:
@@ -37,14 +52,8 @@ class StandardizedEffect(Effect):
         return f"Effect of {self.comparison}"
 
 
-def contrasts_of(regression: Regression) -> Contrasts:
-    """The measures that suit a model's family, between its levels."""
-    return Contrasts(tuple(level.label for level in regression.levels), measures_of(regression.family.name))
-
-
 def target_weights(regression: Regression, target: str) -> Floats:
     """Each row's weight in the target population."""
-    check_choice("target", target, _TARGETS)
     reference, *others = regression.levels
     if target == "all":
         return regression.weights
@@ -53,42 +62,98 @@ def target_weights(regression: Regression, target: str) -> Floats:
     return regression.weights * np.any([level.observed for level in others], axis=0)
 
 
-def standardized_means(fitted: FittedRegression, population: Floats) -> Floats:
-    """The mean prediction at each level. It refuses one that would depend on which aliased column was dropped."""
-    if not population.any():
-        raise InputError("The target population has no rows. Use target='all'.")
-    means = []
-    for position, level in enumerate(fitted.regression.levels):
-        if not fitted.can_predict(position, population > 0):
-            raise InputError(
-                f"The data say nothing about the outcome at the level {level.label} for some rows: the exposure "
-                "is constant, redundant, or absent from a cell of an interaction. Simplify the model."
-            )
-        means.append(population @ fitted.predict(position))
-    return np.array(means) / population.sum()
-
-
-def by_delta_method(fitted: FittedRegression, population: Floats, cov_factor: Floats) -> Wald:
-    """With the covariates held fixed, and the coefficients' covariance cov_factor' cov_factor."""
-    means = standardized_means(fitted, population)
-    shares = population / population.sum()
-    gradient = np.column_stack([fitted.coefficient_gradient(level, shares) for level in range(len(means))])
-    return Wald.by_delta_method(contrasts_of(fitted.regression), means, cov_factor @ gradient, "the delta method")
-
-
 @dataclass(frozen=True, eq=False)
-class _Replicate:
+class _StandardizedStatistic:
     """The statistic of a bootstrap."""
 
-    original: FittedRegression
+    resampling: Resampling
     population: Floats
     contrasts: Contrasts
 
-    def __call__(self, rows: Ints) -> Floats:
-        counts = np.bincount(rows, minlength=len(self.population))
-        start = None if self.original.separated_rows else self.original.solution.base.beta
-        fitted = self.original.regression.fit(counts.astype(float), start)
+    def __call__(self, drawn: Ints) -> Floats:
+        counts, original = self.resampling.counts(drawn), self.resampling.sample.fitted
+        start = None if original.separated_rows else original.solution.base.beta
+        fitted = original.regression.fit(counts, start)
         return self.contrasts.values(standardized_means(fitted, self.population * counts))
+
+
+def regression_checks(study: Study, levels: list[Level], target: str = "all") -> list[str]:
+    """All the checks of the data, for an effect that a regression gives."""
+    notes = regression_overlap_checks(study, len(levels), ESTIMANDS[target])
+    if study.exposure.is_dose:
+        notes += beyond_data_checks(study.exposure, [level.amount for level in levels])
+    return [*notes, *study_checks(study), *study.doubts]
+
+
+def event_note(fit: Fit) -> str:
+    """Which value of a binary outcome is the event."""
+    y = fit.response.y
+    if fit.response.note or not fit.family.is_binomial or fit.response.trials is not None or np.any(y % 1):
+        return fit.response.note
+    return f"The event is {fit.design.response_name} = 1, in {int(y.sum()):,} rows."
+
+
+def standardize_fit(
+    fit: Fit,
+    study: Study,
+    levels: list[Level],
+    target: str,
+    variance: str,
+    n_boot: int | None,
+    resampling: BootstrapOptions,
+    model_note: str = "",
+) -> StandardizedEffect:
+    """`standardize`, once the levels are known. `model_note` says why the model is as it is."""
+    check_choice("target", target, ESTIMANDS)
+    check_choice("variance", variance, VARIANCES)
+    wants_bootstrap = n_boot is not None or resampling.get("indices") is not None
+    if not wants_bootstrap and resampling.get("strata") is not None:
+        raise InputError("strata applies to the bootstrap. Pass n_boot.")
+    if not wants_bootstrap and resampling.get("cluster") is not None and variance == "model":
+        raise InputError(
+            "variance='model' takes the fit's own covariance. Leave it out, or pass fit.robust(cluster=...)."
+        )
+    sample = Sample.of(fit, levels, resampling.get("cluster"))
+    regression = sample.fitted.regression
+    population, contrasts = target_weights(regression, target), contrasts_of(regression)
+
+    uncertainty: Uncertainty
+    notes, against_bootstrap = [], ""
+    if variance == "model":
+        uncertainty = by_delta_method(sample.fitted, population, fit.cov_factor)
+    else:
+        errors = standardized_errors(sample.fitted, population, sample.units, study.exposure.is_dose)
+        uncertainty = Jackknife.of(contrasts, errors)
+        notes += uncertainty.warnings()
+        against_bootstrap = errors.against_bootstrap
+    if wants_bootstrap:
+        plan = sample.plan(n_boot or 0, resampling)
+        statistic = _StandardizedStatistic(plan, population, contrasts)
+        replicates = run_bootstrap(statistic, contrasts.names, uncertainty.values, plan.resampler, plan.workers)
+        uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
+
+    design, exposure = fit.design, study.exposure.name
+    constant_effect = constant_effect_note(regression)
+    notes += [
+        f"Standardised to {_POPULATIONS[target]} ({ESTIMANDS[target]}), from the {fit.model} fit.",
+        f"{model_note} {constant_effect}".strip(),
+        *sample.notes(),
+        *regression_checks(study, levels, target),
+        rows_note(len(design.rows), design.size),
+        exposed_note(exposure, contrasts.levels),
+        event_note(fit),
+        *fit.notes,
+    ]
+    reference, *others = contrasts.levels
+    return StandardizedEffect(
+        estimator="Standardisation",
+        comparison=f"{exposure} = {', '.join(others)} against {reference} on {design.response_name}",
+        uncertainty=uncertainty,
+        notes=tuple(filter(None, notes)),
+        model=fit.model,
+        family=fit.family.name,
+        constant_effect=bool(constant_effect),
+    )
 
 
 def standardize(
@@ -98,6 +163,7 @@ def standardize(
     values: Sequence[Any] | None = None,
     n_boot: int | None = None,
     *,
+    variance: str = "robust",
     cluster: Any = None,
     seed: Seed = None,
     strata: Any = None,
@@ -110,9 +176,13 @@ def standardize(
 
     `exposure` is a column of the data; it may appear in interactions and transforms. Its first level is the
     reference, unless `values` names the levels to compare, the reference first. `target` is "all", "exposed" or
-    "unexposed"; rows count by the fit's weights. Intervals are by the delta method with the covariates held
-    fixed, as in R's `marginaleffects::avg_comparisons`; or, with `n_boot`, by the bootstrap, whose options are
-    those of `bootstrap`. Greenland (2004); Austin (2010).
+    "unexposed"; rows count by the fit's weights. Greenland (2004); Austin (2010).
+
+    - `variance`: "robust" allows for the sampling of the covariates, unequal spread, overdispersion, weights and a
+      small sample, and its limits hold with few events. "model" is the delta method on the fit's own covariance with
+      the covariates held fixed, as in R's `marginaleffects::avg_comparisons`.
+    - `cluster`: a column's name or values; by default the clusters of a robust fit.
+    - `n_boot`, with the options of `bootstrap`, gives bootstrap limits. Where rows count people, people are drawn.
 
     >>> import covadjust as ca
     >>> fit = ca.flic("Postoperative.stroke ~ .", ca.load_cabg())
@@ -120,39 +190,9 @@ def standardize(
     3.68
     """
     check_fit(fit)
-    design = fit.design
-    regression = Regression.of_fit(fit, exposure_levels(design, exposure, values))
-    fitted = FittedRegression(regression, fit.solution)
-    population, contrasts = target_weights(regression, target), contrasts_of(regression)
+    levels = exposure_levels(fit.design, exposure, values)
+    study = study_of(fit.design, exposure, levels, fit.response.y, fit.family.name)
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-
-    uncertainty: Uncertainty
-    plan = plan_if_asked(design.source, design.rows, n_boot, resampling)
-    if plan is not None:
-        estimates = contrasts.values(standardized_means(fitted, population))
-        replicates = run_bootstrap(_Replicate(fitted, population, contrasts), contrasts.names, estimates, *plan)
-        uncertainty = Replicates.of(contrasts, replicates)
-    elif cluster is not None or strata is not None:
-        name = "strata" if cluster is None else "cluster"
-        raise InputError(f"{name} applies to the bootstrap. Pass n_boot, or use fit.robust(cluster=...).")
-    else:
-        uncertainty = by_delta_method(fitted, population, fit.cov_factor)
-
-    reference, *others = contrasts.levels
-    notes = (
-        f"Standardised to {_TARGETS[target]}, from the {fit.model} fit.",
-        rows_note(len(design.rows), design.size),
-        exposed_note(exposure, contrasts.levels),
-        fit.response.note,
-        *fit.notes,
-    )
-    return StandardizedEffect(
-        estimator="Standardisation",
-        comparison=f"{exposure} = {', '.join(others)} against {reference} on {design.response_name}",
-        uncertainty=uncertainty,
-        notes=notes,
-        model=fit.model,
-        family=fit.family.name,
-    )
+    return standardize_fit(fit, study, levels, target, variance, n_boot, resampling)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
+from covadjust.errors import check_choice
 from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
@@ -27,15 +28,26 @@ class Targeting:
     The clever covariate h is the arm's weight. With `target_weights` h is 1, and the weight goes into the fit.
     """
 
-    is_binary: bool
-    target_weights: bool
+    family: str
+    target_weights: bool = True
+    bounds: str = "wide"
+
+    def _range(self, arm: Arm) -> tuple[float, float, float]:
+        """The bounds of the outcome, and how far its scaled predictions are kept from them."""
+        if self.family == "binomial":
+            return 0.0, 1.0, _RISK_MARGIN
+        assert arm.predictions is not None
+        observed, predicted = arm.y[arm.used > 0], arm.predictions[arm.used > 0]
+        if self.bounds == "observed":
+            return observed.min(), observed.max(), _SCALED_MARGIN
+        low, high = min(observed.min(), predicted.min()), max(observed.max(), predicted.max())
+        room = (high - low) / 2
+        return 0.0 if self.family == "poisson" else low - room, high + room, _RISK_MARGIN
 
     def __call__(self, arm: Arm) -> ArmMean:
         assert arm.predictions is not None
-        low, span, margin = 0.0, 1.0, _RISK_MARGIN
-        if not self.is_binary:
-            observed = arm.y[arm.used > 0]
-            low, span, margin = float(observed.min()), float(np.ptp(observed)), _SCALED_MARGIN
+        low, high, margin = self._range(arm)
+        span = high - low
         scaled = (arm.predictions - low) / span
         initial = np.clip(scaled, margin, 1 - margin)
         logit = LOGISTIC.eta(initial)
@@ -54,7 +66,7 @@ class Targeting:
         if not self.target_weights:
             by_weight += by_logit * epsilon
         by_prediction = by_logit * (initial == scaled) / (span * initial * (1 - initial))
-        return ArmMean(float(t @ m / t.sum()), t, m, by_weight, by_prediction, factor)
+        return ArmMean(float(t @ m / t.sum()), t, m, by_weight, by_prediction, factor, w * slope * h)
 
 
 def tmle(
@@ -68,10 +80,11 @@ def tmle(
     family: str | None = None,
     outcome_covariates: Covariates | None = None,
     by_arm: bool = False,
-    target_weights: bool = False,
+    target_weights: bool = True,
+    bounds: str = "wide",
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
-    variance: str = "stacked",
+    variance: str = "robust",
     cluster: Any = None,
     n_boot: int | None = None,
     seed: Seed = None,
@@ -81,23 +94,26 @@ def tmle(
     backend: str = "threads",
     progress: bool | None = None,
 ) -> WeightedEffect:
-    """Targeted maximum likelihood: doubly robust like `aipw`, with means that stay within the outcome's range.
+    """Targeted maximum likelihood: doubly robust like `aipw`, with risks that stay within 0 and 1.
 
-    Each arm's predictions are shifted on the logit scale, with its weight as the covariate; `target_weights=True`
-    fits a constant shift with those weights instead. It takes the options of `aipw`. R's equivalent is
-    `tmle::tmle` with `Qform` and `gform`, which also truncates the scores. Van der Laan and Rubin (2006).
+    Each arm's predictions are shifted on the logit scale, by a constant that is fitted with the arm's weights;
+    `target_weights=False` takes the weight as the covariate instead. An outcome that is not binary is first scaled to
+    its `bounds`: "wide" ones that hold every prediction, or the "observed" range, as in R. It takes the options of
+    `aipw`. R's equivalent is `tmle::tmle` with `Qform` and `gform`, which also truncates the scores. Van der Laan
+    and Rubin (2006).
 
     >>> import covadjust as ca
     >>> result = ca.tmle(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "age", "wt71"], estimand="ATT")
     >>> result.means().index.tolist()
     ['0', '1']
     """
+    check_choice("bounds", bounds, ["wide", "observed"])
     estimand = check_estimand(estimand, ("ATE", "ATT", "ATC"))
     study, scores = study_and_scores(
         "tmle", data, outcome, exposure, covariates, family, outcome_covariates, propensity, seed
     )
     model = Regression.of_study(study, study.outcome_design.matrix, by_arm)
-    targeting = Targeting(study.family == "binomial", target_weights)
+    targeting = Targeting(study.family, target_weights, bounds)
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )

@@ -14,12 +14,14 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
+from covadjust.diagnostics.checks import study_checks, weight_checks
 from covadjust.diagnostics.differences import Balance, balance_table
-from covadjust.diagnostics.overlap import arm_sizes, overlap_problem, weight_note, weight_table
+from covadjust.diagnostics.overlap import arm_sizes, weight_note, weight_table
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
 from covadjust.formula.table import Table
 from covadjust.inference.contrasts import Contrasts, measures_of
 from covadjust.inference.effect import Effect
+from covadjust.inference.jackknife import Jackknife, MeanErrors, bounded_family
 from covadjust.inference.uncertainty import Replicates, Uncertainty, Wald
 from covadjust.models.outcome import FittedModel, Model
 from covadjust.plots import distributions
@@ -28,11 +30,13 @@ from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.study.study import Study, build_study, per_row
 from covadjust.study.terms import Covariates
+from covadjust.study.units import Units
 from covadjust.weighting.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
 from covadjust.weighting.weights import PropensityWeighter, PropensityWeights, Weighter, Weights, check_bounds
 
 SCORE_MODELS = ("glm", "firth", "bac")
 _VARIANCES = {
+    "robust": "the jackknife",
     "stacked": "stacked estimating equations",
     "plain": "the influence function with the models taken as known",
 }
@@ -104,6 +108,7 @@ class ArmMean(NamedTuple):
     by_weight: Floats  # the derivative in each row's potential weight
     by_prediction: Floats | None  # that in the outcome model's prediction for it
     residual_factor: float = 1.0  # on w (y - m), where an update of m was itself estimated
+    update_information: Floats | None = None  # each row's part in the information for that update
 
 
 class Solution(NamedTuple):
@@ -136,6 +141,25 @@ class Solution(NamedTuple):
             columns.append(terms / estimate.population.sum())
         return np.array(columns).T
 
+    def mean_errors(self, units: Units, family: str | None) -> MeanErrors:
+        """The same equations, with each unit left out of its own derivatives."""
+        influence, outcome_weights = [], []
+        for level, (arm, estimate) in enumerate(zip(self.arms, self.estimates, strict=True)):
+            weights = estimate.residual_factor * arm.weights
+            residuals = weights * (arm.y - estimate.predictions)
+            if estimate.update_information is not None:
+                residuals /= units.share_of_others(estimate.update_information)
+            terms = estimate.population * (estimate.predictions - estimate.mean) + residuals
+            terms += self.weights.jackknife(level, estimate.by_weight, units)
+            if self.fitted is not None and estimate.by_prediction is not None:
+                through_model = self.fitted.jackknife(level, estimate.by_prediction, units)
+                terms += through_model.influence
+                weights = weights + through_model.outcome_weights
+            influence.append(terms / (estimate.population.sum() * units.share_of_others(estimate.population)))
+            outcome_weights.append(weights)
+        observed = [arm.counts > 0 for arm in self.arms]
+        return MeanErrors.of(self.means, influence, outcome_weights, observed, units, self.arms[0].y, family)
+
 
 @dataclass(frozen=True, eq=False)
 class WeightedEstimator:
@@ -165,7 +189,7 @@ class WeightedEstimator:
 
 
 @dataclass(frozen=True, eq=False)
-class _Replicate:
+class _WeightedStatistic:
     """The statistic of a bootstrap."""
 
     estimator: WeightedEstimator
@@ -222,7 +246,7 @@ def weighted_effect(
     estimand: str,
     trim: Any = None,
     truncate: Any = None,
-    variance: str = "stacked",
+    variance: str = "robust",
     n_boot: int | None = None,
     resampling: BootstrapOptions | None = None,
 ) -> WeightedEffect:
@@ -243,8 +267,7 @@ def weighted_effect(
     if solution.fitted is not None and solution.fitted.separated_rows:
         note = f"Separation: the outcome model predicts {solution.fitted.separated_rows:,} rows exactly."
         notes.append(warn(note, SeparationWarning))
-    if problem := overlap_problem(sizes, scores[weights > 0], estimand):
-        notes.append(warn(problem))
+    notes += weight_checks(study, weights, scores, estimand)
 
     measures = measures_of(study.family)
     if not _has_ratios(study, solution):
@@ -254,24 +277,30 @@ def weighted_effect(
 
     if n_boot is None and variance != "plain" and isinstance(score_model, AveragedScores):
         n_boot = _BAC_REPLICATES  # an average of models has no estimating equations
-    uncertainty: Uncertainty
     plan = plan_if_asked(study.table, study.rows, n_boot, resampling)
-    if plan is not None:
-        values = contrasts.values(solution.means)
-        replicates = run_bootstrap(_Replicate(estimator, contrasts), contrasts.names, values, *plan)
-        uncertainty = Replicates.of(contrasts, replicates)
-    elif resampling.get("strata") is not None:
+    if plan is None and resampling.get("strata") is not None:
         raise InputError("strata applies to the bootstrap. Pass n_boot.")
+    clusters = study.table.groups(resampling.get("cluster"), "cluster", study.rows)
+
+    uncertainty: Uncertainty
+    against_bootstrap = ""
+    if variance == "robust":
+        errors = solution.mean_errors(Units.of(clusters), bounded_family(study.family, study.y))
+        uncertainty = Jackknife.of(contrasts, errors)
+        notes += uncertainty.warnings()
+        against_bootstrap = errors.against_bootstrap
     else:
-        clusters = study.table.groups(resampling.get("cluster"), "cluster", study.rows)
         influence = solution.influence(variance)
         uncertainty = Wald.from_influence(contrasts, solution.means, influence, clusters, _VARIANCES[variance])
+    if plan is not None:
+        replicates = run_bootstrap(_WeightedStatistic(estimator, contrasts), contrasts.names, uncertainty.values, *plan)
+        uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
 
     return WeightedEffect(
         estimator=f"{name} ({estimand})",
         comparison=study.comparison,
         uncertainty=uncertainty,
-        notes=(*notes, *study.notes()),
+        notes=(*notes, *study_checks(study), *study.notes()),
         study=study,
         estimand=estimand,
         _scores=scores,

@@ -44,6 +44,13 @@ class Uncertainty(ABC):
     def notes(self, alpha: float, method: str | None) -> list[str]:
         """How the limits were found."""
 
+    def row(self, position: int, alpha: float, method: str | None = None) -> dict[str, float]:
+        """The `estimate`, `se`, limits and `p` of one quantity that is no ratio."""
+        one = range(position, position + 1)
+        ((lower, upper),), p_values = self.limits(one, alpha, method), self.p_values(one)
+        row = {"estimate": self.values[position], "se": self.errors[position], "lower": lower, "upper": upper}
+        return row if p_values is None else row | {"p": p_values[0]}
+
     def p_values(self, positions: range) -> Floats | None:
         """Against no effect, if this kind has any."""
         with np.errstate(all="ignore"):
@@ -85,19 +92,34 @@ class Replicates(Uncertainty):
     """Limits from a bootstrap of the whole estimator."""
 
     bootstrap: Bootstrap
+    substitute: Uncertainty | None = None  # whose limits are the default, where the replicates' cannot hold
+    reason: str = ""  # why they cannot
 
     @classmethod
-    def of(cls, contrasts: Contrasts, bootstrap: Bootstrap) -> "Replicates":
-        """For a bootstrap of the contrasts' quantities."""
-        return cls(contrasts, bootstrap.estimates, bootstrap.errors, "the bootstrap", bootstrap)
+    def of(
+        cls, contrasts: Contrasts, bootstrap: Bootstrap, substitute: Uncertainty | None = None, reason: str = ""
+    ) -> "Replicates":
+        """For a bootstrap of the contrasts' quantities. The `substitute` is used only if there is a `reason`."""
+        used = substitute if reason else None
+        errors = bootstrap.errors if used is None else used.errors
+        return cls(contrasts, bootstrap.estimates, errors, "the bootstrap", bootstrap, used, reason)
 
     def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
+        if self.substitute is not None and method is None:
+            return self.substitute.limits(positions, alpha, None)
         with np.errstate(all="ignore"):
             return self.bootstrap.limits(alpha, method or "percentile", positions, self.contrasts.is_ratio[positions])
 
+    def p_values(self, positions: range) -> Floats | None:
+        return super().p_values(positions) if self.substitute is None else self.substitute.p_values(positions)
+
     def notes(self, alpha: float, method: str | None) -> list[str]:
-        level = f"Limits are {100 * (1 - alpha):g}%, by the {method or 'percentile'} bootstrap."
-        return [level, *self.bootstrap.notes()]
+        notes = [f"Limits are {100 * (1 - alpha):g}%, by the {method or 'percentile'} bootstrap."]
+        if self.substitute is not None and method is None:
+            notes = [*self.substitute.notes(alpha, None), f"They replace the bootstrap's, since {self.reason}."]
+        elif self.substitute is not None:
+            notes.append(f"They are too narrow, since {self.reason}; se and p are by {self.substitute.source}.")
+        return [*notes, *self.bootstrap.notes()]
 
 
 @dataclass(frozen=True, eq=False)

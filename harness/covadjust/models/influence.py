@@ -1,10 +1,16 @@
 """How much each row moves a quantity that depends on a fit's coefficients."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Floats, Ints
 from covadjust.kernels.objective import HALF_MINUS_P, RESIDUAL, ROOT
 from covadjust.models.optimum import Optimum
+from covadjust.study.units import MOST_LEVERAGE, Units
+
+_ALONE = 0.95  # the leverage of a row whose own outcome all but fixes its fit
+_SLIGHT_LEVERAGE = 0.1  # of a cluster
 
 
 def influence_through(optimum: Optimum, gradient: Floats) -> Floats:
@@ -19,3 +25,82 @@ def influence_through(optimum: Optimum, gradient: Floats) -> Floats:
     influence = np.zeros(len(likelihood.y))
     influence[likelihood.used] = scores * (direction @ likelihood.problem.z[:, :n])
     return influence
+
+
+class RowInfluence(NamedTuple):
+    """How one quantity depends on each row, by way of a fit."""
+
+    influence: Floats  # the row's part in the quantity's change when the row's unit is left out, with the sign reversed
+    outcome_weights: Floats  # the quantity's derivative in the row's outcome
+
+
+class Deletion:
+    """One Newton step from a fit toward the fit without each unit: the jackknife, or for rows HC3.
+
+    Without a unit g the coefficients change by -inv(I - I_g) s_g, where I_g and s_g are the unit's own information
+    and score (Mancl and DeRouen 2001). A penalised fit is treated as a maximum-likelihood one at its coefficients.
+    """
+
+    def __init__(self, optimum: Optimum, units: Units, eta: Floats | None = None) -> None:
+        """`eta` is the linear predictor, if it is not the optimum's own."""
+        likelihood = optimum.likelihood
+        used, n, rank = likelihood.used, likelihood.problem.n, likelihood.rank
+        mean, _, slope, variance = likelihood.family.means(optimum.eta() if eta is None else eta)
+        with np.errstate(all="ignore"):
+            self._gain = np.where(variance > 0, likelihood.w * slope / variance, 0.0)  # a score's derivative in y
+        information, scores = self._gain * slope, self._gain * (likelihood.y - mean)
+
+        if eta is None:
+            root = optimum.state.squares[ROOT, :rank, :rank]
+        else:
+            root = likelihood.inverse_root(likelihood.padded(information[used]))
+        self._whiten = root @ likelihood.transform
+        self._white = root @ likelihood.problem.z[:, :n]  # the columns in coordinates whose information is 1
+        if not isinstance(used, slice):
+            self._white, compact = np.zeros((rank, len(mean))), self._white
+            self._white[:, used] = compact
+
+        norms = np.einsum("ij,ij->j", self._white, self._white)
+        leverage = information * norms
+        own_leverage = units.without_clusters().own_total(leverage)
+        if units.clusters is None:
+            self.own_change = norms * units.own_total(scores) / (1 - np.minimum(own_leverage, MOST_LEVERAGE))
+        else:
+            self.own_change = _cluster_changes(self._white, information, scores, leverage, units.clusters)
+        self.scores = scores + information * self.own_change
+
+        # A row with a coefficient to itself has no residual, so it is given one of the usual size.
+        is_alone = own_leverage > _ALONE
+        if is_alone.any() and not is_alone.all():
+            others = ~is_alone & (information > 0)
+            dispersion = np.sum(scores[others] ** 2) / np.sum(information[others] * (1 - own_leverage[others]))
+            self.scores[is_alone] = np.sqrt(dispersion * information[is_alone])
+            self.own_change[is_alone] = 0
+
+    def direction(self, gradient: Floats) -> Floats:
+        """The inverse information times a gradient in the coefficients."""
+        return (self._whiten @ gradient) @ self._whiten
+
+    def of_quantity(self, gradient: Floats, own_slopes: Floats | float = 0.0) -> RowInfluence:
+        """For a sum over rows with this `gradient` in the coefficients.
+
+        A unit that is left out takes its own terms with it. `own_slopes` are their derivatives in their rows' linear
+        predictors, which matter if the terms are unequal, as weighted ones are.
+        """
+        reach = (self._whiten @ gradient) @ self._white
+        return RowInfluence(self.scores * reach - own_slopes * self.own_change, self._gain * reach)
+
+
+def _cluster_changes(white: Floats, information: Floats, scores: Floats, leverage: Floats, clusters: Ints) -> Floats:
+    """The change in each row's linear predictor that its own cluster makes."""
+    steps = np.array([np.bincount(clusters, column * scores) for column in white]).T
+    heavy = np.flatnonzero(np.bincount(clusters, leverage) > _SLIGHT_LEVERAGE)  # for the others, I - I_g is about I
+    order = np.argsort(clusters, kind="stable")
+    starts = np.searchsorted(clusters[order], np.arange(len(steps) + 1))
+    for cluster in heavy:
+        rows = order[starts[cluster] : starts[cluster + 1]]
+        scaled = white[:, rows] * np.sqrt(information[rows])
+        axes, singular_values, _ = np.linalg.svd(scaled, full_matrices=False)
+        shares = np.minimum(singular_values**2, MOST_LEVERAGE)  # of the information, along each axis
+        steps[cluster] += axes @ (shares / (1 - shares) * (steps[cluster] @ axes))
+    return np.einsum("ij,ji->j", white, steps[clusters])

@@ -1,20 +1,21 @@
 """`Model`: what an estimator needs of a model of the outcome. A regression is one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
-from covadjust.arrays import Bools, Floats
+from covadjust.arrays import Bools, Floats, Ints
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.family import Family, get_family
 from covadjust.models.fit import Fit
-from covadjust.models.influence import influence_through
+from covadjust.models.influence import Deletion, RowInfluence, influence_through
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.prediction import undetermined
 from covadjust.study.levels import Level, two_levels
 from covadjust.study.study import Study
+from covadjust.study.units import Units
 
 
 class FittedModel(Protocol):
@@ -32,6 +33,9 @@ class FittedModel(Protocol):
 
     def influence(self, level: int, gradient: Floats) -> Floats:
         """Each row's influence, by way of the fit, on a quantity with this gradient in `predict(level)`."""
+
+    def jackknife(self, level: int, gradient: Floats, units: Units) -> RowInfluence:
+        """`influence` as it is when the row's unit is left out, which is larger in small samples."""
 
 
 class Model(Protocol):
@@ -60,14 +64,35 @@ class Regression:
         return cls(design.matrix, response.y, response.weights, design.offset, fit.family, fit.model, levels)
 
     @classmethod
-    def of_study(cls, study: Study, x: Floats, by_arm: bool) -> "Regression":
+    def of_study(cls, study: Study, x: Floats, by_arm: bool, method: str = "glm") -> "Regression":
         """A glm on `x`, whose first column is the intercept, and on the exposure: alone, or times every column."""
         exposed = study.exposure.values
         multipliers = x if by_arm else x[:, :1]
         matrix = np.vstack([x.T, multipliers.T * exposed]).T
         columns = np.arange(x.shape[1], matrix.shape[1])
         levels = two_levels(study.exposure.levels, exposed, columns, multipliers)
-        return cls(matrix, study.y, np.ones(len(exposed)), None, get_family(study.family), "glm", levels)
+        return cls(matrix, study.y, np.ones(len(exposed)), None, get_family(study.family), method, levels)
+
+    def with_modifiers(self, modifiers: list[int]) -> "Regression":
+        """With the products of the exposure's columns and some others, so that the effect can vary with those."""
+        own, x = self.levels[0].columns, self.matrix.T[modifiers]
+
+        def with_products(first: Floats, factors: Floats) -> Floats:
+            joined = np.empty((first.shape[1] + len(own) * len(x), len(first)))
+            joined[: first.shape[1]] = first.T
+            np.multiply(factors.T[:, None], x, out=joined[first.shape[1] :].reshape(len(own), *x.shape))
+            return joined.T
+
+        matrix = with_products(self.matrix, self.matrix[:, own])
+        columns = np.concatenate([own, np.arange(self.matrix.shape[1], matrix.shape[1])])
+        levels = [replace(one, columns=columns, change=with_products(one.change, one.change)) for one in self.levels]
+        return replace(self, matrix=matrix, levels=levels)
+
+    def on_rows(self, rows: Ints, y: Floats, weights: Floats) -> "Regression":
+        """Some rows, which may repeat, with new outcomes and weights."""
+        offset = None if self.offset is None else self.offset[rows]
+        levels = [level.on_rows(rows) for level in self.levels]
+        return replace(self, matrix=self.matrix[rows], y=y, weights=weights, offset=offset, levels=levels)
 
     def matrix_at(self, level: int) -> Floats:
         """The model matrix with everyone at one level."""
@@ -89,6 +114,7 @@ class FittedRegression:
     regression: Regression
     solution: Estimate
     columns: Any = None
+    _deletions: dict[Units, Deletion] = field(default_factory=dict, init=False)
 
     @property
     def separated_rows(self) -> int:
@@ -144,3 +170,14 @@ class FittedRegression:
 
     def influence(self, level: int, gradient: Floats) -> Floats:
         return influence_through(self.solution.base, self.coefficient_gradient(level, gradient))
+
+    def deletion(self, units: Units) -> Deletion:
+        """The fit's changes without each unit."""
+        if units not in self._deletions:
+            eta = None if self.regression.method == "glm" else self.linear_predictor
+            self._deletions[units] = Deletion(self.solution.base, units, eta)
+        return self._deletions[units]
+
+    def jackknife(self, level: int, gradient: Floats, units: Units) -> RowInfluence:
+        own_slopes = gradient * self.slope(level) * self.regression.levels[level].observed
+        return self.deletion(units).of_quantity(self.coefficient_gradient(level, gradient), own_slopes)

@@ -1,5 +1,6 @@
 """The tables and figures of each class of result. A class that is not registered has those of its base."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial, singledispatch
@@ -84,12 +85,14 @@ def _columns_of(term: str, data: pd.DataFrame) -> set[str]:
 def _unadjusted_balance(analysis: Analysis) -> Balance:
     own = _columns_of(analysis.exposure, analysis.data)
     terms = [term for term in analysis.described.terms if own.isdisjoint(_columns_of(term, analysis.data))]
-    found = balance(analysis.data, analysis.exposure, terms, np.where(analysis.described.used, 1.0, np.nan))
+    with warnings.catch_warnings(action="ignore"):  # the estimate has warned of the same rows
+        found = balance(analysis.data, analysis.exposure, terms, np.where(analysis.described.used, 1.0, np.nan))
+    exposed = f"The exposed are those with {list(analysis.described.sizes)[1]}."
     convention = (
         "These are the differences before adjustment. smd is exposed less unexposed, over the root of the arms' "
         "mean variance; vr is the exposed's variance over the unexposed's."
     )
-    return Balance(found.table.filter(regex="^mean|_before$"), found.title, (convention, found.notes[-1]))
+    return Balance(found.table.filter(regex="^mean|_before$"), found.title, (convention, exposed))
 
 
 def _basic(result: Any, analysis: Analysis, is_random: bool) -> Contents:

@@ -15,7 +15,15 @@ def critical_value(alpha: float) -> float:
     return -NormalDist().inv_cdf(alpha / 2)
 
 
-def two_sided_p(statistic: Any, df: float | None = None) -> Floats:
+def t_critical_value(alpha: float, df: float) -> float:
+    """Student's quantile of a two-sided interval."""
+    from scipy import special
+
+    check_fraction("alpha", alpha)
+    return -float(special.stdtrit(df, alpha / 2))
+
+
+def two_sided_p(statistic: Any, df: Any = None) -> Floats:
     """From the normal distribution, or from Student's t on `df`."""
     from scipy import special
 

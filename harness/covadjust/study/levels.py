@@ -27,6 +27,16 @@ class Level:
     change: Floats  # (n, columns)
     offset_change: Floats | float = 0.0
 
+    @property
+    def amount(self) -> float:
+        """Of a dose."""
+        return float(_LOGICAL.get(self.label, self.label))
+
+    def on_rows(self, rows: Ints) -> "Level":
+        """For some rows, which may repeat."""
+        offset_change = np.broadcast_to(self.offset_change, len(self.observed))[rows]
+        return Level(self.label, self.observed[rows], self.columns, self.change[rows], offset_change)
+
 
 class _Setting(NamedTuple):
     """A level's label, the rows that have it, and a column that holds it in every row."""
@@ -116,6 +126,5 @@ def exposure_levels(design: Design, exposure: str, values: Sequence[Any] | None 
 def two_levels(labels: Sequence[str], exposed: Floats, columns: Ints, multipliers: Floats) -> list[Level]:
     """Of a 0/1 exposure whose `columns` of the model matrix are its products with `multipliers`, (n, columns)."""
     return [
-        Level(label, exposed == arm, columns, (arm - exposed)[:, None] * multipliers)
-        for arm, label in enumerate(labels)
+        Level(label, exposed == arm, columns, (multipliers.T * (arm - exposed)).T) for arm, label in enumerate(labels)
     ]

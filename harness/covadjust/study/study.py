@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
-from covadjust.errors import InputError, listing
+from covadjust.errors import InputError, MissingRowsWarning, listing, warn
 from covadjust.formula.coding import INTERCEPT, MAX_CELLS, MAX_COLUMNS, numeric_term
 from covadjust.formula.design import Design, build_design, numeric_argument
 from covadjust.formula.evaluator import evaluate
@@ -20,6 +20,8 @@ from covadjust.formula.values import Value, is_missing, take
 from covadjust.study.covariates import CovariateMatrix, is_matrix, read_matrix
 from covadjust.study.terms import Covariates, as_expression, covariate_formula
 from covadjust.study.variables import Exposure, Outcome, read_exposure, read_outcome
+
+_MOST_LOST = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class Study:
     given_matrix: CovariateMatrix | None  # the covariates, if they were given by their values
     own_outcome_design: Design | None  # if the outcome model has covariates of its own
     missing: dict[str, int]  # rows without a value, by column
+    doubts: tuple[str, ...] = ()  # the warnings that its rows and codes gave
 
     @property
     def table(self) -> Table:
@@ -122,7 +125,7 @@ class Study:
             notes.append(exposed_note(self.exposure.name, self.exposure.levels))
         if self.outcome is not None and self.outcome.levels:
             notes.append(f"The event is {self.outcome.labels[1]}, in {int(self.y.sum()):,} rows.")
-        return notes
+        return [*notes, *self.doubts]
 
 
 def per_row(table: Table, given: Any, argument: str) -> Floats:
@@ -135,6 +138,18 @@ def missing_by_column(table: Table, expressions: Iterable[Node]) -> dict[str, in
     names = dict.fromkeys(name for node in expressions for name in names_in(node) if name in table)
     counts = {name: int(is_missing(evaluate(Name(name), table, {})).sum()) for name in names}
     return {name: count for name, count in counts.items() if count}
+
+
+def lost_rows_notes(used: int, given: int, missing: dict[str, int]) -> list[str]:
+    """A warning if over a fifth of the rows are incomplete, which names the columns with most missing values."""
+    if given - used <= _MOST_LOST * given:
+        return []
+    note = f"{given - used:,} of {given:,} rows ({1 - used / given:.0%}) have missing values"
+    if missing:
+        worst = sorted(missing, key=missing.__getitem__, reverse=True)[:8]
+        note += ", in " + ", ".join(f"'{name}' ({missing[name]:,})" for name in worst)
+    note += ". The estimate is for the complete rows, and is biased if they are unlike the rest."
+    return [warn(note, MissingRowsWarning)]
 
 
 def build_study(
@@ -186,11 +201,17 @@ def build_study(
 
     rows = design.rows
     missing = missing_by_column(table, [*nodes.values(), *map(parse, formulas)]) if len(rows) < table.size else {}
+    coded_exposure = read_exposure(exposure, take(values["exposure"], rows))
+    coded_outcome = None if outcome is None else read_outcome(outcome, take(values["outcome"], rows), family)
+    doubts = lost_rows_notes(len(rows), table.size, missing)
+    if coded_outcome is not None:
+        doubts += coded_outcome.notes
     return Study(
-        exposure=read_exposure(exposure, take(values["exposure"], rows)),
-        outcome=None if outcome is None else read_outcome(outcome, take(values["outcome"], rows), family),
+        outcome=coded_outcome,
+        exposure=coded_exposure,
         formula_design=design,
         given_matrix=None if matrix is None else matrix.on_rows(rows),
         own_outcome_design=outcome_design,
         missing=missing,
+        doubts=tuple(doubts),
     )

@@ -1,15 +1,14 @@
 """The outcome and the exposure, as numbers of a known kind."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, check_choice, listing
+from covadjust.errors import EventCodeWarning, InputError, check_choice, listing, warn
 from covadjust.formula.levels import in_one_case, oriented
 from covadjust.formula.syntax import number_text, quote
-from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, length, numbers, ranges, take
+from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, ranges
 
 FAMILIES = ("gaussian", "binomial", "poisson")
 
@@ -33,6 +32,7 @@ class Outcome(Variable):
     """Continuous ("gaussian"), binary ("binomial", whose second level is the event) or a count ("poisson")."""
 
     family: str
+    notes: tuple[str, ...] = ()  # doubts about its coding
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,12 +85,11 @@ def read_exposure(name: str, value: Value) -> Exposure:
 
 
 def read_outcome(name: str, value: Value, family: str | None) -> Outcome:
-    """By default an outcome is binary if it has two levels or is 0 and 1, and otherwise continuous."""
+    """By default an outcome is binary if it has two values, and otherwise continuous."""
     values, levels = _values_and_levels(name, value, "outcome")
     holds_numbers = not isinstance(value, Factor | Logical)
     if family is None:
-        is_binary = levels == ("0", "1") or not holds_numbers
-        family = "binomial" if is_binary else "gaussian"
+        family = "binomial" if levels else "gaussian"
     check_choice("family", family, FAMILIES)
     if family == "binomial" and not levels:
         raise InputError(f"family='binomial' needs an outcome with two values, and '{name}' has more.")
@@ -98,15 +97,8 @@ def read_outcome(name: str, value: Value, family: str | None) -> Outcome:
         values, levels = np.array(numbers(value)), ()
     if family == "poisson" and values.min() < 0:
         raise InputError(f"family='poisson' needs counts, and '{name}' has negative values.")
-    return Outcome(name, values, levels, family)
-
-
-def default_family(name: str, value: Value) -> str:
-    """Of an outcome that may have missing values."""
-    observed = take(value, np.flatnonzero(~is_missing(value)))
-    if not length(value):
-        raise InputError("data has no rows.")
-    if not length(observed):
-        raise InputError(f"The outcome '{name}' is missing in every row.")
-    with warnings.catch_warnings(action="ignore"):  # the fit warns of the levels' order
-        return read_outcome(name, observed, None).family
+    notes = []
+    if holds_numbers and levels == ("1", "2"):
+        note = f"The outcome '{name}' is coded 1 and 2, and either may be the event. 2 was taken."
+        notes.append(warn(f"{note} To say which it is, write outcome='{quote(name)} == 1', or == 2.", EventCodeWarning))
+    return Outcome(name, values, levels, family, tuple(notes))

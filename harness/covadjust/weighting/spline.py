@@ -27,6 +27,16 @@ def spline(log_odds: Floats, knots: Floats) -> Floats:
     return terms.T.reshape(*log_odds.shape, 2)
 
 
+def spline_slopes(log_odds: Floats, knots: Floats) -> Floats:
+    """The derivatives of `spline` in the log odds."""
+    first, middle, last = knots
+    width = last - first
+    weight = width / (last - middle)
+    squares = np.square(np.maximum(log_odds - knots[:, None], 0))
+    cubic = 3 * (np.array([1, -weight, weight - 1]) @ squares) / width**3
+    return np.array([np.full(len(log_odds), 1 / width), cubic]).T
+
+
 def quintile_indicators(log_odds: Floats) -> Floats:
     """Of each fifth but the lowest. Equal scores share a stratum, so there may be fewer."""
     strata = np.searchsorted(np.quantile(log_odds, [0.2, 0.4, 0.6, 0.8]) + _TIED, log_odds)

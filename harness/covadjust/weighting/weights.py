@@ -1,13 +1,14 @@
 """`Weighter`: what an estimator needs of a source of weights. Weighting by the propensity score is one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
 from covadjust.arrays import Bools, Floats
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
-from covadjust.models.influence import influence_through
+from covadjust.models.influence import Deletion, influence_through
+from covadjust.study.units import Units
 from covadjust.weighting.scores import ScoreModel, Scores
 
 ESTIMANDS = ("ATE", "ATT", "ATC", "overlap")
@@ -74,6 +75,10 @@ class Weights:
         """Each row's influence, by way of the weights' fit, on a quantity with this gradient in `by_level[level]`."""
         return np.zeros(len(self.counts))  # weights that are known have no fit
 
+    def jackknife(self, level: int, gradient: Floats, units: Units) -> Floats:
+        """`influence` as it is when the row's unit is left out, which is larger in small samples."""
+        return np.zeros(len(self.counts))
+
 
 class Weighter(Protocol):
     """A source of weights for one study and one estimand."""
@@ -89,6 +94,7 @@ class PropensityWeights(Weights):
     scores: Scores
     slopes: list[Floats]  # the derivatives of `by_level` in the log odds
     follows_model: Bools  # the rows whose scores were neither trimmed nor truncated
+    _deletions: dict[Units, Deletion] = field(default_factory=dict, init=False)
 
     def influence(self, level: int, gradient: Floats) -> Floats:
         optimum = self.scores.optimum
@@ -96,6 +102,15 @@ class PropensityWeights(Weights):
             return super().influence(level, gradient)
         by_log_odds = gradient * self.slopes[level] * self.follows_model
         return influence_through(optimum, by_log_odds @ optimum.likelihood.x)
+
+    def jackknife(self, level: int, gradient: Floats, units: Units) -> Floats:
+        optimum = self.scores.optimum
+        if optimum is None:
+            return super().jackknife(level, gradient, units)
+        if units not in self._deletions:
+            self._deletions[units] = Deletion(optimum, units)
+        by_log_odds = gradient * self.slopes[level] * self.follows_model
+        return self._deletions[units].of_quantity(by_log_odds @ optimum.likelihood.x, by_log_odds).influence
 
 
 @dataclass(frozen=True, eq=False)

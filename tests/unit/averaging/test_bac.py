@@ -74,9 +74,10 @@ def test_a_grid_holds_each_omegas_answer_and_results_pickle():
 
 def test_no_candidates_is_plain_regression():
     data = confounded(8)
-    assert ca.bac(data, "y", "a", []).se == pytest.approx(ca.glm("y ~ a", data).bse["a"])
+    assert ca.bac(data, "y", "a", [], variance="model").se == pytest.approx(ca.glm("y ~ a", data).bse["a"])
 
 
+@pytest.mark.filterwarnings("ignore::covadjust.OverlapWarning")
 def test_separation_and_collinearity_are_reported():
     data = confounded(9)
     with pytest.warns(ca.SeparationWarning, match="predict the exposure exactly"):

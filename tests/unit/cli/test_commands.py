@@ -57,6 +57,7 @@ def test_effect_runs_every_method(cli, method):
     assert "a = 1 against 0" in json.loads(out)["title"]
 
 
+@pytest.mark.filterwarnings("ignore::covadjust.BalanceWarning")
 def test_effect_gives_the_librarys_numbers(cli, mixed):
     out = cli(
         *EFFECT, "--covariates", "x,g", "--method", "tmle", "--estimand", "att", "--truncate", "0.45", "--format", "csv"

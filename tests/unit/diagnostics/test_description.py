@@ -33,6 +33,7 @@ def test_tests_agree_with_scipy_and_statsmodels(mixed):
     np.testing.assert_allclose(two.loc["age", ["mean", "sd"]], mixed.groupby("a")["age"].agg(["mean", "std"]))
 
 
+@pytest.mark.filterwarnings("ignore::covadjust.MissingRowsWarning", "ignore::covadjust.BalanceWarning")
 def test_the_rows_are_those_of_the_analysis(mixed):
     terms, mixed = ["sqrt(gappy + 1)", "x"], mixed.assign(y=mixed["y"].mask(mixed.index < 5))
     with pytest.warns(ca.CovadjustWarning, match="undefined"):

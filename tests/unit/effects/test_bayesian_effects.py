@@ -29,6 +29,7 @@ def test_equal_scores_give_the_plain_beta_posteriors(claims):
 
 
 @pytest.mark.parametrize("estimand", ["ATE", "ATT", "overlap"])
+@pytest.mark.filterwarnings("ignore::covadjust.BalanceWarning")
 def test_one_draw_of_the_scores_is_close_to_ipw_and_has_its_balance(claims, estimand):
     plain = ca.ipw(claims, "cost", "treated", FEW, estimand=estimand, variance="plain")
     drawn = ca.bayes_ipw(claims, "cost", "treated", FEW, scores=plain.scores, estimand=estimand, debias=False, seed=1)
@@ -138,7 +139,7 @@ def test_a_separated_score_comes_from_firth_and_infinite_balance_is_left_out(cla
 
 
 def test_quintiles_of_tied_scores_are_the_covariate_patterns(claims):
-    strata = ca.psa(claims, "died", "treated", ["dx2"], adjust="quintiles").tidy().loc[["RD", "RR", "OR"]]
+    strata = ca.psa(claims, "died", "treated", ["dx2"], adjust="quintiles", by_arm=False).tidy().loc[["RD", "RR", "OR"]]
     direct = ca.standardize(ca.glm("died ~ treated + dx2", claims, "binomial"), "treated").tidy()
     np.testing.assert_allclose(strata, direct, rtol=1e-8)
 

@@ -26,7 +26,7 @@ def test_any_coding_of_the_exposure_gives_one_effect(mixed):
 
 def test_each_level_of_a_factor_is_compared_with_the_first(mixed):
     fit = ca.glm("y ~ g + x", mixed)
-    table = ca.standardize(fit, "g").tidy()
+    table = ca.standardize(fit, "g", variance="model").tidy()
     assert list(table.index) == ["RD Drug", "RD placebo"]
     np.testing.assert_allclose(table[["estimate", "se"]], fit.tidy().loc[["gDrug", "gplacebo"], ["estimate", "se"]])
 
@@ -82,7 +82,7 @@ def test_workers_give_the_same_table(mixed, backend):
         ("y ~ g", {"exposure": "g", "values": ["control", "drugs"]}, "Did you mean 'Drug'"),
         ("y ~ log(pos)", {"exposure": "pos", "values": [0, 1]}, "undefined at pos = 0"),
         ("y ~ answer + event", {"exposure": "event"}, "say nothing"),
-        ("y ~ a + x", {"exposure": "a", "cluster": "id"}, "n_boot"),
+        ("y ~ a + x", {"exposure": "a", "strata": "g"}, "n_boot"),
     ],
 )
 def test_bad_input_is_named(mixed, formula, arguments, message):

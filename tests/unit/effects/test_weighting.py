@@ -20,6 +20,7 @@ def test_the_effect_of_quitting_smoking_is_hernan_and_robins():
 
 @each_estimator
 @pytest.mark.parametrize("options", [{}, {"propensity": "firth", "estimand": "ATT"}, {"trim": 0.15}])
+@pytest.mark.filterwarnings("ignore::covadjust.BalanceWarning")
 def test_a_replicate_is_the_estimate_on_its_rows(estimator, options):
     data, indices = confounded(1, family="binomial"), np.random.default_rng(1).integers(400, size=(3, 400))
     result = pickle.loads(pickle.dumps(estimator(data, *ROLES, indices=indices, **options)))
@@ -82,6 +83,7 @@ def test_text_codings_say_which_level_is_which():
     assert "The event is y = Yes" in str(result)
 
 
+@pytest.mark.filterwarnings("ignore::covadjust.BalanceWarning")
 def test_poor_overlap_is_reported_and_nothing_is_trimmed_unasked():
     data = confounded(8, strength=2.5)
     with pytest.warns(ca.CovadjustWarning, match="Poor overlap.*Effective sample size"):

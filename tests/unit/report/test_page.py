@@ -53,7 +53,7 @@ def test_its_command_gives_the_same_page_though_no_seed_was_given(report):
 
 
 def test_warnings_are_on_the_page(report):
-    page = report(*EFFECT, "log(x + 1)", "--method", "ipw")
+    page = report(*EFFECT, "log(x + 1)", "--method", "ipw", "--missing", "drop")
     assert re.search(r'class="warnings">\s*<li>&#39;log\(x \+ 1\)&#39; is undefined', page)
 
 

@@ -36,7 +36,7 @@ _FAULTS: dict[str, tuple[str, str, dict[str, Any]]] = {
 
 
 def _posterior(data: Any, omega: str, **model: Any) -> dict[str, Any]:
-    result = bac(data, omega=float(omega), **model)
+    result = bac(data, omega=float(omega), variance="model", **model)
     assert isinstance(result, Bac)
     (posterior,) = result.posteriors
     inclusion = result.inclusion.loc[model["covariates"]]
@@ -45,7 +45,8 @@ def _posterior(data: Any, omega: str, **model: Any) -> dict[str, Any]:
 
 
 def _grid(data: Any, omega: list[str], **_: Any) -> dict[str, Any]:
-    return dict(bac(data, "Y", "X", ".", list(map(float, omega)), min_size=1).tidy()[["estimate", "se"]].items())
+    grid = bac(data, "Y", "X", ".", list(map(float, omega)), min_size=1, variance="model")
+    return dict(grid.tidy()[["estimate", "se"]].items())
 
 
 def _choice(data: Any, omega: list[str], seed: int, **how: Any) -> Any:
@@ -53,7 +54,7 @@ def _choice(data: Any, omega: list[str], seed: int, **how: Any) -> Any:
 
 
 def _estimate(data: Any, outcome: str, exposure: str, covariates: Any, omega: float, **_: Any) -> dict[str, float]:
-    result = bac(data, outcome, exposure, covariates, omega)
+    result = bac(data, outcome, exposure, covariates, omega, variance="model")
     assert isinstance(result, Bac)
     return {"estimate": result.estimate, "se": result.se}
 

@@ -30,7 +30,7 @@ def _beta(data: Any, size: str, debias: bool, stretch: list[float], **model: Any
 
 
 def _analysis(data: Any, **model: Any) -> dict[str, Any]:
-    result = psa(data, **model)
+    result = psa(data, by_arm=False, variance="model", **model)
     z = result.log_odds.to_numpy()
     effect = result.coefficients().iloc[0]
     found = {"beta": effect["estimate"], "beta_se": effect["se"], "means": result.means()["estimate"]}

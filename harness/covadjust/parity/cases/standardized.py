@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from covadjust.effects.standardization import standardize
+from covadjust.inference.score_limits import BoundedMean
 from covadjust.models.generalized import glm
 from covadjust.models.penalized import flic
 from covadjust.parity.case import Case
 from covadjust.parity.cases.glms import NHEFS_COVARIATES
 from covadjust.resampling.rrandom import RRandom
+from covadjust.results.distributions import critical_value
 
 _BINARY = {"family": "binomial", "exposure": "a", "values": [0, 1]}
 _MODELS: dict[str, dict[str, Any]] = {
@@ -30,7 +32,7 @@ _SCRIPTS = ("model.R", "glm.R", "logistf.R", "effects.R")
 
 
 def _effects(data: Any, exposure: str, values: list[Any], target: str = "all", **model: Any) -> dict[str, Any]:
-    table = standardize(glm(data=data, **model), exposure, target, values).tidy()
+    table = standardize(glm(data=data, **model), exposure, target, values, variance="model").tidy()
     table.loc[table.index != "RD", "se"] /= table["estimate"]
     table.loc[table.index != "RD", "estimate"] = np.log(table["estimate"].drop("RD"))
     return dict(table[["estimate", "se"]].items())
@@ -42,8 +44,18 @@ def _replicates(data: Any, formula: str, model: str, exposure: str, seed: int, n
     assert effect.bootstrap is not None
     return {
         "replicates": np.exp(effect.bootstrap.replicates["log RR"]),
-        "limits": effect.tidy().loc["RR", ["lower", "upper"]],
+        "limits": effect.tidy(method="percentile").loc["RR", ["lower", "upper"]],
     }
+
+
+def _jackknife(data: Any, formula: str, exposure: str, cluster: str | None = None) -> dict[str, float]:
+    return dict(standardize(glm(formula, data), exposure, cluster=cluster).tidy().loc["RD", ["estimate", "se"]])
+
+
+def _wilson(events: list[int], people: list[int]) -> dict[str, Any]:
+    risks = np.divide(events, people)
+    means = [BoundedMean(risk, risk * (1 - risk) / n, n, True) for risk, n in zip(risks, people, strict=True)]
+    return {"limits": np.array([mean.limits(critical_value(0.05)) for mean in means])}
 
 
 def cases() -> Iterator[Case]:
@@ -63,3 +75,12 @@ def cases() -> Iterator[Case]:
             arguments,
             ("boot", "logistf"),
         )
+    scripts = ("model.R", "jackknife.R")
+    for name, units in (("rows", {}), ("clusters", {"cluster": "grade"})):
+        arguments = {"formula": "y ~ a + x + z + g", "exposure": "a", **units}
+        function = "coefficient_jackknife"
+        yield Case(
+            f"standardize/jackknife-{name}", scripts, function, _jackknife, "data/mixed", arguments, ("sandwich",)
+        )
+    counts = {"events": [0, 1, 13, 56, 20], "people": [19, 29, 447, 70, 20]}
+    yield Case("standardize/wilson", scripts, "wilson_limits", _wilson, None, counts)

@@ -14,6 +14,7 @@ from covadjust.weighting.weights import ESTIMANDS
 _MIXED: dict[str, Any] = {"outcome": "y", "exposure": "event", "covariates": ["x", "z", "g", "gappy"]}
 _BINARY = _MIXED | {"outcome": "rare", "family": "binomial"}
 _NHEFS: dict[str, Any] = {"outcome": "wt82_71", "exposure": "qsmk", "covariates": NHEFS_COVARIATES}
+_R_TMLE: dict[str, Any] = {"target_weights": False, "bounds": "observed"}
 _ESTIMATORS: dict[str, Any] = {"ipw": ipw, "aipw": aipw, "tmle": tmle}
 
 
@@ -22,12 +23,12 @@ def _survey(data: Any, **model: Any) -> dict[str, float]:
 
 
 def _tmle(data: Any, **model: Any) -> dict[str, float]:
-    table = tmle(data, variance="plain", **model).tidy()
+    table = tmle(data, variance="plain", **_R_TMLE | model).tidy()
     return dict(table["estimate"]) | {"se": table.loc["RD", "se"]}
 
 
 def _stacked(data: Any, method: str, **model: Any) -> dict[str, Any]:
-    result = _ESTIMATORS[method](data, **model)
+    result = _ESTIMATORS[method](data, variance="stacked", **(_R_TMLE | model if method == "tmle" else model))
     return {"means": result.means()["estimate"], "mean_se": result.means()["se"], "se": result.tidy().loc["RD", "se"]}
 
 

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from covadjust.arrays import Floats
 from covadjust.effects.bpsa import bpsa
 from covadjust.effects.psa import psa
+from covadjust.inference.effect import Effect
 from covadjust.simulation.scenarios import Scenario, grid
 from covadjust.simulation.studies.population import Covariate, Population
 from covadjust.simulation.study import Study
@@ -64,7 +65,11 @@ def _truth(scenario: Scenario) -> dict[str, float]:
 def _estimate(feedback: bool | None, data: dict[str, Floats], rng: Generator) -> dict[str, Any]:
     """By PSA if `feedback` is None."""
     run: dict[str, Any] = _SAMPLING | {"seed": int(rng.integers(2**63)), "n_jobs": 1, "progress": False}
-    result = psa(data, "y", "a", _TERMS) if feedback is None else bpsa(data, "y", "a", _TERMS, feedback, **run)
+    result: Effect
+    if feedback is None:
+        result = psa(data, "y", "a", _TERMS, by_arm=False, variance="model")
+    else:
+        result = bpsa(data, "y", "a", _TERMS, feedback, **run)
     table = result.tidy()[["estimate", "se", "lower", "upper"]]
     ratio, se, lower, upper = table.loc["cOR"]
     return {"log_cOR": (math.log(ratio), se / ratio, math.log(lower), math.log(upper)), "RD": tuple(table.loc["RD"])}

@@ -44,7 +44,8 @@ def _third(scenario: Scenario, rng: Generator) -> dict[str, Floats]:
 
 
 def _strategies(n_boot: int, data: dict[str, Floats], rng: Generator) -> dict[str, tuple[float, float]]:
-    found = bac_strategies(data, "y", "x", ".", n_boot, seed=int(rng.integers(2**63)), progress=False)
+    seed = int(rng.integers(2**63))
+    found = bac_strategies(data, "y", "x", ".", n_boot, variance="model", seed=seed, progress=False)
     return dict(zip(NAMES, zip(found.estimates, found.errors, strict=True), strict=True))
 
 

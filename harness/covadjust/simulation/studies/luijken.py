@@ -10,10 +10,10 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 from covadjust.arrays import Floats
-from covadjust.effects.standardization import standardized_means
 from covadjust.errors import InputError
 from covadjust.formula.design import Design
 from covadjust.formula.plain import design_from_arrays
+from covadjust.inference.standardized import standardized_means
 from covadjust.models.estimation import estimate
 from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood

@@ -54,13 +54,13 @@ def _two_steps(model: str, data: dict[str, Floats], rng: Generator) -> dict[str,
 
 
 def _frequentist(method: Any, covariates: Any, data: dict[str, Floats], rng: Generator) -> Any:
-    return method(data, "y", "a", covariates)
+    return method(data, "y", "a", covariates, variance="stacked")
 
 
 def study() -> Study:
     """The risk difference by each prior, pooled over the scores' draws or at their means, and by three others."""
     bayesian = {tuple(f"{model}_{step}" for step in _STEPS): partial(_two_steps, model) for model in MODELS}
-    others = {"naive": (ipw, []), "ipw": (ipw, "."), "tmle": (tmle, ".")}
+    others = {"naive": (ipw, []), "ipw": (ipw, "."), "tmle": (partial(tmle, target_weights=False), ".")}
     return Study(
         "spertus",
         [{"n": 1000}],

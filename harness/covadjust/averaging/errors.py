@@ -1,0 +1,89 @@
+"""BAC's errors as they hold when the outcome's models are wrong about its spread, or its events are few.
+
+The most probable outcome model is refitted, and its errors found by the jackknife. The variance within models is
+scaled by the ratio of that to the model's own, and the variance between models is added.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covadjust.arrays import Bools, Floats
+from covadjust.averaging.posterior import Posterior
+from covadjust.averaging.spaces import CandidateColumns
+from covadjust.errors import check_choice
+from covadjust.inference.contrasts import Contrasts
+from covadjust.inference.jackknife import Jackknife, MeanErrors
+from covadjust.inference.standardized import VARIANCES, standardized_errors
+from covadjust.inference.uncertainty import Uncertainty, Wald
+from covadjust.models.outcome import Regression
+from covadjust.study.levels import Level
+from covadjust.study.study import Study
+from covadjust.study.units import Units
+
+_STEP = 1e-4  # of a dose, in its standard deviations, over which the mean slope is taken
+_DIFFERENCE = range(2, 3)  # its place after two means
+_ONLY_RD = Contrasts(levels=(), measures=(), others=("RD",))
+
+
+def columns_of(layout: CandidateColumns, included: Bools) -> Floats:
+    """The intercept, the forced covariates and some candidates, (n, columns)."""
+    return layout.x[np.repeat([True, *included], np.diff(layout.starts, prepend=0))].T
+
+
+def model_errors(study: Study, x: Floats, units: Units) -> MeanErrors:
+    """Of the outcome model on `x`. For a dose, the two means are scaled so that their difference is the mean slope."""
+    regression = Regression.of_study(study, x, by_arm=False)
+    everyone = np.ones(len(study.y))
+    if not study.exposure.is_dose:
+        return standardized_errors(regression.fit(everyone), everyone, units)
+    step, own = _STEP * float(study.exposure.values.std()), np.array([x.shape[1]])
+    levels = [Level("", everyone < 0, own, np.full((len(everyone), 1), shift)) for shift in (-step / 2, step / 2)]
+    errors = standardized_errors(replace(regression, levels=levels).fit(everyone), everyone, units, is_dose=True)
+    return replace(errors, means=np.zeros(2), factor=errors.factor / step, family=None)
+
+
+@dataclass(frozen=True, eq=False)
+class Slope(Uncertainty):
+    """The mean slope of a dose, with t limits. It has no means to show."""
+
+    of_difference: Jackknife
+
+    @classmethod
+    def of(cls, errors: MeanErrors, source: str) -> "Slope":
+        """From two means whose difference is the slope."""
+        both = Jackknife.of(Contrasts(("less", "more"), ("RD",)), errors, source)
+        return cls(_ONLY_RD, both.values[_DIFFERENCE], both.errors[_DIFFERENCE], source, both)
+
+    def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
+        return self.of_difference.limits(_DIFFERENCE, alpha, method)[positions]
+
+    def p_values(self, positions: range) -> Floats:
+        return self.of_difference.p_values(_DIFFERENCE)[positions]
+
+    def notes(self, alpha: float, method: str | None) -> list[str]:
+        return self.of_difference.notes(alpha, method)
+
+
+class BacErrors:
+    """Gives each posterior its uncertainty. Posteriors that share their best model share its fit."""
+
+    def __init__(self, layout: CandidateColumns, variance: str, units: Units | None = None) -> None:
+        check_choice("variance", variance, VARIANCES)
+        self.layout, self.variance, self.units = layout, variance, units or Units()
+        self._by_model: dict[bytes, MeanErrors] = {}
+
+    def of(self, posterior: Posterior) -> Uncertainty:
+        """Of the one row RD."""
+        if self.variance == "model":
+            return Wald(_ONLY_RD, np.array([posterior.estimate]), np.array([posterior.se]), "the posterior's variance")
+        key = posterior.best.tobytes()
+        if key not in self._by_model:
+            self._by_model[key] = model_errors(self.layout.study, columns_of(self.layout, posterior.best), self.units)
+        ratio = posterior.within / posterior.best_variance if posterior.best_variance > 0 else math.nan
+        scale = min(max(ratio, 0.5), 2.0) if math.isfinite(ratio) else 1.0  # under separation the ratio means nothing
+        errors = self._by_model[key].moved_to(posterior.estimate, scale, posterior.between)
+        source = "the jackknife within models, and the spread between them"
+        levels = self.layout.study.exposure.levels
+        return Jackknife.of(Contrasts(levels, ("RD",)), errors, source) if levels else Slope.of(errors, source)

@@ -1,0 +1,235 @@
+"""The default uncertainty of every estimator that has an influence function.
+
+Errors are the jackknife's, by one step for each unit, so they allow for the sampling of covariates, unequal spread,
+overdispersion, weights and clusters. Limits are Student's, on the arms' effective numbers of units, and wider where
+the units' influence has heavy tails or is skewed. Those of risks and counts are score limits, which hold with few
+events or none.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from covadjust.arrays import Bools, Floats
+from covadjust.errors import warn
+from covadjust.inference.contrasts import MEAN, Contrasts
+from covadjust.inference.score_limits import BoundedMean, contrast_limits, contrast_statistic
+from covadjust.inference.uncertainty import Uncertainty, as_reported, refuse_method
+from covadjust.results.distributions import t_critical_value, two_sided_p
+from covadjust.study.units import Units
+
+_NORMAL_DF = 1e9
+_FEW_EVENTS, _FEW_ROWS = 10, 15  # in an arm, under which a bootstrap's percentiles cover too rarely
+_FEW_CLUSTERS = 20  # the same; and the skewness of fewer is only noise
+# A studentised mean's quantile z is off by its skewness times (2 z^2 + 1) / 6 (Johnson 1978; Hall 1992). This is that
+# as a share of z, at 1.96; it is much the same at other usual levels.
+_STRETCH_PER_SKEWNESS = 0.74
+
+
+def bounded_family(family: str, y: Floats) -> str | None:
+    """ "binomial" if the outcome is of events among people, "poisson" if it is a count, and otherwise None."""
+    if family.endswith("binomial") and np.all((y == 0) | (y == 1)):
+        return "binomial"
+    return "poisson" if family.endswith("poisson") and np.all(y == np.floor(y)) else None
+
+
+@dataclass(frozen=True, eq=False)
+class MeanErrors:
+    """How the means at some levels vary from sample to sample."""
+
+    means: Floats
+    factor: Floats  # their covariance is factor' factor
+    terms: Floats  # the influence of each unit, (units, levels)
+    people: Floats  # the effective number behind each mean
+    units: Floats  # the same in independent units, and 0 if there is only one
+    clusters: int | None
+    family: str | None  # as `bounded_family` gives it
+    fewest_events: float  # or non-events, in any level
+
+    @classmethod
+    def of(
+        cls,
+        means: Floats,
+        influence: Sequence[Floats],
+        outcome_weights: Sequence[Floats],
+        observed: Sequence[Bools],
+        units: Units,
+        y: Floats,
+        family: str | None,
+    ) -> "MeanErrors":
+        """For each level: each row's `influence` and weight in its mean, and the rows that have it.
+
+        Every row informs the mean at a dose, so for a dose all are `observed`.
+        """
+        total = units.count(np.any(observed, axis=0) | np.any(influence, axis=0))
+        terms = np.array([units.independent_terms(values) for values in influence]).T
+        factor = np.asarray(np.linalg.qr(terms, mode="r")) * math.sqrt((total - 1) / total)
+        own_weights = [np.abs(weights) * rows for weights, rows in zip(outcome_weights, observed, strict=True)]
+        people = np.array([units.without_clusters().effective_number(weights) for weights in own_weights])
+        numbers = people if units.clusters is None else np.array([units.effective_number(w) for w in own_weights])
+        has_several = np.array([units.count(rows) > 1 for rows in observed])
+
+        fewest_events = math.inf
+        if family is not None:
+            means = np.clip(means, 0, 1 if family == "binomial" else np.inf)
+            counts = np.ones(len(y)) if units.people is None else units.people
+            outcomes = [y, 1 - y] if family == "binomial" else [y > 0]
+            fewest_events = min(float((counts * rows) @ values) for rows in observed for values in outcomes)
+        clusters = None if units.clusters is None else total
+        return cls(means, factor, terms, people, numbers * has_several, clusters, family, fewest_events)
+
+    def degrees_of_freedom(self, levels: list[int]) -> float:
+        """Of a mean or a difference: Welch's, if each unit has the same spread (Bell and McCaffrey 2002)."""
+        numbers = np.maximum(self.units[levels], 2)
+        df = np.sum(1 / numbers) ** 2 / np.sum(1 / numbers**2 / (numbers - 1))
+        return float(df if self.clusters is None else min(df, self.clusters - 1))
+
+    def moved_to(self, difference: float, scale: float = 1.0, added_variance: float = 0.0) -> "MeanErrors":
+        """For a like estimator of two means, which has this `difference` and a variance that is scaled and added to."""
+        reference = self.means[0]
+        if self.family is not None:  # the reference gives way if the other mean would cross a bound
+            highest = 1 if self.family == "binomial" else np.inf
+            reference = np.clip(reference + difference, 0, highest) - difference
+        factor = np.vstack([self.factor * math.sqrt(scale), [0, math.sqrt(added_variance)]])
+        return replace(self, means=np.array([reference, reference + difference]), factor=factor)
+
+    @property
+    def has_few_clusters(self) -> bool:
+        """Whether there are too few to show the shape of their distribution."""
+        return self.clusters is not None and self.clusters < _FEW_CLUSTERS
+
+    @property
+    def against_bootstrap(self) -> str:
+        """Why a bootstrap's percentiles would not hold, if they would not."""
+        if self.fewest_events < _FEW_EVENTS:
+            return f"an arm has only {self.fewest_events:,.0f} events or non-events"
+        if self.has_few_clusters:
+            return f"there are only {self.clusters} clusters"
+        if self.clusters is None and self.units.min() < _FEW_ROWS:
+            return f"an arm's effective size is only {self.units.min():.0f}"
+        return ""
+
+
+class _Shape(NamedTuple):
+    """The t distribution of a quantity's limits, and the factors by which each lies further out than that says."""
+
+    df: float
+    stretch_below: float = 1.0
+    stretch_above: float = 1.0
+
+    def with_tails_of(self, terms: Floats) -> "_Shape":
+        """For a sum of these independent terms.
+
+        A variance that rests on a few large terms has Satterthwaite's (1946) fewer degrees of freedom. A sample
+        that has too little of a long tail has both its mean and its variance too small, so the limit on that side is
+        moved out. The other is not moved in, since the skewness is itself poorly known.
+        """
+        total = float(terms @ terms)
+        if not 0 < total < math.inf:
+            return self
+        shares = terms * terms / total
+        excess = float(shares @ shares) - 1 / len(terms)
+        stretch = _STRETCH_PER_SKEWNESS * float(shares @ terms) / math.sqrt(total)
+        df = min(self.df, 2 / excess) if excess > 0 else self.df
+        return _Shape(df, 1 + max(-stretch, 0), 1 + max(stretch, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Jackknife(Uncertainty):
+    """Limits from `MeanErrors`. A quantity that is no function of the means has normal limits."""
+
+    of_means: MeanErrors
+
+    @classmethod
+    def of(cls, contrasts: Contrasts, of_means: MeanErrors, source: str = "the jackknife") -> "Jackknife":
+        """A level with a single unit has no error, and nor has any contrast with it."""
+        factor = of_means.factor
+        if of_means.family is not None:  # an arm without events is given the variance that one event would give it
+            shortfall = 1 / np.maximum(of_means.people, 1) ** 2 - np.square(factor).sum(axis=0)
+            factor = np.vstack([factor, np.diag(np.sqrt(np.maximum(shortfall, 0)))])
+        factor = np.where(of_means.units > 0, factor, np.nan)
+        errors = np.linalg.norm(contrasts.linearised(of_means.means, factor), axis=0)
+        if of_means.clusters is not None:
+            source += f" of {of_means.clusters:,} clusters"
+        return cls(contrasts, contrasts.values(of_means.means), errors, source, of_means)
+
+    def _levels(self, position: int) -> list[int]:
+        """Those whose means a quantity is made of, the reference first."""
+        quantity, levels = self.contrasts.quantities[position], self.contrasts.levels
+        if quantity.measure == MEAN:
+            return [position]
+        if quantity.measure in self.contrasts.others:
+            return []
+        return [0, levels.index(quantity.level) if quantity.level else 1]
+
+    @cached_property
+    def _shapes(self) -> list[_Shape]:
+        """Of each quantity."""
+        errors = self.of_means
+        positions = range(len(self.values))
+        levels = map(self._levels, positions)
+        shapes = [_Shape(errors.degrees_of_freedom(own) if own else _NORMAL_DF) for own in levels]
+        if errors.family is not None or errors.has_few_clusters:
+            return shapes
+        for position, terms in enumerate(self.contrasts.linearised(errors.means, errors.terms).T):
+            shapes[position] = shapes[position].with_tails_of(terms)
+        return shapes
+
+    def _bounded_means(self, position: int) -> tuple[list[BoundedMean], float]:
+        """Those that a quantity's score limits rest on, if it has such limits, and their covariance."""
+        errors, levels = self.of_means, self._levels(position)
+        if errors.family is None or not levels or np.any(errors.units[levels] == 0):
+            return [], 0.0
+        covariance = errors.factor.T @ errors.factor
+        is_risk = errors.family == "binomial"
+        means = [
+            BoundedMean(float(errors.means[k]), float(covariance[k, k]), float(errors.people[k]), is_risk)
+            for k in levels
+        ]
+        return means, float(covariance[levels[0], levels[-1]])
+
+    def _limits(self, position: int, alpha: float) -> Sequence[float]:
+        shape = self._shapes[position]
+        critical = t_critical_value(alpha, shape.df)
+        means, covariance = self._bounded_means(position)
+        if not means:
+            value, margin = float(self.values[position]), critical * float(self.errors[position])
+            return value - margin * shape.stretch_below, value + margin * shape.stretch_above
+        if len(means) == 1:
+            return means[0].limits(critical)
+        return contrast_limits(self.contrasts.quantities[position].measure, means[0], means[1], covariance, critical)
+
+    def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
+        refuse_method(method)
+        limits = np.array([self._limits(position, alpha) for position in positions])
+        return as_reported(limits, self.contrasts.is_ratio[positions])
+
+    def _statistic(self, position: int) -> float:
+        means, covariance = self._bounded_means(position)
+        if means:
+            return contrast_statistic(self.contrasts.quantities[position].measure, means[0], means[1], covariance)
+        with np.errstate(all="ignore"):
+            statistic, shape = self.values[position] / self.errors[position], self._shapes[position]
+        return statistic / (shape.stretch_below if statistic > 0 else shape.stretch_above)
+
+    def p_values(self, positions: range) -> Floats:
+        statistics = np.array([self._statistic(position) for position in positions])
+        return two_sided_p(statistics, np.array([self._shapes[position].df for position in positions]))
+
+    def notes(self, alpha: float, method: str | None) -> list[str]:
+        kind = "t" if self.of_means.family is None else "score"
+        note = f"Limits are {100 * (1 - alpha):g}% {kind} limits, by {self.source}"
+        if len(self.of_means.means) == 2:
+            note += f", on {self._shapes[2].df:,.0f} degrees of freedom"
+        return [f"{note}."]
+
+    def warnings(self) -> list[str]:
+        """Of levels that have no error."""
+        unit = "row" if self.of_means.clusters is None else "cluster"
+        alone = [level for level, units in zip(self.contrasts.levels, self.of_means.units, strict=False) if units == 0]
+        advice = "so its mean has no standard error, limits or p-value. More are needed."
+        return [warn(f"The exposure's level {level} has only one {unit}, {advice}") for level in alone]

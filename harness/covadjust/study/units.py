@@ -1,0 +1,64 @@
+"""The units that were sampled independently: rows, the people whom rows count, or clusters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from covadjust.arrays import Bools, Floats, Ints
+from covadjust.errors import InputError
+
+# Fay and Graubard's (2001) bound on one unit's share of the information, which keeps corrections for it finite.
+MOST_LEVERAGE = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Each row is one unit, unless it belongs to one of some `clusters` or stands for several `people`."""
+
+    clusters: Ints | None = None  # codes from 0 up, with none unused
+    people: Floats | None = None
+
+    @classmethod
+    def of(cls, clusters: Ints | None, people: Floats | None = None) -> "Units":
+        """From any codes of clusters."""
+        if clusters is not None:
+            distinct, clusters = np.unique(clusters, return_inverse=True)
+            if len(distinct) < 2:
+                raise InputError("cluster has only one value. Give a column that tells the clusters apart.")
+        return cls(clusters, people)
+
+    @cached_property
+    def _people(self) -> Floats | float:
+        return 1.0 if self.people is None else np.maximum(self.people, 1)  # a row of no people holds only zeros
+
+    def count(self, rows: Bools) -> int:
+        """How many units some rows hold."""
+        if self.clusters is not None:
+            return int(np.count_nonzero(np.bincount(self.clusters[rows])))
+        return int(np.count_nonzero(rows) if self.people is None else self.people[rows].sum())
+
+    def own_total(self, values: Floats) -> Floats:
+        """For each row, the total of some values over one unit: its cluster, or one of its people."""
+        if self.clusters is not None:
+            return self.independent_terms(values)[self.clusters]
+        return values if self.people is None else values / self._people
+
+    def share_of_others(self, values: Floats) -> Floats:
+        """For each row, the share of some values' total that is left without its unit."""
+        return np.maximum(1 - self.own_total(values) / values.sum(), 1 - MOST_LEVERAGE)
+
+    def independent_terms(self, values: Floats) -> Floats:
+        """Numbers whose sum of squares is that of the units' totals of some values."""
+        if self.clusters is not None:
+            return np.asarray(np.bincount(self.clusters, values), dtype=float)
+        return values if self.people is None else values / np.sqrt(self._people)
+
+    def effective_number(self, weights: Floats) -> float:
+        """Kish's effective size of some weights that are not negative, in units."""
+        terms = self.independent_terms(weights)
+        return float(weights.sum() ** 2 / (terms @ terms)) if weights.any() else 0.0
+
+    def without_clusters(self) -> "Units":
+        """Single rows or people."""
+        return Units(None, self.people)
