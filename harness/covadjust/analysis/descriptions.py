@@ -43,8 +43,8 @@ def _errors(options: Options) -> str:
     if options.get("variance", "robust") != "robust" or "n_boot" in options or options.get("propensity") == "bac":
         return ""
     return (
-        " Standard errors came from a one-step jackknife. Limits were Student's, or for risks and counts were recovered "
-        "from each arm's score limits (Zou and Donner 2008)."
+        " Standard errors came from a one-step jackknife. Limits were Student's, or for risks and counts were "
+        "recovered from each arm's score limits (Zou and Donner 2008)."
     )
 
 

@@ -132,7 +132,7 @@ class _Shape(NamedTuple):
         if not 0 < total < math.inf:
             return self
         shares = terms * terms / total
-        excess = float(shares @ shares) - 1 / len(terms)
+        excess = float(shares @ shares) - 1 / np.count_nonzero(terms)
         stretch = _STRETCH_PER_SKEWNESS * float(shares @ terms) / math.sqrt(total)
         df = min(self.df, 2 / excess) if excess > 0 else self.df
         return _Shape(df, 1 + max(-stretch, 0), 1 + max(stretch, 0))
