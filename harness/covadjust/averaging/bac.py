@@ -112,6 +112,11 @@ class Bac(Effect):
         """If exact, the bound on the `omitted` posterior mass; otherwise `r_hat`, `mc_error` and `draws`."""
         return dict(self.posteriors[0].diagnostics)
 
+    def as_in_r(self) -> dict[str, Effect]:
+        """With the papers' variance."""
+        errors = BacErrors(self.layout, "model")
+        return {'variance="model"': replace(self, uncertainty=errors.of(self.posteriors[0]), _errors=errors)}
+
     def _side(self, name: str) -> Models:
         return getattr(self.posteriors[0], name)
 

@@ -17,7 +17,7 @@ from covadjust.study.variables import Exposure
 
 _UNMATCHED_SHARE = 0.05  # of the target population, above which a regression's extrapolation is called poor overlap
 _WIDE = 200  # columns of a matrix, beyond which it is taken to be coded already
-_ROWS_PER_COLUMN = 50  # of each arm, which are enough to judge overlap
+_ROWS_PER_COLUMN = 25  # of each arm, which are enough to judge overlap
 
 
 def study_checks(study: Study) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -128,6 +129,10 @@ def _outcome_model(
     return _main_effects_fit(design, family, model), levels, why
 
 
+def _as_in_r(design: Design, family: Family, study: Study, levels: list[Level], target: str) -> StandardizedEffect:
+    return standardize_fit(fit_glm(design, family), study, levels, target, "model", None, {})
+
+
 def standardize_data(
     data: Any,
     outcome: str,
@@ -156,13 +161,15 @@ def standardize_data(
     levels = exposure_levels(design, exposure, values)
     study = study_of(design, exposure, levels, code_response(design, chosen_family).y, chosen_family.name)
     study = replace(study, doubts=(*study.doubts, *doubts))
+    as_in_r = partial(_as_in_r, design, chosen_family, study, levels, target)
     fit, levels, model_note = _outcome_model(design, study, levels, chosen_family, model, by_arm)
     if variance == "model" and cluster is not None and n_boot is None and isinstance(fit, GlmFit):
         fit, cluster = fit.robust(cluster=cluster), None
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-    return standardize_fit(fit, study, levels, target, variance, n_boot, resampling, model_note)
+    result = standardize_fit(fit, study, levels, target, variance, n_boot, resampling, model_note)
+    return replace(result, _r_forms={**result._r_forms, 'by_arm=False, model="glm", variance="model"': as_in_r})
 
 
 def select_on_data(

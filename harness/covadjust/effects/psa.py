@@ -1,6 +1,7 @@
 """`psa`: regression on the exposure and the maximum-likelihood propensity score."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -200,6 +201,7 @@ def adjust_for_score(study: Study, adjust: str, by_arm: bool | None = None, vari
         knots=knots,
         by_arm=by_arm,
         _log_odds=log_odds,
+        _r_forms={'by_arm=False, variance="model"': partial(adjust_for_score, study, adjust, False, "model")},
     )
 
 

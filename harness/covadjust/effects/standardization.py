@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -144,6 +145,9 @@ def standardize_fit(
         event_note(fit),
         *fit.notes,
     ]
+    r_forms = {}
+    if variance == "robust" and not wants_bootstrap:
+        r_forms['variance="model"'] = partial(standardize_fit, fit, study, levels, target, "model", None, {})
     reference, *others = contrasts.levels
     return StandardizedEffect(
         estimator="Standardisation",
@@ -153,6 +157,7 @@ def standardize_fit(
         model=fit.model,
         family=fit.family.name,
         constant_effect=bool(constant_effect),
+        _r_forms=r_forms,
     )
 
 

@@ -117,6 +117,10 @@ def tmle(
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
+    as_in_r = {
+        f'target_weights={in_fit}, bounds="observed", ': Targeting(study.family, in_fit, "observed")
+        for in_fit in (True, False)
+    }
     return weighted_effect(
-        "TMLE", study, targeting, model, scores, estimand, trim, truncate, variance, n_boot, resampling
+        "TMLE", study, targeting, model, scores, estimand, trim, truncate, variance, n_boot, resampling, as_in_r
     )

@@ -5,8 +5,10 @@ mean as sum(t m + w (y - m)) / sum(t). IPW takes the constant m that makes the s
 outcome model's m until it does; AIPW takes m as it is.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -249,8 +251,12 @@ def weighted_effect(
     variance: str = "robust",
     n_boot: int | None = None,
     resampling: BootstrapOptions | None = None,
+    r_arm_means: Mapping[str, Callable[[Arm], ArmMean]] | None = None,
 ) -> WeightedEffect:
-    """Solve for the means, check the weights, and find the uncertainty that was asked for."""
+    """Solve for the means, check the weights, and find the uncertainty that was asked for.
+
+    `r_arm_means` are R's forms of `arm_mean`, if it has others, by the options that give them.
+    """
     check_choice("variance", variance, _VARIANCES)
     resampling = resampling or BootstrapOptions()
     exposed = study.exposure.values
@@ -296,6 +302,12 @@ def weighted_effect(
         replicates = run_bootstrap(_WeightedStatistic(estimator, contrasts), contrasts.names, uncertainty.values, *plan)
         uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
 
+    r_forms = {}
+    if plan is None:
+        for (options, r_mean), kind in product((r_arm_means or {"": arm_mean}).items(), ("stacked", "plain")):
+            arguments = name, study, r_mean, model, score_model, estimand, trim, truncate, kind, None, resampling
+            r_forms[f'{options}variance="{kind}"'] = partial(weighted_effect, *arguments)
+
     return WeightedEffect(
         estimator=f"{name} ({estimand})",
         comparison=study.comparison,
@@ -305,4 +317,5 @@ def weighted_effect(
         estimand=estimand,
         _scores=scores,
         _weights=weights,
+        _r_forms=r_forms,
     )

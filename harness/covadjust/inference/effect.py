@@ -1,7 +1,8 @@
 """`Effect`: what every estimator of a causal effect returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ class Effect(Result):
     comparison: str  # what is compared with what
     uncertainty: Uncertainty
     notes: tuple[str, ...]
+    _r_forms: Mapping[str, Callable[[], "Effect"]] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -89,6 +91,11 @@ class Effect(Result):
         notes = [f"Mean outcome: {', '.join(means)}."] if means else []
         notes += [*self.uncertainty.notes(alpha, method), *filter(None, self.notes)]
         return Summary(self.title, self.tidy(alpha, method), tuple(notes))
+
+    def as_in_r(self) -> dict[str, "Effect"]:
+        """The same analysis in R's and the papers' forms, by the options that give each. `compare` tries these."""
+        with warnings.catch_warnings(action="ignore"):  # this result has given them already
+            return {options: estimate() for options, estimate in self._r_forms.items()}
 
     def plot(
         self,

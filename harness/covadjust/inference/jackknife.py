@@ -84,8 +84,8 @@ class MeanErrors:
 
     def degrees_of_freedom(self, levels: list[int]) -> float:
         """Of a mean or a difference: Welch's, if each unit has the same spread (Bell and McCaffrey 2002)."""
-        numbers = np.maximum(self.units[levels], 2)
-        df = np.sum(1 / numbers) ** 2 / np.sum(1 / numbers**2 / (numbers - 1))
+        numbers = [max(float(self.units[level]), 2.0) for level in levels]
+        df = sum(1 / n for n in numbers) ** 2 / sum(1 / n**2 / (n - 1) for n in numbers)
         return float(df if self.clusters is None else min(df, self.clusters - 1))
 
     def moved_to(self, difference: float, scale: float = 1.0, added_variance: float = 0.0) -> "MeanErrors":
@@ -179,18 +179,24 @@ class Jackknife(Uncertainty):
             shapes[position] = shapes[position].with_tails_of(terms)
         return shapes
 
+    @cached_property
+    def _bounded(self) -> tuple[list[BoundedMean | None], list[list[float]]]:
+        """Each mean, if it has score limits; and the means' covariance."""
+        errors = self.of_means
+        covariance = (errors.factor.T @ errors.factor).tolist()
+        means: list[BoundedMean | None] = [None] * len(covariance)
+        for k, (mean, people) in enumerate(zip(errors.means.tolist(), errors.people.tolist(), strict=True)):
+            if errors.family is not None and errors.units[k] > 0:
+                means[k] = BoundedMean(mean, covariance[k][k], people, errors.family == "binomial")
+        return means, covariance
+
     def _bounded_means(self, position: int) -> tuple[list[BoundedMean], float]:
         """Those that a quantity's score limits rest on, if it has such limits, and their covariance."""
-        errors, levels = self.of_means, self._levels(position)
-        if errors.family is None or not levels or np.any(errors.units[levels] == 0):
+        levels, (means, covariance) = self._levels(position), self._bounded
+        found = [mean for k in levels if (mean := means[k]) is not None]
+        if not levels or len(found) < len(levels):
             return [], 0.0
-        covariance = errors.factor.T @ errors.factor
-        is_risk = errors.family == "binomial"
-        means = [
-            BoundedMean(float(errors.means[k]), float(covariance[k, k]), float(errors.people[k]), is_risk)
-            for k in levels
-        ]
-        return means, float(covariance[levels[0], levels[-1]])
+        return found, covariance[levels[0]][levels[-1]]
 
     def _limits(self, position: int, alpha: float) -> Sequence[float]:
         shape = self._shapes[position]

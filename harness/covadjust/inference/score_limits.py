@@ -6,7 +6,6 @@ For two unadjusted risks that is Newcombe's (1998) interval.
 """
 
 import math
-from typing import NamedTuple
 
 # A variance from few events is poor, and from none it is 0. So the effective size is found as if the arm had these
 # further events, of average weight. With many events they count for nothing, and with none they give Kish's size.
@@ -14,24 +13,14 @@ _ADDED_EVENTS = 2.0
 _TINY = 1e-15
 
 
-class BoundedMean(NamedTuple):
-    """A risk or a mean count, its estimated variance, and Kish's effective number of people behind it."""
+class BoundedMean:
+    """A risk or a mean count, from its estimated variance and Kish's effective number of people behind it."""
 
-    value: float
-    variance: float
-    people: float
-    is_risk: bool
-
-    @property
-    def steadied_variance(self) -> float:
-        """With the added events."""
-        return self.variance + _ADDED_EVENTS / self.people**2
-
-    @property
-    def size(self) -> float:
-        """The number of people whose plain mean would vary as this one does."""
-        one_persons = self.value * (1 - self.value) if self.is_risk else self.value
-        return (one_persons + _ADDED_EVENTS / self.people) / self.steadied_variance
+    def __init__(self, value: float, variance: float, people: float, is_risk: bool) -> None:
+        self.value, self.is_risk = value, is_risk
+        self.variance = variance + _ADDED_EVENTS / people**2
+        one_persons = value * (1 - value) if is_risk else value
+        self.size = (one_persons + _ADDED_EVENTS / people) / self.variance  # of a plain mean that varies as much
 
     def limits(self, critical: float) -> tuple[float, float]:
         """The means m with (value - m)^2 = critical^2 V(m) / size, where V(m) is m (1 - m) for a risk and else m."""
@@ -54,7 +43,7 @@ def _margin(measure: str, falling: BoundedMean, rising: BoundedMean, covariance:
     """How far a contrast can move, if one mean can fall to its lower limit and the other rise to its upper."""
     fall = _on_scale(measure, falling.value) - _on_scale(measure, falling.limits(critical)[0])
     rise = _on_scale(measure, rising.limits(critical)[1]) - _on_scale(measure, rising.value)
-    correlation = covariance / math.sqrt(falling.steadied_variance * rising.steadied_variance)
+    correlation = covariance / math.sqrt(falling.variance * rising.variance)
     return math.sqrt(max(fall**2 + rise**2 - 2 * correlation * fall * rise, 0))
 
 
@@ -70,16 +59,17 @@ def contrast_limits(
 
 def contrast_statistic(measure: str, reference: BoundedMean, other: BoundedMean, covariance: float) -> float:
     """The critical value at which `contrast_limits` just reach no effect."""
-    lower, higher = sorted((reference, other))
+    lower, higher = (reference, other) if reference.value < other.value else (other, reference)
     distance = _on_scale(measure, higher.value) - _on_scale(measure, lower.value)
     if not distance > 0:
         return 0.0
     # The secant method on logarithms, in which the margin is nearly a line of slope 1.
-    log_critical, slope, step, last_gap = 0.5, 1.0, 0.0, 0.0
+    wald = (higher.value - lower.value) / math.sqrt(higher.variance + lower.variance)
+    log_critical, slope, step, last_gap = math.log(wald), 1.0, 0.0, 0.0
     for _ in range(50):
         margin = _margin(measure, higher, lower, covariance, math.exp(log_critical))
         gap = math.log(max(margin, _TINY) / distance)
-        if abs(gap) < 1e-10:
+        if abs(gap) < 1e-9:
             break
         if step:
             slope = min(max((gap - last_gap) / step, 0.1), 3.0)

@@ -9,6 +9,7 @@ from covadjust.kernels.objective import HALF_MINUS_P, RESIDUAL, ROOT
 from covadjust.models.optimum import Optimum
 from covadjust.study.units import MOST_LEVERAGE, Units
 
+_BLOCK = 1 << 14  # cells
 _ALONE = 0.95  # the leverage of a row whose own outcome all but fixes its fit
 _SLIGHT_LEVERAGE = 0.1  # of a cluster
 
@@ -43,7 +44,7 @@ class Deletion:
 
     def __init__(self, optimum: Optimum, units: Units, eta: Floats | None = None) -> None:
         """`eta` is the linear predictor, if it is not the optimum's own."""
-        likelihood = optimum.likelihood
+        self._likelihood = likelihood = optimum.likelihood
         used, n, rank = likelihood.used, likelihood.problem.n, likelihood.rank
         mean, _, slope, variance = likelihood.family.means(optimum.eta() if eta is None else eta)
         with np.errstate(all="ignore"):
@@ -51,22 +52,19 @@ class Deletion:
         information, scores = self._gain * slope, self._gain * (likelihood.y - mean)
 
         if eta is None:
-            root = optimum.state.squares[ROOT, :rank, :rank]
+            self._root = optimum.state.squares[ROOT, :rank, :rank]  # root' root is the inverse information
         else:
-            root = likelihood.inverse_root(likelihood.padded(information[used]))
-        self._whiten = root @ likelihood.transform
-        self._white = root @ likelihood.problem.z[:, :n]  # the columns in coordinates whose information is 1
-        if not isinstance(used, slice):
-            self._white, compact = np.zeros((rank, len(mean))), self._white
-            self._white[:, used] = compact
+            self._root = likelihood.inverse_root(likelihood.padded(information[used]))
+        self._z = likelihood.problem.z[:, :n]
 
-        norms = np.einsum("ij,ij->j", self._white, self._white)
+        norms = self._on_all_rows(_squared_norms(self._root, self._z))
         leverage = information * norms
         own_leverage = units.without_clusters().own_total(leverage)
         if units.clusters is None:
             self.own_change = norms * units.own_total(scores) / (1 - np.minimum(own_leverage, MOST_LEVERAGE))
         else:
-            self.own_change = _cluster_changes(self._white, information, scores, leverage, units.clusters)
+            rows = information[used], scores[used], leverage[used], units.clusters[used]
+            self.own_change = self._on_all_rows(_cluster_changes(self._root @ self._z, *rows))
         self.scores = scores + information * self.own_change
 
         # A row with a coefficient to itself has no residual, so it is given one of the usual size.
@@ -77,9 +75,20 @@ class Deletion:
             self.scores[is_alone] = np.sqrt(dispersion * information[is_alone])
             self.own_change[is_alone] = 0
 
+    def _on_all_rows(self, values: Floats) -> Floats:
+        """From those that the likelihood uses, with 0 in the others."""
+        if isinstance(self._likelihood.used, slice):
+            return values
+        spread = np.zeros(len(self._gain))
+        spread[self._likelihood.used] = values
+        return spread
+
+    def _direction_in_basis(self, gradient: Floats) -> Floats:
+        return self._root @ (self._likelihood.transform @ gradient) @ self._root
+
     def direction(self, gradient: Floats) -> Floats:
         """The inverse information times a gradient in the coefficients."""
-        return (self._whiten @ gradient) @ self._whiten
+        return self._direction_in_basis(gradient) @ self._likelihood.transform
 
     def of_quantity(self, gradient: Floats, own_slopes: Floats | float = 0.0) -> RowInfluence:
         """For a sum over rows with this `gradient` in the coefficients.
@@ -87,12 +96,21 @@ class Deletion:
         A unit that is left out takes its own terms with it. `own_slopes` are their derivatives in their rows' linear
         predictors, which matter if the terms are unequal, as weighted ones are.
         """
-        reach = (self._whiten @ gradient) @ self._white
+        reach = self._on_all_rows(self._direction_in_basis(gradient) @ self._z)
         return RowInfluence(self.scores * reach - own_slopes * self.own_change, self._gain * reach)
 
 
+def _squared_norms(root: Floats, z: Floats) -> Floats:
+    """Of each column of root z, a few at a time so that they stay in the cache."""
+    norms, step = np.empty(z.shape[1]), max(_BLOCK // max(len(z), 1), 64)
+    for start in range(0, len(norms), step):
+        white = root @ z[:, start : start + step]
+        norms[start : start + step] = np.einsum("ij,ij->j", white, white)
+    return norms
+
+
 def _cluster_changes(white: Floats, information: Floats, scores: Floats, leverage: Floats, clusters: Ints) -> Floats:
-    """The change in each row's linear predictor that its own cluster makes."""
+    """The change in each row's linear predictor that its own cluster makes. `white` has the information 1."""
     steps = np.array([np.bincount(clusters, column * scores) for column in white]).T
     heavy = np.flatnonzero(np.bincount(clusters, leverage) > _SLIGHT_LEVERAGE)  # for the others, I - I_g is about I
     order = np.argsort(clusters, kind="stable")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
+from covadjust.formula.values import ranges
 
 # For each coefficient of an arm's own model. Vittinghoff and McCulloch (2007) found five events enough for intervals.
 PER_COEFFICIENT = 5
@@ -45,5 +46,10 @@ def modifying_terms(x: Floats, spans: Iterable[range], arms: Ints, y: Floats, fa
     """
     if not arms_support(arms, y, family, 2):
         return []
-    kept = [span for span in spans if not _has_thin_category(x[:, span.start : span.stop], arms, y, family)]
+    _, _, looks_binary = ranges(x[:_PEEK].T)
+    kept = []
+    for span in spans:
+        is_continuous = len(span) == 1 and not looks_binary[span.start]
+        if is_continuous or not _has_thin_category(x[:, span.start : span.stop], arms, y, family):
+            kept.append(span)
     return kept if arms_support(arms, y, family, 1 + sum(map(len, kept))) else []

@@ -11,8 +11,8 @@ from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.conversion import level_text
 from covadjust.formula.design import Design
 from covadjust.formula.levels import find_level, oriented
-from covadjust.formula.syntax import names_in, number_text
-from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, take
+from covadjust.formula.syntax import names_in, number_text, quote
+from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, ranges, take
 
 _LOGICAL = {"TRUE": 1, "FALSE": 0}
 
@@ -77,7 +77,8 @@ def _factor_settings(exposure: str, column: Factor, values: Sequence[Any] | None
 def _number_settings(exposure: str, column: Value, values: Sequence[Any] | None, size: int) -> list[_Setting]:
     observed = numbers(column)
     if values is None:
-        values = np.unique(observed).tolist()
+        low, high, has_no_others = ranges(observed)
+        values = sorted({low, high}) if has_no_others else np.unique(observed).tolist()
         if len(values) != 2:
             found = f"{len(values)} values"
             if len(values) < 2:
@@ -110,10 +111,14 @@ def exposure_levels(design: Design, exposure: str, values: Sequence[Any] | None 
         settings = _settings(exposure, as_observed[:, 0], values, len(as_observed))
         return [Level(label, rows, columns, numbers(value)[:, None] - as_observed) for label, rows, value in settings]
 
+    settings = _settings(exposure, take(table[exposure], design.rows), values, table.size)
+    if terms == [quote(exposure)] and isinstance(table[exposure], np.ndarray) and not design.parsed.offsets:
+        return [Level(label, rows, columns, numbers(value)[0] - as_observed) for label, rows, value in settings]
+
     affected = design.subset(terms)
     offset = affected.for_new_data(table, design.rows)[1] if design.parsed.offsets else 0.0
     levels = []
-    for label, rows, value in _settings(exposure, take(table[exposure], design.rows), values, table.size):
+    for label, rows, value in settings:
         matrix, new_offset = affected.for_new_data(table.with_column(exposure, value), design.rows)
         if not (np.isfinite(matrix).all() and np.isfinite(new_offset).all()):
             raise InputError(f"The model's terms are undefined at {exposure} = {label}. Choose other values.")
