@@ -223,7 +223,11 @@ class SelectionBootstrap(Result):
             notes.append(f"The bootstrap's limits do not hold here, since {self._against_bootstrap}.")
         notes += [*self.notes, rows_note(len(full.design.rows), full.design.size)]
         table = self.tidy(alpha, method, invalid).drop(columns="valid")
-        return Summary(self.title, table, tuple(filter(None, (*notes, event_note(full), *full.notes))))
+        return Summary(
+            self.title,
+            table,
+            tuple(filter(None, (*notes, event_note(full.design, full.response, full.family), *full.notes))),
+        )
 
     def plot(
         self, alpha: float = 0.05, method: str | None = None, invalid: bool = False, ax: Axes | None = None

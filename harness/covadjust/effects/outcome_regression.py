@@ -1,7 +1,7 @@
 """The methods that start from one regression of the outcome, for a caller who names columns and not a formula."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,31 +9,41 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.effects.bootstrap_selection import BY_OUTCOME, SelectionBootstrap, bootstrap_selection
-from covadjust.effects.standardization import ESTIMANDS, StandardizedEffect, standardize_fit
+from covadjust.effects.sample import Sample
+from covadjust.effects.standardization import (
+    ESTIMANDS,
+    StandardizedEffect,
+    event_note,
+    standardize_fit,
+    standardize_sample,
+)
 from covadjust.errors import InputError, check_choice, listed, listing
 from covadjust.formula.coding import numeric_term
 from covadjust.formula.design import Design, build_design
 from covadjust.formula.syntax import quote
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import Factor, Matrix
+from covadjust.models.by_arm import FittedArms
 from covadjust.models.family import Family, get_family
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit, fit_glm, unchecked_glm
 from covadjust.models.modification import PER_COEFFICIENT, modifying_terms
 from covadjust.models.outcome import Regression
 from covadjust.models.penalized import fit_penalized
-from covadjust.models.response import code_response
+from covadjust.models.response import Response, code_response
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import PER_REPLICATE, Seed
 from covadjust.stepwise.selection import Names
 from covadjust.study.from_design import study_of
-from covadjust.study.levels import Level, exposure_levels, exposure_terms
+from covadjust.study.levels import Level, exposure_levels
 from covadjust.study.study import Study
 from covadjust.study.terms import as_expression, joined
+from covadjust.study.units import Units
 from covadjust.study.variables import read_outcome
 from covadjust.weighting.weights import check_estimand
 
 MODELS = ("glm", "firth", "flic", "flac")
+_MAY_VARY = "The effect may vary with every covariate"
 _TARGETS = {estimand: target for target, estimand in ESTIMANDS.items()}
 
 
@@ -107,30 +117,69 @@ def _varying_effect_fit(
     return fit, regression.levels
 
 
-def _outcome_model(
-    design: Design, study: Study, levels: list[Level], family: Family, model: str | None, by_arm: bool | None
-) -> tuple[Fit, list[Level], str]:
-    """The fit, its levels, and why it is as it is. Interactions that the user wrote are all that it has."""
-    own_terms = exposure_terms(design, study.exposure.name)
-    if len(own_terms) > 1 and by_arm:
-        raise InputError(f"The covariates already let the effect vary, by {listing(own_terms[1:])}. Leave out by_arm.")
-    if len(own_terms) > 1 or not study.design.terms or by_arm is False:
-        return _main_effects_fit(design, family, model), levels, ""
-    modifiers = _modifiers(study, by_arm)
-    varying = _varying_effect_fit(design, levels, study.y, family, model, modifiers) if modifiers else None
-    if varying is not None:
-        thin = [term for term in study.design.term_columns if term not in modifiers]
-        but = f" but {listing(thin)}, of which a category is thin in an arm" if thin else ""
-        return *varying, f"The effect may vary with every covariate{but}."
-    if by_arm:
-        raise InputError("An arm has too few rows, or lacks a level, for a model of its own. Leave out by_arm.")
-    counted = "rows" if family.name == "gaussian" else "events"
-    why = f"An arm has too few {counted} for a model of its own, which takes {PER_COEFFICIENT} for each coefficient."
-    return _main_effects_fit(design, family, model), levels, why
+def _separate_arms(study: Study, design: Design, levels: list[Level], family: Family) -> FittedArms | None:
+    """A glm of every covariate in each arm, unless one is separated or cannot predict the other's rows."""
+    everyone = np.ones(len(study.y), dtype=bool)
+    regression = Regression(study.design.matrix, study.y, everyone * 1.0, design.offset, family, "glm", levels)
+    fitted = FittedArms.of(regression)
+    is_sound = not fitted.separated_rows and all(fitted.can_predict(level, everyone) for level in range(len(levels)))
+    return fitted if is_sound else None
 
 
-def _as_in_r(design: Design, family: Family, study: Study, levels: list[Level], target: str) -> StandardizedEffect:
-    return standardize_fit(fit_glm(design, family), study, levels, target, "model", None, {})
+@dataclass(frozen=True, eq=False)
+class _OutcomeRegression:
+    """The outcome on the exposure and the covariates, before it is known whether the effect may vary."""
+
+    design: Design
+    family: Family
+    response: Response
+    levels: list[Level]
+    study: Study
+    target: str
+
+    def _fit(self, model: str | None, modifiers: list[str], by_arm: bool | None) -> tuple[Fit, list[Level], str]:
+        """One regression, its levels, and why it is as it is."""
+        design, family = self.design, self.family
+        if modifiers and (varying := _varying_effect_fit(design, self.levels, self.study.y, family, model, modifiers)):
+            thin = [term for term in self.study.design.term_columns if term not in modifiers]
+            but = f" but {listing(thin)}, of which a category is thin in an arm" if thin else ""
+            return *varying, f"{_MAY_VARY}{but}."
+        if modifiers and by_arm:
+            raise InputError("An arm has too few rows, or lacks a level, for a model of its own. Leave out by_arm.")
+        why = ""
+        if by_arm is None and self._has_main_effects_only:
+            counted = "rows" if family.name == "gaussian" else "events"
+            why = f"An arm has too few {counted} for a model of its own, which takes {PER_COEFFICIENT} a coefficient."
+        return _main_effects_fit(design, family, model), self.levels, why
+
+    @property
+    def _has_main_effects_only(self) -> bool:
+        """Whether there are covariates, and the user wrote no interaction of the exposure."""
+        return 0 < len(self.study.design.terms) == len(self.design.terms) - 1
+
+    def standardize(
+        self, model: str | None, by_arm: bool | None, variance: str, n_boot: int | None, resampling: BootstrapOptions
+    ) -> StandardizedEffect:
+        """Choose the model, and average its predictions."""
+        design, study, cluster = self.design, self.study, resampling.get("cluster")
+        if by_arm and study.design.terms and not self._has_main_effects_only:
+            raise InputError("The covariates already hold a term of the exposure. Leave that out, or by_arm.")
+        modifiers = _modifiers(study, by_arm) if self._has_main_effects_only else []
+
+        varies_with_all = 0 < len(modifiers) == len(study.design.terms)
+        is_plain_glm = model in (None, "glm") and variance == "robust" and self.response.trials is None
+        if varies_with_all and is_plain_glm and not study.exposure.is_dose:
+            fitted = _separate_arms(study, design, self.levels, self.family)
+            if fitted is not None:
+                units = Units.of(design.source.groups(cluster, "cluster", design.rows))
+                sample = Sample(design, fitted, np.arange(len(design.rows)), units)
+                notes = [f"{_MAY_VARY}.", event_note(design, self.response, self.family)]
+                return standardize_sample(sample, study, self.target, None, n_boot, resampling, notes, False)
+
+        fit, levels, model_note = self._fit(model, modifiers, by_arm)
+        if variance == "model" and cluster is not None and n_boot is None and isinstance(fit, GlmFit):
+            fit, resampling = fit.robust(cluster=cluster), resampling | {"cluster": None}
+        return standardize_fit(fit, study, levels, self.target, variance, n_boot, resampling, model_note)
 
 
 def standardize_data(
@@ -158,18 +207,18 @@ def standardize_data(
     target = _TARGETS[check_estimand(estimand, tuple(_TARGETS))]
     design, chosen_family, doubts = _design(data, outcome, exposure, covariates, family)
     _check_model(model, chosen_family)
-    levels = exposure_levels(design, exposure, values)
-    study = study_of(design, exposure, levels, code_response(design, chosen_family).y, chosen_family.name)
+    levels, response = exposure_levels(design, exposure, values), code_response(design, chosen_family)
+    study = study_of(design, exposure, levels, response.y, chosen_family.name)
     study = replace(study, doubts=(*study.doubts, *doubts))
-    as_in_r = partial(_as_in_r, design, chosen_family, study, levels, target)
-    fit, levels, model_note = _outcome_model(design, study, levels, chosen_family, model, by_arm)
-    if variance == "model" and cluster is not None and n_boot is None and isinstance(fit, GlmFit):
-        fit, cluster = fit.robust(cluster=cluster), None
+    regression = _OutcomeRegression(design, chosen_family, response, levels, study, target)
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-    result = standardize_fit(fit, study, levels, target, variance, n_boot, resampling, model_note)
-    return replace(result, _r_forms={**result._r_forms, 'by_arm=False, model="glm", variance="model"': as_in_r})
+    r_forms = {
+        'variance="model"': partial(regression.standardize, model, by_arm, "model", None, {}),
+        'by_arm=False, model="glm", variance="model"': partial(regression.standardize, "glm", False, "model", None, {}),
+    }
+    return replace(regression.standardize(model, by_arm, variance, n_boot, resampling), _r_forms=r_forms)
 
 
 def select_on_data(

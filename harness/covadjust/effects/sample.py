@@ -1,12 +1,14 @@
 """What was sampled, for a user's own fit: its rows, the people whom they count, or clusters."""
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError
 from covadjust.formula.design import Design
+from covadjust.models.by_arm import FittedArms
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit
 from covadjust.models.outcome import FittedRegression, Regression
@@ -17,6 +19,7 @@ from covadjust.study.levels import Level
 from covadjust.study.units import Units
 
 MOST_RESAMPLED = 10_000_000  # people
+Fitted = TypeVar("Fitted", bound=FittedRegression | FittedArms)
 
 
 def _is_whole(values: Floats) -> bool:
@@ -39,16 +42,16 @@ def _people(fit: Fit, rows_are_units: bool) -> Floats | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Sample(Generic[Fitted]):
     """A fit on rows that are each of one outcome: a row of counts is split into its events and its non-events."""
 
     design: Design
-    fitted: FittedRegression
+    fitted: Fitted
     rows: Ints  # the row of the design that each comes from
     units: Units
 
-    @classmethod
-    def of(cls, fit: Fit, levels: list[Level], cluster: object) -> "Sample":
+    @staticmethod
+    def of(fit: Fit, levels: list[Level], cluster: object) -> "Sample[FittedRegression]":
         """`cluster` is a column's name or values; by default the clusters are those of a robust fit."""
         design, regression = fit.design, Regression.of_fit(fit, levels)
         clusters = design.source.groups(cluster, "cluster", design.rows)
@@ -59,7 +62,7 @@ class Sample:
         if people is not None and clusters is None and rows_are_units:
             clusters = rows
         if people is None or not fit.family.is_binomial:
-            return cls(design, FittedRegression(regression, fit.solution), rows, Units.of(clusters, people))
+            return Sample(design, FittedRegression(regression, fit.solution), rows, Units.of(clusters, people))
 
         events = np.round(people * regression.y)
         counts = np.concatenate([events, people - events])
@@ -68,7 +71,7 @@ class Sample:
         weights = counts[is_filled] * regression.weights[rows] / people[rows]
         start = None if fit.solution.base.separation else fit.solution.base.beta
         fitted = regression.on_rows(rows, y, weights).fit(np.ones(len(y)), start)
-        return cls(design, fitted, rows, Units.of(None if clusters is None else clusters[rows], counts[is_filled]))
+        return Sample(design, fitted, rows, Units.of(None if clusters is None else clusters[rows], counts[is_filled]))
 
     def notes(self) -> list[str]:
         """What the weights were taken for."""

@@ -1,7 +1,7 @@
 """Standardisation (the g-formula): average a model's predictions with the exposure set for everyone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.checks import beyond_data_checks, regression_overlap_checks, study_checks
 from covadjust.effects.sample import Resampling, Sample
 from covadjust.errors import InputError, check_choice
+from covadjust.formula.design import Design
 from covadjust.formula.levels import exposed_note
 from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.effect import Effect
@@ -24,9 +25,11 @@ from covadjust.inference.standardized import (
     standardized_means,
 )
 from covadjust.inference.uncertainty import Replicates, Uncertainty
+from covadjust.models.family import Family
 from covadjust.models.fit import Fit
 from covadjust.models.nested import check_fit
 from covadjust.models.outcome import Regression
+from covadjust.models.response import Response
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.schemes import Seed
@@ -72,9 +75,8 @@ class _StandardizedStatistic:
     contrasts: Contrasts
 
     def __call__(self, drawn: Ints) -> Floats:
-        counts, original = self.resampling.counts(drawn), self.resampling.sample.fitted
-        start = None if original.separated_rows else original.solution.base.beta
-        fitted = original.regression.fit(counts, start)
+        counts = self.resampling.counts(drawn)
+        fitted = self.resampling.sample.fitted.refit(counts)
         return self.contrasts.values(standardized_means(fitted, self.population * counts))
 
 
@@ -86,12 +88,68 @@ def regression_checks(study: Study, levels: list[Level], target: str = "all") ->
     return [*notes, *study_checks(study), *study.doubts]
 
 
-def event_note(fit: Fit) -> str:
+def event_note(design: Design, response: Response, family: Family) -> str:
     """Which value of a binary outcome is the event."""
-    y = fit.response.y
-    if fit.response.note or not fit.family.is_binomial or fit.response.trials is not None or np.any(y % 1):
-        return fit.response.note
-    return f"The event is {fit.design.response_name} = 1, in {int(y.sum()):,} rows."
+    y = response.y
+    if response.note or not family.is_binomial or response.trials is not None or not np.all((y == 0) | (y == 1)):
+        return response.note
+    return f"The event is {design.response_name} = 1, in {int(y.sum()):,} rows."
+
+
+def standardize_sample(
+    sample: Sample,
+    study: Study,
+    target: str,
+    cov_factor: Floats | None,
+    n_boot: int | None,
+    resampling: BootstrapOptions,
+    model_notes: list[str],
+    constant_effect: bool,
+) -> StandardizedEffect:
+    """With the coefficients' `cov_factor` the errors are the delta method's, and otherwise the jackknife's."""
+    check_choice("target", target, ESTIMANDS)
+    wants_bootstrap = n_boot is not None or resampling.get("indices") is not None
+    if not wants_bootstrap and resampling.get("strata") is not None:
+        raise InputError("strata applies to the bootstrap. Pass n_boot.")
+    if not wants_bootstrap and resampling.get("cluster") is not None and cov_factor is not None:
+        raise InputError("variance='model' takes the fit's own errors. Leave it out, or pass fit.robust(cluster=...).")
+    regression = sample.fitted.regression
+    population, contrasts = target_weights(regression, target), contrasts_of(regression)
+
+    uncertainty: Uncertainty
+    notes, against_bootstrap = [], ""
+    if cov_factor is not None:
+        uncertainty = by_delta_method(sample.fitted, population, cov_factor)
+    else:
+        errors = standardized_errors(sample.fitted, population, sample.units, study.exposure.is_dose)
+        uncertainty = Jackknife.of(contrasts, errors)
+        notes += uncertainty.warnings()
+        against_bootstrap = errors.against_bootstrap
+    if wants_bootstrap:
+        plan = sample.plan(n_boot or 0, resampling)
+        statistic = _StandardizedStatistic(plan, population, contrasts)
+        replicates = run_bootstrap(statistic, contrasts.names, uncertainty.values, plan.resampler, plan.workers)
+        uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
+
+    design, exposure = sample.design, study.exposure.name
+    notes += [
+        f"Standardised to {_POPULATIONS[target]} ({ESTIMANDS[target]}), from the {regression.method} fit.",
+        *model_notes,
+        *sample.notes(),
+        *regression_checks(study, regression.levels, target),
+        rows_note(len(design.rows), design.size),
+        exposed_note(exposure, contrasts.levels),
+    ]
+    reference, *others = contrasts.levels
+    return StandardizedEffect(
+        estimator="Standardisation",
+        comparison=f"{exposure} = {', '.join(others)} against {reference} on {design.response_name}",
+        uncertainty=uncertainty,
+        notes=tuple(filter(None, notes)),
+        model=regression.method,
+        family=regression.family.name,
+        constant_effect=constant_effect,
+    )
 
 
 def standardize_fit(
@@ -105,60 +163,16 @@ def standardize_fit(
     model_note: str = "",
 ) -> StandardizedEffect:
     """`standardize`, once the levels are known. `model_note` says why the model is as it is."""
-    check_choice("target", target, ESTIMANDS)
     check_choice("variance", variance, VARIANCES)
-    wants_bootstrap = n_boot is not None or resampling.get("indices") is not None
-    if not wants_bootstrap and resampling.get("strata") is not None:
-        raise InputError("strata applies to the bootstrap. Pass n_boot.")
-    if not wants_bootstrap and resampling.get("cluster") is not None and variance == "model":
-        raise InputError(
-            "variance='model' takes the fit's own covariance. Leave it out, or pass fit.robust(cluster=...)."
-        )
     sample = Sample.of(fit, levels, resampling.get("cluster"))
-    regression = sample.fitted.regression
-    population, contrasts = target_weights(regression, target), contrasts_of(regression)
-
-    uncertainty: Uncertainty
-    notes, against_bootstrap = [], ""
-    if variance == "model":
-        uncertainty = by_delta_method(sample.fitted, population, fit.cov_factor)
-    else:
-        errors = standardized_errors(sample.fitted, population, sample.units, study.exposure.is_dose)
-        uncertainty = Jackknife.of(contrasts, errors)
-        notes += uncertainty.warnings()
-        against_bootstrap = errors.against_bootstrap
-    if wants_bootstrap:
-        plan = sample.plan(n_boot or 0, resampling)
-        statistic = _StandardizedStatistic(plan, population, contrasts)
-        replicates = run_bootstrap(statistic, contrasts.names, uncertainty.values, plan.resampler, plan.workers)
-        uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
-
-    design, exposure = fit.design, study.exposure.name
-    constant_effect = constant_effect_note(regression)
-    notes += [
-        f"Standardised to {_POPULATIONS[target]} ({ESTIMANDS[target]}), from the {fit.model} fit.",
-        f"{model_note} {constant_effect}".strip(),
-        *sample.notes(),
-        *regression_checks(study, levels, target),
-        rows_note(len(design.rows), design.size),
-        exposed_note(exposure, contrasts.levels),
-        event_note(fit),
-        *fit.notes,
-    ]
-    r_forms = {}
-    if variance == "robust" and not wants_bootstrap:
-        r_forms['variance="model"'] = partial(standardize_fit, fit, study, levels, target, "model", None, {})
-    reference, *others = contrasts.levels
-    return StandardizedEffect(
-        estimator="Standardisation",
-        comparison=f"{exposure} = {', '.join(others)} against {reference} on {design.response_name}",
-        uncertainty=uncertainty,
-        notes=tuple(filter(None, notes)),
-        model=fit.model,
-        family=fit.family.name,
-        constant_effect=bool(constant_effect),
-        _r_forms=r_forms,
-    )
+    cov_factor = fit.cov_factor if variance == "model" else None
+    constant = constant_effect_note(sample.fitted.regression)
+    notes = [f"{model_note} {constant}".strip(), event_note(fit.design, fit.response, fit.family), *fit.notes]
+    result = standardize_sample(sample, study, target, cov_factor, n_boot, resampling, notes, bool(constant))
+    if variance == "model" or result.bootstrap is not None:
+        return result
+    by_model = partial(standardize_fit, fit, study, levels, target, "model", None, {})
+    return replace(result, _r_forms={'variance="model"': by_model})
 
 
 def standardize(

@@ -9,6 +9,7 @@ from covadjust.errors import InputError
 from covadjust.inference.contrasts import Contrasts, measures_of
 from covadjust.inference.jackknife import MeanErrors, bounded_family
 from covadjust.inference.uncertainty import Wald
+from covadjust.models.by_arm import FittedArms
 from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.study.units import Units
 
@@ -20,7 +21,7 @@ def contrasts_of(regression: Regression) -> Contrasts:
     return Contrasts(tuple(level.label for level in regression.levels), measures_of(regression.family.name))
 
 
-def standardized_means(fitted: FittedRegression, population: Floats) -> Floats:
+def standardized_means(fitted: FittedRegression | FittedArms, population: Floats) -> Floats:
     """The mean prediction at each level. It refuses one that would depend on which aliased column was dropped."""
     if not population.any():
         raise InputError("The target population has no rows. Use target='all'.")
@@ -44,7 +45,7 @@ def by_delta_method(fitted: FittedRegression, population: Floats, cov_factor: Fl
 
 
 def standardized_errors(
-    fitted: FittedRegression,
+    fitted: FittedRegression | FittedArms,
     population: Floats,
     units: Units,
     is_dose: bool = False,
@@ -57,7 +58,7 @@ def standardized_errors(
     others = units.share_of_others(population)
     influence, outcome_weights = [], []
     for level, mean in enumerate(means):
-        through_fit = fitted.deletion(units).of_quantity(fitted.coefficient_gradient(level, shares))
+        through_fit = fitted.mean_influence(level, shares, units)
         terms = shares / others * (fitted.predict(level) - mean) + through_fit.influence
         if further_influence is not None:
             terms += further_influence[level]

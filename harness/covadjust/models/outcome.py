@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
+from covadjust.errors import InputError
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.family import Family, get_family
 from covadjust.models.fit import Fit
@@ -171,6 +172,12 @@ class FittedRegression:
     def influence(self, level: int, gradient: Floats) -> Floats:
         return influence_through(self.solution.base, self.coefficient_gradient(level, gradient))
 
+    def refit(self, counts: Floats) -> "FittedRegression":
+        """To a replicate, starting from this fit."""
+        if not counts @ self.regression.weights > 0:
+            raise InputError("No row is left, or none of one arm.")
+        return self.regression.fit(counts, None if self.separated_rows else self.solution.base.beta)
+
     def deletion(self, units: Units) -> Deletion:
         """The fit's changes without each unit."""
         if units not in self._deletions:
@@ -181,3 +188,7 @@ class FittedRegression:
     def jackknife(self, level: int, gradient: Floats, units: Units) -> RowInfluence:
         own_slopes = gradient * self.slope(level) * self.regression.levels[level].observed
         return self.deletion(units).of_quantity(self.coefficient_gradient(level, gradient), own_slopes)
+
+    def mean_influence(self, level: int, shares: Floats, units: Units) -> RowInfluence:
+        """`jackknife` for the mean prediction in a population, of which each row is a small share."""
+        return self.deletion(units).of_quantity(self.coefficient_gradient(level, shares))
