@@ -13,6 +13,7 @@ dependencies:
   - r-dplyr
   - r-marginaleffects
   - r-mcmc
+  - r-nnet
   - r-rms
   - r-rstanarm
   - r-sandwich

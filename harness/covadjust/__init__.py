@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from covadjust.inference.posterior import BayesianEffect
     from covadjust.models.fit import Fit
     from covadjust.models.generalized import GlmFit, glm
+    from covadjust.models.multinomial import MultinomialFit, multinomial
     from covadjust.models.nested import add1, anova, drop1
     from covadjust.models.penalized import FirthFit, FlacFit, FlicFit, firth, flac, flic
     from covadjust.parity.comparison import Comparison
@@ -94,6 +95,7 @@ _MODULES = {
     "ports.r_side": ["run_r"],
     "parity.crosscheck": ["cross_validate"],
     "models.generalized": ["glm"],
+    "models.multinomial": ["multinomial"],
     "models.nested": ["add1", "anova", "drop1"],
     "models.penalized": ["firth", "flac", "flic"],
 }
@@ -116,6 +118,7 @@ _RESULTS = {
     "inference.posterior": ["BayesianEffect"],
     "models.fit": ["Fit"],
     "models.generalized": ["GlmFit"],
+    "models.multinomial": ["MultinomialFit"],
     "models.penalized": ["FirthFit", "FlacFit", "FlicFit"],
     "parity.comparison": ["Comparison"],
     "ports.verdict": ["Verdict"],
@@ -156,6 +159,7 @@ __all__ = [
     "InputError",
     "MismatchError",
     "MissingRowsWarning",
+    "MultinomialFit",
     "MultipleMaximaWarning",
     "OmegaChoice",
     "OverlapWarning",
@@ -200,6 +204,7 @@ __all__ = [
     "ipw",
     "load_cabg",
     "load_nhefs",
+    "multinomial",
     "psa",
     "read",
     "register",

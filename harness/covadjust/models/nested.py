@@ -22,6 +22,7 @@ from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
 from covadjust.models.penalized import fit_penalized
 from covadjust.models.profiling import Profiler
+from covadjust.models.wald import WaldTests
 from covadjust.results.distributions import chi_square_p, f_p
 
 
@@ -70,17 +71,21 @@ def _one_term_table(fit: GlmFit, labels: list[str], others: Floats, test: str) -
     return _table(labels, {"df": df.astype(int), "deviance": deviance, "aic": aic, "statistic": statistic, "p": p})
 
 
-def drop1(fit: Fit, terms: str | Iterable[str] | None = None, test: str | None = None) -> pd.DataFrame:
+def drop1(fit: Fit | WaldTests, terms: str | Iterable[str] | None = None, test: str | None = None) -> pd.DataFrame:
     """Test each term's removal, as R's `drop1` does: columns `df`, `statistic` and `p`.
 
     By default `terms` are those that no interaction contains. For a glm the table also has each smaller
     model's `deviance` and `aic`, and `test` is "LRT" or "F" (the default if the dispersion is estimated).
+    A multinomial fit gets Wald's F test.
 
     >>> import covadjust as ca
     >>> fit = ca.firth("Postoperative.stroke ~ CT + Status", ca.load_cabg())
     >>> ca.drop1(fit)["df"].to_dict()
     {'CT': 1, 'Status': 2}
     """
+    if isinstance(fit, WaldTests):
+        check_choice("test", test or "F", ["F"])
+        return fit.term_tests(terms)
     check_fit(fit)
     design = fit.design
     test = choose_test(fit, test)

@@ -8,6 +8,8 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import check_fraction
 
+LARGE_DF = 1e12  # degrees of freedom that stand for the normal distribution
+
 
 def critical_value(alpha: float) -> float:
     """The normal quantile of a two-sided interval."""

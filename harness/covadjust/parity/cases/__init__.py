@@ -9,6 +9,7 @@ from covadjust.parity.cases import (
     faults,
     formulas,
     glms,
+    multinomial,
     penalized,
     resampling,
     selection,
@@ -22,6 +23,18 @@ def all_cases() -> tuple[Case, ...]:
     """The cases, in the order of the parity table."""
     return tuple(
         case
-        for module in (formulas, glms, penalized, selection, resampling, standardized, bac, weighting, bayes, faults)
+        for module in (
+            formulas,
+            glms,
+            multinomial,
+            penalized,
+            selection,
+            resampling,
+            standardized,
+            bac,
+            weighting,
+            bayes,
+            faults,
+        )
         for case in module.cases()
     )

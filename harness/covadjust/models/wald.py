@@ -1,0 +1,140 @@
+"""Coefficients whose tests and limits come from their covariance alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.errors import InputError, listed
+from covadjust.formula.design import Design
+from covadjust.plots import intervals
+from covadjust.plots.canvas import MOST_ROWS, Axes
+from covadjust.results.distributions import f_p, t_critical_value, two_sided_p
+from covadjust.results.result import Result, Summary, table_of
+
+_SINGULAR = 1e-12  # the least eigenvalue of a correlation matrix that counts as positive
+
+
+def is_invertible(covariance: Floats) -> bool:
+    """Whether a joint test can be made. A design has no more independent directions than degrees of freedom."""
+    errors = np.sqrt(covariance.diagonal())
+    if not (errors.size and np.all(errors > 0)):
+        return False
+    return bool(np.linalg.eigvalsh(covariance / np.outer(errors, errors))[0] > _SINGULAR)
+
+
+def hotelling_test(estimates: Floats, covariance: Floats, df: float) -> tuple[float, float]:
+    """Wald's statistic as an F that allows for a covariance on `df` (Korn and Graubard 1990), and its denominator's."""
+    size = len(estimates)
+    if size > df or not is_invertible(covariance):
+        return np.nan, np.nan
+    wald = float(estimates @ np.linalg.solve(covariance, estimates))
+    return wald * (df - size + 1) / (df * size), df - size + 1
+
+
+class WaldTests(ABC):
+    """A fit that has no likelihood to compare, so that `drop1` tests its terms by their covariance."""
+
+    design: Design
+
+    @abstractmethod
+    def _term_test(self, columns: range) -> tuple[int, float, float]:
+        """For some columns of the design: the coefficients tested, F, and its denominator's degrees of freedom."""
+
+    def term_tests(self, terms: str | Iterable[str] | None = None) -> pd.DataFrame:
+        """Wald's F test of each term, as `drop1` gives it: `df`, `df_resid`, `statistic` and `p`."""
+        design = self.design
+        if terms is None:
+            terms = [term for term in design.term_columns if term not in design.within]
+        labels = [design.find_term(term) for term in listed(terms)]
+        tests = [self._term_test(design.term_columns[label]) for label in labels]
+        df, statistic, df_resid = np.array(tests, dtype=float).reshape(-1, 3).T
+        columns = {
+            "df": df.astype(int),
+            "df_resid": df_resid,
+            "statistic": statistic,
+            "p": f_p(statistic, df, df_resid),
+        }
+        return pd.DataFrame(columns, pd.Index(labels, dtype=object, name="term"))
+
+
+class WaldFit(Result, WaldTests):
+    """A fit with Wald's tests and limits."""
+
+    @property
+    @abstractmethod
+    def params(self) -> pd.Series:
+        """The coefficients; NaN for an aliased column."""
+
+    @abstractmethod
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the coefficients (R's `vcov`)."""
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """The method and the formula."""
+
+    @abstractmethod
+    def _df(self) -> Any:
+        """Of the t distribution, for all coefficients or for each."""
+
+    @abstractmethod
+    def _notes(self) -> list[str]: ...
+
+    def _positions(self, columns: range) -> list[int]:
+        """Of the estimated coefficients of some columns, in every equation of the model."""
+        params, width = self.params.to_numpy(), len(self.design.names)
+        return [j for j in range(len(params)) if j % width in columns and not np.isnan(params[j])]
+
+    @property
+    def formula(self) -> str:
+        """The model, term by term."""
+        return self.design.formula
+
+    @property
+    def bse(self) -> pd.Series:
+        """Standard errors."""
+        return pd.Series(np.sqrt(self.cov_params().to_numpy().diagonal()), self.params.index, name="se")
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values."""
+        return self.tidy()["p"]
+
+    def tidy(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> pd.DataFrame:
+        """One row per coefficient. `exponentiate` gives ratios; `se` stays on the log scale."""
+        if method not in (None, "wald"):
+            raise InputError(f"method={method!r} is not supported: this fit has only Wald's limits. Leave it out.")
+        estimates, errors = self.params.to_numpy(), self.bse.to_numpy()
+        df = np.broadcast_to(self._df(), estimates.shape)
+        margins = errors * [t_critical_value(alpha, one) for one in df]
+        with np.errstate(all="ignore"):
+            values = np.array([estimates, estimates - margins, estimates + margins])
+            estimate, lower, upper = np.exp(values) if exponentiate else values
+            p = two_sided_p(estimates / errors, df)
+        return table_of({"estimate": estimate, "se": errors, "lower": lower, "upper": upper, "p": p}, self.params.index)
+
+    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+        """The limits `lower` and `upper` of `tidy()`."""
+        return self.tidy(alpha, method)[["lower", "upper"]]
+
+    def summary(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> Summary:
+        """`tidy()` with the rows used and notes on the method."""
+        remark = f"Limits are {100 * (1 - alpha):g}% Wald limits."
+        if exponentiate:
+            remark += " Estimates and limits are exponentiated; se is on the log scale."
+        return Summary(self.title, self.tidy(alpha, method, exponentiate), (remark, *filter(None, self._notes())))
+
+    def plot(
+        self, alpha: float = 0.05, exponentiate: bool = False, top: int | None = MOST_ROWS, ax: Axes | None = None
+    ) -> Axes:
+        """A forest plot of `tidy()`, without intercepts. Of many coefficients it shows the `top` strongest."""
+        table, width = self.tidy(alpha, None, exponentiate), len(self.design.names)
+        if self.design.intercept and width > 1:
+            table = table[np.arange(len(table)) % width > 0]
+        label = intervals.with_level("Exponentiated coefficient" if exponentiate else "Coefficient", alpha)
+        return intervals.forest(table, self.title, label, exponentiate, top, ax)
