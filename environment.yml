@@ -11,6 +11,7 @@ dependencies:
   - r-boot
   - r-dbarts
   - r-dplyr
+  - r-haven
   - r-marginaleffects
   - r-mcmc
   - r-nnet

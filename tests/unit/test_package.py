@@ -89,7 +89,7 @@ def test_a_fit_loads_no_library_for_plots_or_other_files():
     code = (
         "import sys; from covadjust.cli.main import app\n"
         f"app(['fit', {str(ROOT / 'fixtures/data/mixed.csv')!r}, 'y ~ x + g'], standalone_mode=False)\n"
-        "assert not {'matplotlib', 'jinja2', 'rdata', 'pyreadstat', 'python_calamine'} & set(sys.modules)"
+        "assert not {'matplotlib', 'jinja2', 'pyreadstat', 'python_calamine'} & set(sys.modules)"
     )
     assert "gplacebo" in python(code).stdout
 

@@ -76,6 +76,10 @@ def effect(
     decimal: reading.Decimal = None,
     encoding: reading.Encoding = None,
     sheet: reading.Sheet = None,
+    header: reading.Header = None,
+    rows: reading.Rows = None,
+    fill: reading.Fill = None,
+    dates: reading.Dates = None,
     text: reading.Text = None,
     codes: reading.Codes = None,
     missing: Annotated[

@@ -1,6 +1,7 @@
 """`covadjust fit`."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -8,7 +9,8 @@ from typer import Argument, Exit, Option
 import covadjust as ca
 from covadjust.cli import options, reading
 from covadjust.cli.options import Format, ModelName
-from covadjust.errors import InputError, check_fraction
+from covadjust.cli.spelling import in_command_words
+from covadjust.errors import InputError, check_choice, check_fraction
 
 
 def fit(
@@ -35,23 +37,32 @@ def fit(
     decimal: reading.Decimal = None,
     encoding: reading.Encoding = None,
     sheet: reading.Sheet = None,
+    header: reading.Header = None,
+    rows: reading.Rows = None,
+    fill: reading.Fill = None,
+    dates: reading.Dates = None,
     text: reading.Text = None,
     codes: reading.Codes = None,
     missing: reading.Missing = None,
 ) -> None:
     """Fit a regression to a data file."""
+    given = dict(locals())
     check_fraction("--alpha", alpha)
-    if model != ModelName.glm and (
-        family not in (None, "binomial") or link not in (None, "logit") or robust or cluster
-    ):
+    if interval is not None:
+        check_choice("interval", interval, ["profile", "wald"])
+    if robust is not None:
+        check_choice("robust", robust, ["HC0", "HC1", "HC2", "HC3"])
+    is_logistic = family in (None, "binomial") and link in (None, "logit")
+    if model != ModelName.glm and (not is_logistic or robust or cluster):
         raise InputError(f"--family, --link, --robust and --cluster are for --model glm; {model} is always logistic.")
-    roles = {"event": formula.partition("~")[0].strip().strip("`")}
-    frame = reading.read_for(data, [formula, weights, offset], roles, locals())
-    extra = {"family": family or "gaussian", "link": link} if model == ModelName.glm else {}
-    result = getattr(ca, model)(formula, frame, weights=weights, offset=offset, **extra)
+    outcome = formula.partition("~")[0].strip().strip("`")
+    frame = reading.read_for(data, [formula, weights, offset], {"event": outcome}, given)
+    glm_options = {"family": family or "gaussian", "link": link} if model == ModelName.glm else {}
+    result = getattr(ca, model)(formula, frame, weights=weights, offset=offset, **glm_options)
     if robust or cluster:
         result = result.robust(robust, cluster)
     summary = result.summary(alpha, interval, exponentiate)
+    summary = replace(summary, notes=tuple(in_command_words(note, given) for note in summary.notes))
     options.show(summary, form, model=model, formula=result.formula, nobs=result.nobs, loglik=result.llf)
     if cross_validate:
         comparison = ca.cross_validate(result)

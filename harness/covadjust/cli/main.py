@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import inspect
 import io
 import sys
 import traceback
@@ -18,6 +19,7 @@ from covadjust.cli.harness import doctor, validate
 from covadjust.cli.options import COULD_NOT_RUN
 from covadjust.cli.ports import compare, record
 from covadjust.cli.simulate import simulate
+from covadjust.cli.spelling import in_command_words
 from covadjust.errors import CovadjustError, CovadjustWarning
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -40,8 +42,12 @@ def _options(
     """Confounder adjustment, proven against R. Exit status 0: done or agrees; 1: differs; 2: could not run."""
 
 
-def _show_warning(message: Any, *place: Any, **more: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+def _for_terminal(message: str, arguments: list[str]) -> str:
+    """A message in the words of the command. The other commands quote users' Python, which must stay as it is."""
+    command = {"fit": fit, "effect": effect}.get(arguments[0] if arguments else "")
+    if command is None:
+        return message
+    return in_command_words(message, inspect.signature(command).parameters)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -51,13 +57,18 @@ def main(arguments: list[str] | None = None) -> None:
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    words = sys.argv[1:] if arguments is None else arguments
+
+    def show_warning(message: Any, *place: Any, **more: Any) -> None:
+        print(f"warning: {_for_terminal(str(message), words)}", file=sys.stderr)
+
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", CovadjustWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = show_warning
             app(arguments, prog_name="covadjust")
     except CovadjustError as error:
-        print(f"error: {error}", *getattr(error, "__notes__", ()), file=sys.stderr)
+        print(f"error: {_for_terminal(str(error), words)}", *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(COULD_NOT_RUN)
     except Exception:  # Python's own status for this, 1, would read as "differs"
         traceback.print_exc()

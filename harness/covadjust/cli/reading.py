@@ -22,8 +22,12 @@ def _level(text: str, metavar: str) -> Any:
 Data = Annotated[Path, Argument(help="A CSV, TSV, Excel, Parquet, R, Stata, SPSS or SAS file.", show_default=False)]
 Separator = Annotated[str | None, _file("The separator; by default found from the file.", "MARK")]
 Decimal = Annotated[str | None, _file("The decimal mark; by default found from the file.", "MARK")]
-Encoding = Annotated[str | None, _file("The file's encoding, such as cp1252; by default UTF-8.", "NAME")]
+Encoding = Annotated[str | None, _file("The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.", "NAME")]
 Sheet = Annotated[str | None, _file("A workbook's sheet, or a data frame in an .RData file.", "NAME")]
+Header = Annotated[int | None, _file("The line or row that holds the names; by default found from the file.", "NUMBER")]
+Rows = Annotated[int | None, _file("How many rows under the header are observations.", "COUNT")]
+Fill = Annotated[bool | None, _file("Rows with too few cells lack their last ones.", "")]
+Dates = Annotated[str | None, _file("The order in a date such as 01/02/2024: dmy or mdy.", "ORDER")]
 Text = Annotated[list[str] | None, _file("A column to take as categories. Repeatable.", "COLUMN")]
 Codes = Annotated[list[str] | None, _file("A column to take as numbers, whatever its labels. Repeatable.", "COLUMN")]
 Missing = Annotated[list[str] | None, _file("Further marks of a missing value. Repeatable.", "COLUMN=A,B")]
@@ -68,17 +72,16 @@ def read_draws(path: Path, rows: int) -> Any:
     from covadjust.data.files import read
 
     frame = read(path)
-    own = (
-        frame.pop("row").to_numpy() if "row" in frame else np.arange(1, len(frame) + 1) if len(frame) == rows else None
-    )
-    if own is None or len(set(own) & set(range(1, rows + 1))) < len(own):
+    all_rows = np.arange(1, rows + 1)
+    row_numbers = frame.pop("row").to_numpy() if "row" in frame else all_rows
+    if len(row_numbers) != len(frame) or len(set(row_numbers) & set(all_rows)) < len(frame):
         raise InputError(
             f"{path} must have the data's {rows:,} rows, or a column 'row' of distinct numbers from 1 to that."
         )
     if words := [name for name in frame if frame[name].dtype.kind not in "iuf"]:
         raise InputError(f"{path} must hold only scores, but {listing(words)} holds text. Remove it.")
     draws = np.full((frame.shape[1], rows), np.nan)
-    draws[:, own.astype(int) - 1] = frame.to_numpy(dtype=float).T
+    draws[:, row_numbers.astype(int) - 1] = frame.to_numpy(dtype=float).T
     return draws
 
 
@@ -87,25 +90,30 @@ def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str]
 
     `given` holds the options above by name. `roles` has the columns that "event" and "exposed" speak of.
     """
-    from covadjust.data.files import read
+    from covadjust.data.files import FORMAT_OPTIONS, read
+    from covadjust.formula.attributes import forget_contrasts
 
-    levels, reference, missing = (_by_column(name, given[name]) for name in ("levels", "reference", "missing"))
+    levels = _by_column("levels", given["levels"])
+    reference = _by_column("reference", given["reference"])
+    missing = _by_column("missing", given["missing"])
     text, codes = given["text"] or [], given["codes"] or []
     frame = read(
         path,
-        **{name: given[name] for name in ("sep", "decimal", "encoding", "sheet")},
+        **{option: given[option] for option in FORMAT_OPTIONS if given[option] is not None},
         text=text,
         codes=codes,
         missing={name: _items(marks) for name, marks in missing.items()},
         check=columns_in(expressions).union(levels, reference, missing, text, codes),
     )
-    chosen = {name: given[option] for option, name in roles.items() if given[option] is not None}
+    last_levels = {name: given[option] for option, name in roles.items() if given[option] is not None}
+    reordered = [*levels, *reference, *last_levels]
     for option, name in roles.items():
-        if name in frame and not any(name in ordered for ordered in (levels, reference, chosen)):
+        if name in frame and name not in reordered:
             check_order(frame, name, option)
-    for name in [*levels, *reference, *chosen]:
-        if sum(name in ordered for ordered in (levels, reference, chosen)) > 1:
+    for name in reordered:
+        if reordered.count(name) > 1:
             raise InputError(f"The levels of '{name}' are ordered by two options. Keep one.")
+        forget_contrasts(frame, name)
     for name in set(text).difference(roles.values()):
         if frame[name].dtype != "category":
             declare(frame, name, [])
@@ -113,6 +121,6 @@ def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str]
         declare(frame, name, _items(value), whole=True)
     for name, value in reference.items():
         declare(frame, name, [value])
-    for name, value in chosen.items():
+    for name, value in last_levels.items():
         declare(frame, name, [], last=value)
     return frame

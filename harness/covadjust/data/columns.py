@@ -1,114 +1,168 @@
-"""Decide what a column of text holds, and stop where a guess could change a result."""
+"""Decide what a column of cells holds, and stop where a guess could change a result."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from covadjust.arrays import Ints
+from covadjust.data.cells import MISSING_NUMBER, Column
+from covadjust.data.dates import may_be_dates, read_dates
+from covadjust.data.decimals import as_numbers, bare_numbers
+from covadjust.data.request import Request
 from covadjust.errors import InputError, listing
+from covadjust.formula.conversion import EXACT_INTEGERS
 
-MISSING = ["", "NA"]
-# Other programs' marks for a missing number. In a column of words they are levels like any other.
-_MISSING_NUMBER = {"na", "n/a", "#n/a", "nan", "null", ".", "-"}
 _LOGICAL = {"true": True, "false": False, "t": True, "f": False}
-_MINUS = str.maketrans({"\u2212": "-"})
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}\{mark}\d{{3}}") for mark in ",."}
-_PATTERNS = {
-    mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[\{other} '\u00a0\u202f]\d{{3}})+)(?:\{mark}\d*)?|\{mark}\d+)"
-        r"(?:[eE][-+]?\d+)?|[-+]?Inf"
-    )
-    for mark, other in (".,", ",.")
-}
+_NUMBER_WITH_SIGN = re.compile(r"\W{0,2}[\d.,]+ ?[%$€£]?\)?")
+_MOST_LEVELS = 1000  # more distinct words are identifiers or free text
 
 
-def stripped(column: pd.Series) -> pd.Series:
-    """Text without stray spaces, in one Unicode form, and with NaN for what is missing."""
-    codes, cells = pd.factorize(column)
-    tidy = (unicodedata.normalize("NFC", str(cell).strip()) for cell in cells)
-    values = np.array([*(np.nan if cell in MISSING else cell for cell in tidy), np.nan], dtype=object)
-    return pd.Series(values[codes], column.index)
-
-
-def without(column: pd.Series, marks: list[Any], labels: Mapping[Any, str]) -> pd.Series:
-    """A column in which some values, or the codes that have those labels, are missing."""
+def marked(marks: Iterable[Any]) -> tuple[set[str], list[float]]:
+    """The user's marks of a missing value: as text in lower case, and as numbers."""
     texts = {str(mark).strip().casefold() for mark in marks}
-    numbers = {_number(text, ".") for text in texts} - {None}
-
-    def is_marked(cell: Any) -> bool:
-        value = (_number(cell, ".") or _number(cell, ",")) if isinstance(cell, str) else cell
-        return value in numbers or str(cell).casefold() in texts or labels.get(cell, "").strip().casefold() in texts
-
-    column = column.mask(column.isin([cell for cell in column.dropna().unique() if is_marked(cell)]))
-    return column.cat.remove_unused_categories() if column.dtype == "category" else column
+    numbers = as_numbers(pa.array(texts, pa.string()), ".")
+    return texts, numbers[~np.isnan(numbers)].tolist()
 
 
-def _number(cell: str, decimal: str) -> float | None:
-    cell = cell.translate(_MINUS)
-    if not _PATTERNS[decimal].fullmatch(cell):
+def without_marks(column: Column, marks: Iterable[Any]) -> Column:
+    """With the cells emptied that the user calls missing."""
+    texts, numbers = marked(marks)
+    is_mark = [text.casefold() in texts for text in column.texts.to_pylist()]
+    cells = column.by_row(np.array(is_mark, dtype=bool), False)
+    cells |= np.isin(column.numbers, [*numbers, *_with_decimal_commas(texts)])
+    return column.without(cells)
+
+
+def _with_decimal_commas(texts: set[str]) -> list[float]:
+    return as_numbers(pa.array([text for text in texts if "," in text], pa.string()), ",").tolist()
+
+
+def as_text(column: Column) -> pd.Series:
+    """Each cell as it was typed, or NaN."""
+    texts = column.by_row(np.asarray(column.texts, dtype=object), np.nan)
+    for row in np.flatnonzero(column.is_number & (column.codes < 0)).tolist():  # numbers that a sheet stores as such
+        texts[row] = column.text_at(row)
+    return pd.Series(texts)
+
+
+def _long_integers(column: Column) -> pd.Series | None:
+    """Integers with every digit; as text if they are too long for 64 bits. None if some number is no integer."""
+    digits = bare_numbers(column.texts, column.decimal).take(pa.array(column.codes, mask=column.codes < 0))
+    are_integers = pc.all(pc.match_substring_regex(digits, "^-?[0-9]+$")).as_py()
+    if not are_integers or len(digits) - digits.null_count < column.is_number.sum():
         return None
-    return float(re.sub(rf"[^-+\w\{decimal}]", "", cell).replace(",", "."))
+    for kind, nullable in ((pa.int64(), pd.Int64Dtype()), (pa.uint64(), pd.UInt64Dtype())):
+        try:
+            integers = digits.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        return integers.to_pandas(types_mapper={kind: nullable}.get if integers.null_count else None)
+    return as_text(column.without(column.is_word))
 
 
-def decimal_marks(cells: list[str]) -> set[str]:
-    """The marks that some of these cells can only be using for decimals."""
-    return {
-        mark
-        for mark, other in (".,", ",.")
-        if any(mark in cell and _number(cell, mark) is not None and _number(cell, other) is None for cell in cells)
-    }
+def _as_numbers(column: Column) -> pd.Series:
+    numbers = column.numbers
+    if (np.abs(numbers) >= EXACT_INTEGERS).any():
+        exact = _long_integers(column)
+        return pd.Series(numbers, copy=True) if exact is None else exact
+    if np.array_equal(numbers, np.floor(numbers)):
+        return pd.Series(numbers.astype(np.int64))
+    return pd.Series(numbers, copy=True)
 
 
-def could_be_grouped(cell: str, mark: str) -> bool:
-    """Whether a cell reads as a decimal and as thousands, like 1,234."""
-    return bool(_GROUPED[mark].fullmatch(cell))
+def _as_logicals(column: Column, words: list[str], codes: Ints) -> pd.Series:
+    meanings = np.zeros(len(column.texts), dtype=bool)
+    meanings[codes] = [_LOGICAL[word.casefold()] for word in words]
+    values = column.by_row(meanings, False)
+    if column.is_filled.all():
+        return pd.Series(values)
+    return pd.Series(pd.arrays.BooleanArray(values, ~column.is_filled))
 
 
-def _check_words(name: str, cells: list[str], counts: list[int], numbers: list[float | None]) -> None:
-    keep = f"To keep the column as categories, name it in text (--text '{name}')."
-    words = [cell for cell, number in zip(cells, numbers, strict=True) if number is None]
-    in_words = sum(count for count, number in zip(counts, numbers, strict=True) if number is None)
-    numeric = len(cells) - len(words)
-    if numeric > 10 or (numeric > 1 and (in_words < 0.05 * sum(counts) or in_words == 1)):
-        raise InputError(
-            f"Column '{name}' holds numbers, but also {listing(words, 4)}. Mend those cells, or call them missing "
-            f"(--missing '{name}={words[0]}'). {keep}"
-        )
-    if len(words) > 10 and all(re.fullmatch(r"\W{0,2}[\d.,]+ ?[%$€£]?\)?", word) for word in words):
-        raise InputError(f"Column '{name}' holds numbers with signs, such as '{words[0]}'. Remove the signs. {keep}")
+def _as_dates(name: str, column: Column, request: Request) -> pd.Series | None:
+    """None for dates that are in doubt, unless the column is to be used."""
+    codes, rows = np.unique(column.codes, return_inverse=True)
+    texts = column.texts.take(codes[codes >= 0]).to_pylist()
+    has_empty_cells = codes[0] < 0
+    try:
+        if column.is_number.any():
+            odd = column.text_at(int(column.is_number.argmax()))
+            raise InputError(f"Column '{name}' holds dates, but also the number '{odd}'. Mend such cells.")
+        dates = read_dates(name, texts, request.dates)
+    except InputError:
+        if request.uses(name):
+            raise
+        return None
+    if dates is None:
+        return None
+    return pd.Series(dates.array.take(rows - has_empty_cells, allow_fill=True))
+
+
+def two_spellings(words: Iterable[str]) -> tuple[str, str] | None:
+    """The first two words that differ only in letter case, spaces or a final stop."""
     spellings: dict[str, str] = {}
     for word in words:
         key = " ".join(unicodedata.normalize("NFKC", word).casefold().rstrip(".").split())
         if spellings.setdefault(key, word) != word:
-            raise InputError(f"Column '{name}' has both '{spellings[key]}' and '{word}'. Spell them alike. {keep}")
+            return spellings[key], word
+    return None
 
 
-def interpret(name: str, column: pd.Series, decimal: str | None) -> pd.Series:
-    """A stripped column of text as numbers, logicals or text. `decimal` is None if the file does not show it."""
-    codes, uniques = pd.factorize(column)
-    cells, counts = list(uniques), np.bincount(codes + 1)[1:].tolist()
-    if len(own := decimal_marks(cells[:1000])) == 1:
-        decimal = own.pop()
-    if decimal is None and (doubtful := [cell for cell in cells if could_be_grouped(cell, ",")]):
+def _check_words(name: str, column: Column, words: list[str]) -> None:
+    """Refuse what looks like numbers with a stray word or with signs, or like one level in two spellings."""
+    keep = f"To keep the column as categories, name it in text (--text '{name}')."
+    distinct_numbers = len(np.unique(column.numbers[column.is_number]))
+    word_cells = np.count_nonzero(column.is_word)
+    words_are_rare = word_cells == 1 or word_cells < 0.05 * np.count_nonzero(column.is_filled)
+    if distinct_numbers > 10 or (distinct_numbers > 1 and words_are_rare):
+        strays = [word for word in words if word.casefold() not in MISSING_NUMBER]
+        if word_cells == 1 and column.is_word[0]:
+            keep += " If that first row is the header, give its number (--header)."
         raise InputError(
-            f"In column '{name}', '{doubtful[0]}' may be a decimal or thousands. "
-            "Give the decimal mark (--decimal , or .)."
+            f"Column '{name}' holds numbers, but also {listing(strays, 4)}. Mend those cells, or call them missing "
+            f"(--missing '{name}={strays[0]}'). {keep}"
         )
-    folded = [cell.casefold() for cell in cells]
-    numbers = [
-        np.nan if low in _MISSING_NUMBER else _number(cell, decimal or ".")
-        for cell, low in zip(cells, folded, strict=True)
-    ]
-    if None not in numbers:
-        return pd.Series(np.array([*numbers, np.nan])[codes], column.index)
-    if set(folded) <= _LOGICAL.keys() and set(folded) not in ({"f"}, {"t"}):  # F alone may be a sex
-        return column.str.lower().map(_LOGICAL).astype("boolean")
-    if set(folded) <= {"yes", "no"} or set(folded) == {"y", "n"}:
-        return column if len(set(folded)) == len(folded) else column.str.lower()
-    _check_words(
-        name, cells, counts, [None if low in _MISSING_NUMBER else x for x, low in zip(numbers, folded, strict=True)]
-    )
-    return column
+    if len(words) > 10 and all(map(_NUMBER_WITH_SIGN.fullmatch, words)):
+        raise InputError(f"Column '{name}' holds numbers with signs, such as '{words[0]}'. Remove the signs. {keep}")
+    if len(words) < _MOST_LEVELS and (pair := two_spellings(words)):
+        raise InputError(f"Column '{name}' has both '{pair[0]}' and '{pair[1]}'. Spell them alike. {keep}")
+
+
+def interpret(name: str, column: Column, request: Request) -> pd.Series:
+    """Numbers, dates, logicals or text. A column that is in doubt is an error if it is checked, and else text."""
+    if name in request.missing:
+        column = without_marks(column, request.missing[name])
+    if name in request.text:
+        return as_text(column)
+    codes = np.flatnonzero(np.bincount(column.codes[column.is_word]))[:_MOST_LEVELS]
+    words = column.texts.take(codes).to_pylist()
+    folded = [word.casefold() for word in words]
+    is_missing_mark = np.array([word in MISSING_NUMBER for word in folded], dtype=bool)
+    if is_missing_mark.all():
+        if column.ambiguous is None:
+            return _as_numbers(column)
+        if request.checks(name):
+            raise InputError(
+                f"In column '{name}', '{column.ambiguous}' may be a decimal or thousands. "
+                "Give the decimal mark (--decimal , or .)."
+            )
+        return as_text(column)
+    has_numbers = column.is_number.any()
+    is_mostly_words = np.count_nonzero(column.is_word) > np.count_nonzero(column.is_number)
+    if is_mostly_words and may_be_dates([word for word in words[:10] if word.casefold() not in MISSING_NUMBER]):
+        dates = _as_dates(name, column.without(np.isin(column.codes, codes[is_missing_mark])), request)
+        return as_text(column) if dates is None else dates
+    if not has_numbers and set(folded) <= _LOGICAL.keys() and set(folded) not in ({"f"}, {"t"}):  # F may be a sex
+        return _as_logicals(column, words, codes)
+    if not has_numbers and (set(folded) <= {"yes", "no"} or set(folded) == {"y", "n"}):
+        is_one_case = len(set(folded)) == len(folded)
+        return as_text(column) if is_one_case else as_text(column).str.lower()
+    if request.checks(name):
+        _check_words(name, column, words)
+    return as_text(column)

@@ -1,80 +1,150 @@
-"""CSV and TSV, as people save them."""
+"""CSV and TSV, as people save them.
 
-import csv
-import warnings
-from dataclasses import replace
-from itertools import islice
+Arrow splits a regular table. One with uneven rows or doubtful quotes is split again, row by row, to say what is wrong.
+"""
+
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-from covadjust.data.columns import MISSING, could_be_grouped, decimal_marks, stripped
-from covadjust.data.layout import SAMPLE_LINES, Layout, find_layout
-from covadjust.data.request import Cells, Request
+from covadjust.data.cells import EMPTY, read_column
+from covadjust.data.decimals import DecimalMarks, all_bytes, is_number
+from covadjust.data.encoding import decode, detect_encoding, encoding_notes
+from covadjust.data.grid import read_grid
+from covadjust.data.layout import SAMPLE_ROWS, find_header, find_separator
+from covadjust.data.quoting import Row, count_lines, split_rows
+from covadjust.data.request import Contents, Request
 from covadjust.errors import InputError
 
+_LARGEST_BLOCK = 1 << 30
+_TAIL = 10_000  # characters in which footnotes are looked for
 
-def _parse(path: Path, layout: Layout, encoding: str, **options: Any) -> pd.DataFrame:
-    with path.open(encoding=encoding) as file, warnings.catch_warnings():
-        warnings.simplefilter("error", pd.errors.ParserWarning)  # it would cut off rows that are too long
-        for _ in range(layout.skip):
-            file.readline()
-        return pd.read_csv(
-            file,
-            sep=layout.separator,
-            names=range(len(layout.names)),
-            index_col=False,
-            keep_default_na=False,
-            na_values=MISSING,
-            skipinitialspace=True,
-            low_memory=False,
-            **options,
+
+def _end_of_table(text: str, start: int, separator: str) -> int:
+    """The position before the last lines that have no separator, which are empty or footnotes."""
+    end = len(text)
+    for line in reversed(text[max(start, end - _TAIL) :].splitlines(keepends=True)[1:]):
+        if separator in line or '"' in line or is_number(line.strip()):
+            break
+        end -= len(line)
+    return end
+
+
+def _may_hide_rows(column: pa.Array, separator: str, width: int) -> bool:
+    """Whether quotes have joined lines with enough separators for a row, or Arrow has not seen them as quotes."""
+    texts = all_bytes(column)
+    if b'"' in texts and pc.any(pc.match_substring_regex(column, '^ +"')).as_py():
+        return True
+    if b"\n" not in texts and b"\r" not in texts:
+        return False
+    broken = column.filter(pc.match_substring_regex(column, r"[\r\n]"))
+    return pc.max(pc.count_substring(broken, separator)).as_py() >= width - 1
+
+
+def _split_regular(body: str, separator: str, width: int) -> list[pa.Array] | None:
+    """The cells of each column; None unless every row plainly has `width` cells."""
+    if not separator.isascii() or separator == " ":
+        return None
+    raw = body.encode()
+    names = [str(position) for position in range(width)]
+    has_quotes = b'"' in raw
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(raw),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(raw) + 1, _LARGEST_BLOCK)),
+            csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=EMPTY,
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+    if has_quotes and any(_may_hide_rows(column, separator, width) for column in columns):
+        return None
+    return columns
+
+
+def _without_footnotes(rows: list[Row], width: int) -> list[Row]:
+    """A footnote with a separator in it is a short row at the end that follows a gap or starts with prose."""
+    end = len(rows)
+    while end > 1 and (len(rows[end - 1].cells) < width or not any(rows[end - 1].cells)):
+        end -= 1
+    is_prose = re.compile(r"[ :]").search
+    starts_with_prose = any(row.cells and is_prose(row.cells[0]) for row in rows[: min(end, SAMPLE_ROWS)])
+    for position in range(end, len(rows)):
+        cells = rows[position].cells
+        if not any(cells) or (is_prose(cells[0]) and not starts_with_prose):
+            return rows[:position]
+    return rows
+
+
+def _lacks_only_empty_cells(cells: list[str], names: Sequence[str], numeric: Sequence[bool]) -> bool:
+    """Whether a short row can only have lost its end, as when a program leaves out the last cells if they are empty."""
+    if not any(names[len(cells) :]):
+        return True
+    return is_number(cells[-1]) and numeric[len(cells) - 1] and not any(numeric[len(cells) :])
+
+
+def _check_row(row: Row, names: Sequence[str], numeric: Sequence[bool], request: Request) -> None:
+    for position in row.stray_quotes:
+        if position < len(names) and request.checks(names[position]):
+            raise InputError(
+                f"On line {row.line}, a quote opens in column '{names[position]}' and does not close. Remove it; "
+                "if it means 'the same as above', write the value out."
+            )
+    misfit = f"Line {row.line} does not fit its header: it has {len(row.cells)} cells for {len(names)} columns."
+    if any(row.cells[len(names) :]):
+        raise InputError(f"{misfit} Look for a stray quote or separator.")
+    is_short = len(row.cells) < len(names) and any(row.cells)
+    if is_short and not request.fill and not _lacks_only_empty_cells(row.cells, names, numeric):
+        raise InputError(
+            f"{misfit} Its values may be in the wrong columns, so put in the separators that it lacks. "
+            "If short rows lack only their last cells, say so (--fill)."
         )
 
 
-def _decimal(lines: list[str], separator: str, words: list[pd.Series]) -> str | None:
-    if not words and separator != ";":  # every cell was read with a decimal point, which only ";" leaves in doubt
-        return None
-    cells = [cell.strip() for row in csv.reader(lines, delimiter=separator) for cell in row]
-    marks = decimal_marks(cells + [cell for column in words for cell in column.dropna().unique()[:1000]])
-    if len(marks) == 1:
-        return marks.pop()
-    if not marks and separator == ";" and (doubtful := [cell for cell in cells if could_be_grouped(cell, ".")]):
-        raise InputError(f"'{doubtful[0]}' may be a decimal or thousands. Give the decimal mark (--decimal . or ,).")
-    return None
+def _split_irregular(rows: list[Row], names: Sequence[str], request: Request) -> list[pa.Array]:
+    width = len(names)
+    if request.rows is None:
+        rows = _without_footnotes(rows, width)
+    else:
+        rows = [row for row in rows if set(row.cells).difference(EMPTY)][: request.rows]
+    whole = [row.cells for row in rows if len(row.cells) == width][:SAMPLE_ROWS]
+    has_numbers = [any(map(is_number, column)) for column in zip(*whole, strict=True)] or [True] * width
+    for row in rows:
+        if row.stray_quotes or len(row.cells) != width:
+            _check_row(row, names, has_numbers, request)
+    padded = [row.cells if len(row.cells) == width else (row.cells + [""] * width)[:width] for row in rows]
+    columns = [pa.array(cells, pa.string()) for cells in list(zip(*padded, strict=True)) or [()] * width]
+    return [pc.if_else(pc.is_in(column, pa.array(EMPTY)), None, column) for column in columns]
 
 
-def _cells(path: Path, request: Request, encoding: str) -> Cells:
-    with path.open(encoding=encoding) as file:
-        lines = list(islice(file, SAMPLE_LINES))
-    if any("\0" in line for line in lines):
-        raise UnicodeError
-    layout, decimal = find_layout(lines, request.sep), request.decimal
-    names = request.spelt(layout.names)
-    verbatim = {j: str for j, name in enumerate(names) if name in request.text}
-    frame = _parse(path, layout, encoding, dtype=verbatim, decimal=decimal or ".")
-    words = {j: stripped(frame[j]) for j, kind in enumerate(frame.dtypes) if kind.kind not in "iufb"}
-    if decimal is None and (decimal := _decimal(lines[layout.skip :], layout.separator, [*words.values()])) == ",":
-        return _cells(path, replace(request, sep=layout.separator, decimal=decimal), encoding)
-    for j, column in words.items():
-        frame[j] = column
-    return Cells(names, frame, decimal, typed=False)
-
-
-def read_delimited(path: Path, request: Request) -> Cells:
-    """The separator, the decimal mark and the header's line are found from the file."""
-    encoding = request.encoding or "utf-8-sig"
-    try:
-        return _cells(path, request, encoding)
-    except UnicodeError:
+def read_delimited(path: Path, request: Request) -> Contents:
+    """The encoding, the separator, the decimal mark and the header's line are found from the file."""
+    raw = path.read_bytes()
+    encoding = request.encoding or detect_encoding(raw)
+    text = decode(raw, encoding)
+    if "\0" in text:
         raise InputError(
-            f"The file is not text in the encoding {encoding}. Save it as CSV in UTF-8, or name its encoding "
-            "(--encoding cp1252 for most Windows files, utf-16 for Excel's Unicode text). "
-            "A file in another format needs that format's suffix, such as .xlsx."
-        ) from None
-    except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
-        raise InputError(
-            "A row does not fit its header; lines are counted from the first row of data: "
-            f"{str(error).strip()} Look for a stray quote or separator."
-        ) from None
+            f"Read as {encoding}, it has a zero byte on line {count_lines(text, text.index(chr(0))) + 1}. Remove it, "
+            "or name the encoding (--encoding). A file in another format needs that format's suffix, such as .xlsx."
+        )
+    separator, sample = find_separator(text, request)
+    header, names = find_header(sample, request)
+    names = request.spelt(names)
+    end = _end_of_table(text, header.end, separator) if len(names) > 1 else len(text)
+    cells = _split_regular(text[header.end : end], separator, len(names))
+    if cells is None:
+        rows = split_rows(text[:end], separator, header.end, count_lines(text, header.end) + 1)
+        cells = _split_irregular(list(rows), names, request)
+    marks = DecimalMarks(cells, request.decimal, usual="." if separator == "," else None)
+    columns = [read_column(own, marks, keep_text=name in request.text) for name, own in zip(names, cells, strict=True)]
+    return read_grid(names, columns, request, [] if request.encoding else encoding_notes(encoding))

@@ -1,15 +1,18 @@
 """Stata, SPSS and SAS files, whose numbers may be codes with labels."""
 
-from collections import Counter
-from collections.abc import Mapping
+import re
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from covadjust.data.encoding import decode, detect_encoding, encoding_notes
 from covadjust.data.extras import require
-from covadjust.data.request import Cells, Request
-from covadjust.errors import InputError, listing
+from covadjust.data.request import Contents, Request
+from covadjust.data.typed import as_labelled
 
 READERS = {
     ".dta": "read_dta",
@@ -19,39 +22,132 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+_BYTE_FOR_BYTE = "ISO-8859-1"  # gives each byte a character, so the bytes can be had back
+_DAY = 86_400_000_000  # microseconds
 
 
-def read_labelled(path: Path, request: Request) -> Cells:
-    """Declared missing values are missing. SAS keeps labels in a catalog, which is read if it is beside the file."""
-    pyreadstat, suffix = require("pyreadstat", "files", "Reading a Stata, SPSS or SAS file"), path.suffix.lower()
-    options = {"encoding": request.encoding} if request.encoding and suffix != ".por" else {}
-    frame, meta = getattr(pyreadstat, READERS[suffix])(str(path), **options)
-    formats = meta.value_labels
-    if suffix == ".sas7bdat":
-        for catalog in filter(Path.exists, (path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat"))):
-            formats = formats | pyreadstat.read_sas7bcat(str(catalog), **options)[1].value_labels
-    labels = {j: formats[key] for j, name in enumerate(frame) if (key := meta.variable_to_label.get(name)) in formats}
-    return Cells(request.spelt(list(frame)), frame.set_axis(range(frame.shape[1]), axis=1), labels=labels)
+class _Clock(NamedTuple):
+    """How a program counts the time in columns that have some display formats."""
+
+    formats: str
+    origin: str
+    microseconds: int
 
 
-def _code(code: Any) -> str:
-    return code if isinstance(code, str) else f"{code:.15g}"
+_STATA = [_Clock(r"%-?t?d", "1960-01-01", _DAY), _Clock(r"%-?t[cC]", "1960-01-01", 1000)]
+_SPSS = [_Clock(r"[AEJS]?DATE|YMDHMS|[QM]O?YR|WKYR", "1582-10-14", 1_000_000)]
+_SAS = [
+    _Clock(r"DATETIME|DATEAMPM|DT|MDYAMPM|NLDATM|[BE]8601D[TNXZ]|IS8601D[TNZ]", "1960-01-01", 1_000_000),
+    _Clock(r"DATE|DDMMYY|MMDDYY|YYMM|MMYY|MONYY|YYMON|WEEKDAT|WORDDAT|NLDATE|(?:[BE]|IS)8601DA", "1960-01-01", _DAY),
+]
+_CLOCKS = {"read_dta": _STATA, "read_sav": _SPSS, "read_por": _SPSS, "read_sas7bdat": _SAS, "read_xport": _SAS}
 
 
-def with_labels(name: str, column: pd.Series, labels: Mapping[Any, str], as_text: bool, checked: bool) -> pd.Series:
-    """An unordered factor in the order of its codes, if each code has a label; the numbers, if none has."""
-    codes = sorted(column.dropna().unique().tolist())
-    named = {code: label for code in codes if (label := labels.get(code, "").strip())}
-    if not (as_text or (named and (len(named) == len(codes) or isinstance(codes[0], str)))):
-        if named and checked:
-            examples, first = (f"{_code(code)} = {label}" for code, label in named.items()), _code(next(iter(named)))
-            raise InputError(
-                f"Column '{name}' has labels for only {len(named)} of its {len(codes)} values: {listing(examples, 4)}. "
-                f"Name the codes that are missing (--missing '{name}={first}'), or take the column as numbers "
-                f"(--codes '{name}') or as categories (--text '{name}')."
-            )
+class _Stored(NamedTuple):
+    """A file's contents, with dates as its program's numbers."""
+
+    names: list[str]
+    columns: list[pd.Series]
+    formats: list[str]
+    labels: list[dict[Any, str]]
+
+
+def _catalog_labels(pyreadstat: Any, path: Path, options: dict[str, Any]) -> dict[str, Any]:
+    """SAS keeps labels in a catalog, which is read if it is beside the file."""
+    labels: dict[str, Any] = {}
+    for catalog in (path.with_name("formats.sas7bcat"), path.with_suffix(".sas7bcat")):
+        if catalog.exists():
+            labels |= pyreadstat.read_sas7bcat(str(catalog), **options)[1].value_labels
+    return labels
+
+
+def _stata_by_pandas(path: Path) -> pd.DataFrame | None:
+    """The values alone, several times as fast as ReadStat gives them. None unless all text is ASCII or sound UTF-8."""
+    with path.open("rb") as file:
+        is_utf8 = re.search(rb"<release>(11[89]|12\d)<", file.read(40))
+    try:
+        with warnings.catch_warnings(action="error", category=UnicodeWarning):
+            frame = pd.read_stata(path, convert_dates=False, convert_categoricals=False)
+    except (ValueError, UnicodeWarning):
+        return None
+    texts = [column.tolist() for _, column in frame.items() if column.dtype.kind == "O"]
+    if not is_utf8 and not all("".join(column).isascii() for column in [list(frame), *texts]):
+        return None
+    widest = {"i": np.int64, "f": np.float64}
+    return frame.astype({name: widest[dtype.kind] for name, dtype in frame.dtypes.items() if dtype.kind in widest})
+
+
+def _read(pyreadstat: Any, path: Path, encoding: str | None) -> _Stored:
+    reader = READERS[path.suffix.lower()]
+    options = {"encoding": encoding} if encoding and reader != "read_por" else {}
+    frame = _stata_by_pandas(path) if reader == "read_dta" and encoding is None else None
+    if frame is None:
+        frame, meta = getattr(pyreadstat, reader)(str(path), disable_datetime_conversion=True, **options)
+    else:
+        _, meta = pyreadstat.read_dta(str(path), metadataonly=True)
+    label_sets = meta.value_labels
+    if reader == "read_sas7bdat":
+        label_sets = label_sets | _catalog_labels(pyreadstat, path, options)
+    is_text = {name: kind == "string" for name, kind in meta.readstat_variable_types.items()}
+    return _Stored(
+        names=list(frame),
+        columns=[frame[name] if is_text[name] else pd.to_numeric(frame[name]) for name in frame],
+        formats=[meta.original_variable_types.get(name) or "" for name in frame],
+        labels=[label_sets.get(meta.variable_to_label.get(name), {}) for name in frame],
+    )
+
+
+def _decoder(texts: Iterable[Any], encodings: set[str]) -> Callable[[Any], Any]:
+    """For texts that were read byte for byte and share one encoding, which is added to `encodings`."""
+    joined = "\n".join(text for text in texts if isinstance(text, str))
+    encoding = detect_encoding(joined.encode(_BYTE_FOR_BYTE))
+    encodings.add(encoding)
+    return lambda text: decode(text.encode(_BYTE_FOR_BYTE), encoding) if isinstance(text, str) else text
+
+
+def _decoded(stored: _Stored) -> tuple[_Stored, list[str]]:
+    """Each column and each set of labels by itself, since people paste Windows labels into UTF-8 files."""
+    encodings: set[str] = set()
+    names = list(map(_decoder(stored.names, encodings), stored.names))
+    columns, labels = [], []
+    for column, own in zip(stored.columns, stored.labels, strict=True):
+        if column.dtype.kind == "O":
+            column = column.map(_decoder(column.unique(), encodings))
+        columns.append(column)
+        text = _decoder([*own, *own.values()], encodings) if own else str
+        labels.append({text(code): text(label) for code, label in own.items()})
+    notes = [note for encoding in sorted(encodings) for note in encoding_notes(encoding)]
+    return _Stored(names, columns, stored.formats, labels), notes
+
+
+def _with_dates(column: pd.Series, display_format: str, clocks: list[_Clock]) -> pd.Series:
+    """Times in microseconds. If a typing error lies beyond even their range, the days that a model would use."""
+    clock = next((clock for clock in clocks if re.match(clock.formats, display_format)), None)
+    if clock is None or column.dtype.kind not in "iuf":
         return column
-    levels = [named.get(code, _code(code)) for code in codes]
-    shared = {level for level, count in Counter(levels).items() if count > 1}
-    levels = [level + f" ({_code(code)})" * (level in shared) for code, level in zip(codes, levels, strict=True)]
-    return pd.Series(pd.Categorical.from_codes(pd.Index(codes).get_indexer(column), levels), column.index)
+    counts = column.to_numpy(dtype=float)
+    if (np.abs(counts) > 2**62 / clock.microseconds).any():
+        return column * (clock.microseconds / _DAY) + np.datetime64(clock.origin, "D").astype(int)
+    whole = np.floor(counts)
+    elapsed = whole.astype("timedelta64[us]") * clock.microseconds
+    elapsed += np.round((counts - whole) * clock.microseconds).astype("timedelta64[us]")
+    return pd.Series(np.datetime64(clock.origin, "us") + elapsed)
+
+
+def read_labelled(path: Path, request: Request) -> Contents:
+    """Declared missing values are missing. If the text is not in the encoding that the file states, it is detected."""
+    pyreadstat = require("pyreadstat", "files", "Reading a Stata, SPSS or SAS file")
+    notes: list[str] = []
+    try:
+        stored = _read(pyreadstat, path, request.encoding)
+    except (UnicodeError, pyreadstat.ReadstatError):
+        if request.encoding:
+            raise
+        stored, notes = _decoded(_read(pyreadstat, path, _BYTE_FOR_BYTE))
+    clocks = _CLOCKS[READERS[path.suffix.lower()]]
+    names = request.spelt(stored.names)
+    columns = []
+    for name, column, display_format, labels in zip(names, stored.columns, stored.formats, stored.labels, strict=True):
+        column = as_labelled(name, column, labels, request)
+        columns.append(column if name in request.codes else _with_dates(column, display_format, clocks))
+    return Contents(names, columns, notes)

@@ -221,7 +221,7 @@ class SelectionBootstrap(Result):
         ]
         if self._against_bootstrap:
             notes.append(f"The bootstrap's limits do not hold here, since {self._against_bootstrap}.")
-        notes += [*self.notes, rows_note(len(full.design.rows), full.design.size)]
+        notes += [*self.notes, rows_note(len(full.design.rows), full.design.size), *full.design.notes]
         table = self.tidy(alpha, method, invalid).drop(columns="valid")
         return Summary(
             self.title,

@@ -138,6 +138,7 @@ def standardize_sample(
         *sample.notes(),
         *regression_checks(study, regression.levels, target),
         rows_note(len(design.rows), design.size),
+        *design.notes,
         exposed_note(exposure, contrasts.levels),
     ]
     reference, *others = contrasts.levels

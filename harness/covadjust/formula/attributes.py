@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.formula.values import Contrasts
+from covadjust.formula.values import ContrastMatrix
 
 _KEY = "covadjust"
 
 
-def attach(frame: pd.DataFrame, notes: Sequence[str], contrasts: Mapping[str, Contrasts]) -> None:
+def attach(frame: pd.DataFrame, notes: Sequence[str], contrasts: Mapping[str, ContrastMatrix]) -> None:
     """Give a frame notes on how it was read, and the contrasts of some of its Categoricals."""
     stored = {
         name: {
@@ -33,12 +33,12 @@ def notes_of(frame: Any) -> tuple[str, ...]:
     return tuple(_stored(frame).get("notes", ()))
 
 
-def contrasts_of(frame: Any, name: str, levels: tuple[str, ...]) -> Contrasts | None:
+def contrasts_of(frame: Any, name: str, levels: tuple[str, ...]) -> ContrastMatrix | None:
     """A factor's own contrasts, unless its levels have changed since."""
     own = _stored(frame).get("contrasts", {}).get(name)
     if own is None or tuple(own["levels"]) != levels:
         return None
-    return Contrasts(np.array(own["columns"]), tuple(own["names"]))
+    return ContrastMatrix(np.array(own["columns"]), tuple(own["names"]))
 
 
 def forget_contrasts(frame: pd.DataFrame, name: str) -> None:

@@ -12,7 +12,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError, listing, warn
 from covadjust.formula.contrasts import MAX_POLYNOMIAL_LEVELS, numbered, standard_contrasts
 from covadjust.formula.terms import Terms
-from covadjust.formula.values import Contrasts, Factor, Logical, Matrix, Value, as_factor, numbers
+from covadjust.formula.values import ContrastMatrix, Factor, Logical, Matrix, Value, as_factor, numbers
 
 INTERCEPT = "(Intercept)"
 MAX_COLUMNS = 5_000
@@ -123,7 +123,7 @@ def _check_levels(variable: str, factor: Factor, levels: tuple[str, ...]) -> Non
         )
 
 
-def _contrasts(variable: str, factor: Factor, levels: tuple[str, ...]) -> Contrasts | None:
+def _contrasts(variable: str, factor: Factor, levels: tuple[str, ...]) -> ContrastMatrix | None:
     """Those of the `levels` in use; None for treatment contrasts."""
     if factor.contrasts is not None:
         if levels == factor.levels:

@@ -12,7 +12,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError, listing
 from covadjust.formula.values import Factor, Logical, Value, number_label, text_from_codes
 
-_EXACT_INTEGERS = 2**53  # a float holds every integer up to this
+EXACT_INTEGERS = 2**53  # a float holds every integer up to this
 
 
 def level_text(level: Any) -> str:
@@ -59,7 +59,7 @@ def exact_labels(column: pd.Series) -> Factor | None:
     codes, distinct = pd.factorize(column, sort=True)
     if not len(distinct):
         return None
-    if kind in ("integer", "decimal") and max(-distinct.tolist()[0], distinct.tolist()[-1]) <= _EXACT_INTEGERS:
+    if kind in ("integer", "decimal") and max(-distinct.tolist()[0], distinct.tolist()[-1]) <= EXACT_INTEGERS:
         return None
     return Factor(codes.astype(np.int64), tuple(distinct.astype(str).tolist()))
 
@@ -78,7 +78,7 @@ def _from_categorical(column: pd.Series) -> Factor:
     return factor
 
 
-def _time_as_number(time: datetime.date | datetime.time | datetime.timedelta) -> float:
+def time_as_number(time: datetime.date | datetime.time | datetime.timedelta) -> float:
     """R's numbers: days since 1970 for a date, seconds for an instant in a time zone or for a time of day."""
     if isinstance(time, datetime.timedelta):
         return time / datetime.timedelta(days=1)
@@ -119,7 +119,7 @@ def _from_objects(column: pd.Series, name: str) -> Value:
     if all_are(Real | Decimal | np.bool_):
         return np.array([*map(float, distinct), np.nan])[codes]
     if all_are(datetime.date) or all_are(datetime.time) or all_are(datetime.timedelta):
-        return np.array([*map(_time_as_number, distinct), np.nan])[codes]
+        return np.array([*map(time_as_number, distinct), np.nan])[codes]
     kinds = sorted({type(item).__name__ for item in distinct})
     raise InputError(f"Column '{name}' holds values of type {listing(kinds)}. Convert it to numbers or to text.")
 

@@ -66,6 +66,11 @@ class Design:
         return Table(pd.DataFrame(index=self.row_labels))
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """What a summary must say of how the data were read from their file."""
+        return () if self.table is None else self.table.notes
+
+    @property
     def index(self) -> pd.Index:
         """The labels of the rows used."""
         labels = self.row_labels if self.table is None else self.table.index

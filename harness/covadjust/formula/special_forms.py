@@ -12,7 +12,7 @@ from covadjust.formula.conditions import NA, case_when
 from covadjust.formula.contrasts import STANDARD, numbered, standard_contrasts
 from covadjust.formula.operators import check_lengths
 from covadjust.formula.syntax import Call, Chain, Literal, Name, Node, deparse, names_in
-from covadjust.formula.values import Contrasts, Factor, Logical, Matrix, Value, as_factor, length, numbers
+from covadjust.formula.values import ContrastMatrix, Factor, Logical, Matrix, Value, as_factor, length, numbers
 
 Evaluate = Callable[[Node], Value]
 
@@ -69,7 +69,7 @@ def _contrast_function(node: Node) -> str:
     raise FormulaError(f"the contrasts '{written}' are not supported. Choose from {listing(STANDARD)}")
 
 
-def _contrasts(factor: Factor, arguments: dict[str, Node], evaluate: Evaluate) -> Contrasts:
+def _contrasts(factor: Factor, arguments: dict[str, Node], evaluate: Evaluate) -> ContrastMatrix:
     name = "contr.poly" if factor.ordered else "contr.treatment"
     levels = factor.levels
     if (written := arguments.get("contr")) is not None:
@@ -100,7 +100,7 @@ def _with_contrasts(call: Call, evaluate: Evaluate, state: State) -> Factor:
     contrasts = _contrasts(factor, arguments, evaluate)
     if "how.many" in arguments:
         count = one_count(evaluate(arguments["how.many"]), "how.many")
-        contrasts = Contrasts(contrasts.columns[:count], contrasts.names[:count])
+        contrasts = ContrastMatrix(contrasts.columns[:count], contrasts.names[:count])
     return replace(factor, contrasts=contrasts)
 
 

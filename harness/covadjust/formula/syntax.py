@@ -67,16 +67,20 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'", "`"
 _SYNTACTIC = re.compile(r"(?:[^\W\d_]|\.(?![0-9]))[\w.]*")
 
 
-def number_text(value: float) -> str:
-    """A number as R prints it with 15 significant digits: fixed unless scientific is shorter."""
-    if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-    mantissa, exponent = f"{value + 0.0:.14e}".split("e")
+def number_text(value: float, scientific_penalty: int = 0) -> str:
+    """A number as R prints it with 15 significant digits: fixed unless scientific is shorter by over R's `scipen`."""
+    if math.isnan(value):
+        return "NaN"
+    if math.isinf(value):
+        return "Inf" if value > 0 else "-Inf"
+    value += 0.0  # R prints -0 as 0
+    mantissa, exponent = f"{value:.14e}".split("e")
     mantissa = mantissa.rstrip("0").rstrip(".")
     digits = sum(character.isdigit() for character in mantissa)
-    fixed = f"{value + 0.0:.{max(digits - 1 - int(exponent), 0)}f}"
+    decimals = max(digits - 1 - int(exponent), 0)
+    fixed = f"{value:.{decimals}f}"
     scientific = f"{mantissa}e{exponent}"
-    return fixed if len(fixed) <= len(scientific) else scientific
+    return fixed if len(fixed) <= len(scientific) + scientific_penalty else scientific
 
 
 def _escape(text: str, mark: str) -> str:

@@ -20,7 +20,7 @@ class Logical:
 
 
 @dataclass(frozen=True, eq=False)
-class Contrasts:
+class ContrastMatrix:
     """The columns that stand for a factor in a model, by their values at each level."""
 
     columns: Floats  # (columns, levels)
@@ -35,7 +35,7 @@ class Factor:
     levels: tuple[str, ...]
     ordered: bool = False
     text: bool = False
-    contrasts: Contrasts | None = None  # its own, in place of R's default
+    contrasts: ContrastMatrix | None = None  # its own, in place of R's default
 
     def recode(self, levels: tuple[str, ...]) -> "Factor":
         """The same values under other levels; those that are not among them become missing."""

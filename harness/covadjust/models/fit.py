@@ -270,7 +270,7 @@ class Fit(Result):
         notes = [rows_note(len(self.design.rows), self.design.size), self.response.note, remark, *notes]
         if aliased:
             notes.append(f"Not estimated, as earlier columns determine them: {', '.join(aliased)}.")
-        return Summary(f"{method}: {self.formula}", table, (*filter(None, notes), *self.notes))
+        return Summary(f"{method}: {self.formula}", table, (*filter(None, notes), *self.design.notes, *self.notes))
 
     def summary(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> Summary:
         """`tidy()` with the rows used and notes on the method."""

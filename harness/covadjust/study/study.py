@@ -120,7 +120,7 @@ class Study:
 
     def notes(self) -> list[str]:
         """Counts of the rows, and which levels are exposed and the event."""
-        notes = [self._rows_note()]
+        notes = [self._rows_note(), *self.design.notes]
         if not self.exposure.is_dose:
             notes.append(exposed_note(self.exposure.name, self.exposure.levels))
         if self.outcome is not None and self.outcome.levels:

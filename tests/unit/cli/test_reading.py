@@ -75,3 +75,29 @@ def test_names_as_people_type_them(cli, estimates, mixed, tmp_path):
     expected = ca.ipw(mixed, "y", "a", ["age", "x"]).tidy()["estimate"].to_dict()
     assert estimates(*effect, "age (years)", "Weight, kg") == pytest.approx(expected)
     assert "Did you mean 'Age (years)'?" in cli(*effect, "age (year)")[2]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--method ipw --n-boot 0", "--n-boot must be"),
+        ("--method ipw --strata g", "--strata applies to the bootstrap. Pass --n-boot."),
+        ("--method ipw --n-boot 20 --interval near", "--interval near is not supported"),
+        ("--method bac --search all", "--search all is not supported"),
+        ("--exposure age", "as in --values 0,10."),
+        ("--exposure age --method ipw", "as in --exposure 'age > 56.5'"),
+        ("--text n_boot", "--text names 'n_boot', which"),
+    ],
+)
+def test_errors_give_the_commands_options(cli, options, words):
+    status, _, err = cli("effect", MIXED, "--outcome", "y", "--exposure", "a", "--covariates", "x", *options.split())
+    assert (status, words in err) == (2, True), err
+
+
+def test_the_options_for_a_files_layout(cli, estimates, tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_bytes("a,b,é\ny,when,x\n1,01/02/2020,1\n2,02/02/2020\n4,04/02/2020,3\n9,9,9,9\n".encode("cp1252"))
+    arguments = ("fit", path, "y ~ when", "--header", "2", "--rows", "3", "--fill", "--dates", "dmy")
+    assert estimates(*arguments)["when"] == pytest.approx(1)
+    assert "Windows-1252" in cli(*arguments)[1]
+    assert "use --family binomial" in cli("fit", MIXED, "g ~ x")[2]

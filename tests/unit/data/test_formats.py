@@ -1,5 +1,7 @@
+import re
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -83,8 +85,62 @@ def test_a_workbook_is_not_guessed_at(workbook):
     with pytest.raises(ca.InputError, match="sheets 'first', 'second'"):
         ca.read(path)
     assert ca.read(path, sheet="second").x.tolist() == [4]
-    with pytest.raises(ca.InputError, match="but also '2,5'"):  # never 1234 and 2.5
-        ca.read(workbook(data=[["y", "x"], [1, 1.234], [0, 1.5], [0, "2,5"]]))
+    assert ca.read(workbook(data=[["y", "x"], [1, 1.234], [0, 1.5], [0, "2,5"]])).x.tolist() == [1.234, 1.5, 2.5]
+    with pytest.raises(ca.InputError, match=r"'20.528' may be a decimal or thousands"):
+        ca.read(workbook(data=[["y", "x"], [1, 1.5], [0, "20.528"]]))
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_not_chosen_over_a_visible_one(workbook, state):
+    path = workbook(old=[["y", "x"], [1, 2], [3, 4]], current=[["y", "x"], ["yes", "a"], ["no", "b"]])
+    book = openpyxl.load_workbook(path)
+    book["old"].sheet_state, book.active = state, 1
+    book.save(path)
+    assert ca.read(path).x.tolist() == ["a", "b"]
+    assert ca.read(path, sheet="old").x.tolist() == [2, 4]
+
+
+def test_a_formula_with_no_saved_value_is_not_taken_for_missing(workbook):
+    rows = [["who", "y", "x"], ["a", 1, 5], ["b", 2, "=B3*2"], ["c", 4, 6], ["Total", "=SUM(B2:B4)", "=SUM(C2:C4)"]]
+    path = workbook(data=rows)
+    with pytest.raises(ca.InputError, match="Cell C3, in column 'x', is a formula with no saved value"):
+        ca.read(path)
+    assert ca.read(path, check="y").y.tolist() == [1, 2, 4]
+
+
+@pytest.mark.parametrize(("value", "right"), [(b"4", 4), (b"0", None)])
+def test_a_saved_value_is_used_unless_it_is_a_stand_in(workbook, value, right):
+    """XlsxWriter saves 0 for a formula."""
+    path = workbook(data=[["y", "x"], [1, 5], [2, "=A3*2"]])
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, xml in parts.items():
+            archive.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>%s</v>" % value, xml))
+    if right is None:
+        with pytest.raises(ca.InputError, match="no saved value"):
+            ca.read(path)
+    else:
+        assert ca.read(path).x.tolist() == [5, right]
+
+
+def test_parquet_keeps_every_categorical_and_every_digit(tmp_path):
+    levels = {"int": [3, 1, None], "float": [0.5, 2.0, None], "bool": [True, False, True], "text": ["NA", " a", None]}
+    frame = pd.DataFrame({name: pd.Categorical(values, ordered=name == "int") for name, values in levels.items()})
+    frame["words"] = levels["text"]
+    frame.to_parquet(tmp_path / "data.parquet")
+    pd.testing.assert_frame_equal(ca.read(tmp_path / "data.parquet"), frame)
+    pl.DataFrame({"id": [2**60 + 1, None]}).write_parquet(tmp_path / "data.parquet")
+    assert int(ca.read(tmp_path / "data.parquet").id[0]) == 2**60 + 1
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_windows_bytes_in_a_stata_file(tmp_path, version):
+    frame = pd.DataFrame({"town": ["ZQrich", "Bern"], "dose": pd.Categorical(["5 Yg", "none"])})
+    path = tmp_path / "data.dta"
+    frame.to_stata(path, write_index=False, version=version, variable_labels={"town": "ZQrich"})
+    path.write_bytes(path.read_bytes().replace(b"ZQrich", b"Z\xfcrich").replace(b"5 Yg", b"5 \xb5g"))
+    assert ca.read(path).to_dict("list") == {"town": ["Zürich", "Bern"], "dose": ["5 µg", "none"]}
 
 
 def test_labels_on_some_codes_must_be_settled():
@@ -101,8 +157,10 @@ def test_labels_on_some_codes_must_be_settled():
 
 def test_sas_labels_come_from_the_catalog_beside_the_file(tmp_path, monkeypatch):
     """No free program writes catalogs, so the library's answers are given here."""
-    frame, meta = pd.DataFrame({"sex": [2.0, 1.0]}), SimpleNamespace(value_labels={}, variable_to_label={"sex": "S"})
-    monkeypatch.setattr("pyreadstat.read_sas7bdat", lambda path: (frame, meta))
+    frame = pd.DataFrame({"sex": [2.0, 1.0]})
+    meta = SimpleNamespace(value_labels={}, variable_to_label={"sex": "S"}, original_variable_types={})
+    meta.readstat_variable_types = {"sex": "double"}
+    monkeypatch.setattr("pyreadstat.read_sas7bdat", lambda path, **options: (frame, meta))
     monkeypatch.setattr(
         "pyreadstat.read_sas7bcat", lambda path: (0, SimpleNamespace(value_labels={"S": {1: "m", 2: "f"}}))
     )
@@ -135,7 +193,7 @@ def test_a_file_that_is_not_what_its_suffix_says(suffix, tmp_path):
         ca.read(path)
 
 
-@pytest.mark.parametrize(("module", "suffix"), [("python_calamine", "xls"), ("rdata", "rds"), ("pyreadstat", "dta")])
+@pytest.mark.parametrize(("module", "suffix"), [("python_calamine", "xls"), ("pyreadstat", "dta")])
 def test_a_missing_extra_is_named(module, suffix, tmp_path, monkeypatch, cli):
     monkeypatch.setitem(sys.modules, module, None)
     (path := tmp_path / f"data.{suffix}").touch()

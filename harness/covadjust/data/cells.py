@@ -1,0 +1,118 @@
+"""A column of a text table or a sheet, with each cell known as a number, a word or empty."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from covadjust.arrays import Bools, Floats, Ints
+from covadjust.data.decimals import DecimalMarks, ambiguous_cell, as_numbers, first_cells, is_number, plain_numbers
+from covadjust.formula.conversion import EXACT_INTEGERS
+
+EMPTY = ["", "NA"]
+# Other programs' marks for a missing number. In a column of words they are levels like any other.
+MISSING_NUMBER = {"na", "n/a", "#n/a", "nan", "null", ".", "-"}
+MISSING_NUMBER |= {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+_NO_TEXTS = pa.array([], pa.string())
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A cell has a number, a text, both or neither. The texts of a column of plain numbers are not kept."""
+
+    numbers: Floats  # NaN for a cell that is no number
+    codes: Ints  # into `texts`, or -1
+    texts: pa.Array  # distinct, without stray spaces
+    decimal: str = "."
+    ambiguous: str | None = None  # a cell that may be a decimal or thousands, if nothing tells which
+
+    @classmethod
+    def of_numbers(cls, numbers: Floats) -> "Column":
+        """With no texts."""
+        return cls(numbers, np.broadcast_to(np.int64(-1), len(numbers)), _NO_TEXTS)
+
+    @cached_property
+    def is_number(self) -> Bools:
+        """Which cells are numbers."""
+        return ~np.isnan(self.numbers)
+
+    @cached_property
+    def is_word(self) -> Bools:
+        """Which cells hold text that is no number."""
+        if not len(self.texts):
+            return np.zeros(len(self.numbers), dtype=bool)
+        return (self.codes >= 0) & ~self.is_number
+
+    @cached_property
+    def is_filled(self) -> Bools:
+        """Which cells hold something."""
+        return self.is_number | self.is_word
+
+    def text_at(self, row: int) -> str:
+        """A cell as it would be typed."""
+        if self.codes[row] >= 0:
+            return self.texts[self.codes[row]].as_py()
+        return repr(float(self.numbers[row])).removesuffix(".0") if self.is_number[row] else ""
+
+    def take(self, rows: Any) -> "Column":
+        """Some rows."""
+        return replace(self, numbers=self.numbers[rows], codes=self.codes[rows])
+
+    def without(self, cells: Bools) -> "Column":
+        """With some cells emptied."""
+        return replace(self, numbers=np.where(cells, np.nan, self.numbers), codes=np.where(cells, -1, self.codes))
+
+    def by_row(self, values: Any, empty: Any) -> Any:
+        """One value for each of `texts`, as one for each row."""
+        return np.append(values, [empty])[self.codes]
+
+
+def _encoded(cells: pa.Array) -> tuple[Ints, pa.Array]:
+    encoded = cells.dictionary_encode()
+    return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def distinct_texts(cells: pa.Array, empty: list[str]) -> tuple[Ints, pa.Array]:
+    """Each cell's code, and the texts without stray spaces and in one Unicode form. Those in `empty` get -1."""
+    codes, texts = _encoded(cells)
+    tidy = pc.utf8_trim_whitespace(texts)
+    if pc.all(pc.string_is_ascii(tidy)).as_py() is False:
+        tidy = pa.array([unicodedata.normalize("NFC", text) for text in tidy.to_pylist()], tidy.type)
+    tidy = pc.if_else(pc.is_in(tidy, pa.array(empty, tidy.type)), None, tidy)
+    if tidy.equals(texts):
+        return codes, texts
+    merged, texts = _encoded(tidy)
+    return np.append(merged, -1)[codes], texts
+
+
+def _if_plain_numbers(cells: pa.Array, marks: DecimalMarks) -> Floats | None:
+    first = first_cells(cells)
+    if not all(is_number(cell.strip()) for cell in first):
+        return None
+    if any(cell != cell.strip() for cell in first):
+        cells = pc.utf8_trim_whitespace(cells)
+    decimal = marks.of(cells)
+    numbers = plain_numbers(cells, decimal) if decimal else None
+    if numbers is None or (np.abs(numbers) >= EXACT_INTEGERS).any():  # long integers need their text
+        return None
+    return numbers
+
+
+def read_column(cells: pa.Array, marks: DecimalMarks, keep_text: bool = False, empty: list[str] = EMPTY) -> Column:
+    """From each cell's text, or null."""
+    if not keep_text and (plain := _if_plain_numbers(cells, marks)) is not None:
+        return Column.of_numbers(plain)
+    codes, texts = distinct_texts(cells, empty)
+    may_be_number = np.asarray(pc.match_substring_regex(texts, "^(?:[-+\u2212.,0-9]|[Ii]nf$)"))
+    numbers = np.full(len(texts) + 1, np.nan)
+    if not may_be_number.any():
+        return Column(numbers[codes], codes, texts)
+    candidates = texts.filter(may_be_number)
+    decimal = marks.of(candidates)
+    numbers[:-1][may_be_number] = as_numbers(candidates, decimal or ".")
+    ambiguous = None if decimal else ambiguous_cell(candidates)
+    return Column(numbers[codes], codes, texts, decimal or ".", ambiguous)
