@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from covadjust.models.multinomial import MultinomialFit, multinomial
     from covadjust.models.nested import add1, anova, drop1
     from covadjust.models.penalized import FirthFit, FlacFit, FlicFit, firth, flac, flic
+    from covadjust.models.survival.cox import CoxFit, cox
     from covadjust.parity.comparison import Comparison
     from covadjust.parity.crosscheck import cross_validate
     from covadjust.ports.from_python import register
@@ -98,6 +99,7 @@ _MODULES = {
     "models.multinomial": ["multinomial"],
     "models.nested": ["add1", "anova", "drop1"],
     "models.penalized": ["firth", "flac", "flic"],
+    "models.survival.cox": ["cox"],
 }
 _RESULTS = {
     "averaging.bac": ["Bac", "BacGrid"],
@@ -120,6 +122,7 @@ _RESULTS = {
     "models.generalized": ["GlmFit"],
     "models.multinomial": ["MultinomialFit"],
     "models.penalized": ["FirthFit", "FlacFit", "FlicFit"],
+    "models.survival.cox": ["CoxFit"],
     "parity.comparison": ["Comparison"],
     "ports.verdict": ["Verdict"],
     "resampling.replicates": ["Bootstrap"],
@@ -145,6 +148,7 @@ __all__ = [
     "ConvergenceError",
     "CovadjustError",
     "CovadjustWarning",
+    "CoxFit",
     "DoseCodeWarning",
     "Effect",
     "EffectComparison",
@@ -193,6 +197,7 @@ __all__ = [
     "characteristics",
     "choose_omega",
     "compare",
+    "cox",
     "cross_validate",
     "drop1",
     "effect",

@@ -17,7 +17,7 @@ from covadjust.formula.table import Table
 from covadjust.formula.values import Factor, Logical, Value, length
 
 _CONSTANTS: dict[str, Value] = {"pi": np.array([math.pi]), "T": Logical(np.ones(1)), "F": Logical(np.zeros(1))}
-_PACKAGES = ("", "base", "stats", "splines", "dplyr", "rms")
+_PACKAGES = ("", "base", "stats", "splines", "dplyr", "rms", "survival")
 _READ_LABELS = {"factor", "as.factor", "ordered", "as.ordered", "as.character", "addNA"}
 _READ_LABELS |= {"interaction", "paste", "paste0"}
 

@@ -11,6 +11,7 @@ from covadjust.formula.basis_functions import restricted_cubic_spline
 from covadjust.formula.conditions import NA, case_when
 from covadjust.formula.contrasts import STANDARD, numbered, standard_contrasts
 from covadjust.formula.operators import check_lengths
+from covadjust.formula.survival import crossed, surv
 from covadjust.formula.syntax import Call, Chain, Literal, Name, Node, deparse, names_in
 from covadjust.formula.values import ContrastMatrix, Factor, Logical, Matrix, Value, as_factor, length, numbers
 
@@ -113,9 +114,40 @@ def _rcs(call: Call, evaluate: Evaluate, state: State) -> Matrix:
     return Matrix(columns, tuple(variable + "'" * k for k in range(columns.shape[1])))
 
 
+def surv_arguments(call: Call) -> tuple[list[Node], Node | None]:
+    """The one or two times of a call of Surv, and its event. As in R, the second of two arguments is the event."""
+    arguments = _matched(call, ("time", "time2", "event", "type"))
+    kind = deparse(arguments.pop("type")).strip("\"'") if "type" in arguments else "right"
+    if kind not in ("right", "counting", "mstate"):
+        raise FormulaError(f"type '{kind}' is not supported: only right censoring and delayed entry are")
+    event = arguments.pop("event") if "event" in arguments else arguments.pop("time2", None)
+    if kind == "mstate" and event is not None:
+        event = Call("as.factor", (event,), ("",))
+    return [arguments[name] for name in ("time", "time2") if name in arguments], event
+
+
+def _surv(call: Call, evaluate: Evaluate, state: State) -> Value:
+    times, event = surv_arguments(call)
+    named_event = None if event is None else (deparse(event), evaluate(event))
+    return surv([(deparse(time), evaluate(time)) for time in times], named_event)
+
+
+def _strata(call: Call, evaluate: Evaluate, state: State) -> Factor:
+    """As in R, the labels leave out the variables' names if all are factors and none is given a name."""
+    if not call.args or {"na.group", "shortlabel", "sep"} & set(call.keys):
+        raise FormulaError("it takes one or more variables, and no options")
+    values = [evaluate(arg) for arg in call.args]
+    names = [key or deparse(arg) for key, arg in zip(call.keys, call.args, strict=True)]
+    if not any(call.keys) and all(isinstance(value, Factor) for value in values):
+        names = [""] * len(names)
+    return crossed(list(zip(names, values, strict=True)))
+
+
 SPECIAL_FORMS: dict[str, Callable[[Call, Evaluate, State], Value]] = {
     "cbind": _cbind,
     "case_when": _case_when,
     "rcs": _rcs,
     "C": _with_contrasts,
+    "Surv": _surv,
+    "strata": _strata,
 }

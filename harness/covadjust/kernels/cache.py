@@ -5,6 +5,7 @@ with an outdated callee.
 """
 
 import hashlib
+import inspect
 import pickle
 import platform
 from collections.abc import Callable
@@ -30,6 +31,12 @@ def _source_digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
+def _argument_digests(signature: Any) -> list[str]:
+    """Of the folders that define the arguments' classes. A problem brings its own kernels into the optimiser."""
+    classes = [kind.instance_class for kind in signature if hasattr(kind, "instance_class")]
+    return [_source_digest(Path(inspect.getfile(own)).parent) for own in classes]
+
+
 class _CheckedFiles:
     """A file for each signature of a kernel, which starts with its checksum.
 
@@ -42,7 +49,7 @@ class _CheckedFiles:
 
     def _path(self, key: Any) -> Path:
         """Numba's `key` holds the signature and the processor."""
-        digest = hashlib.sha256(repr((self._build, key)).encode()).hexdigest()
+        digest = hashlib.sha256(repr((self._build, key, _argument_digests(key[0]))).encode()).hexdigest()
         return self._stem.with_name(f"{self._stem.name}.{digest[:16]}.nbc")
 
     def load(self, key: Any) -> Any:

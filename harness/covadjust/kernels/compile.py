@@ -3,18 +3,23 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from typing import Any, TypeVar, cast, get_origin
+from functools import partial, singledispatch
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_origin
 
 import numpy as np
 from numba import njit
 from numba.core import event
 from numba.core.registry import CPUDispatcher
+from numba.extending import overload
 
 from covadjust.kernels.cache import KernelCache
 from covadjust.kernels.interrupts import off_main_thread
 
+if TYPE_CHECKING:
+    from functools import _SingleDispatchCallable
+
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 # Numba would compile a callee once more for each literal that it is given. These casts hide the literal.
 as_int: Callable[[int], int] = cast(Any, np.int64)
@@ -83,6 +88,24 @@ def inlined(function: F) -> F:
 def scalar(function: F) -> F:
     """A function of numbers that keeps its order of operations and is inlined into its caller."""
     return _compile(function, fastmath={"contract"}, forceinline=True)
+
+
+def by_problem(default: Callable[..., T]) -> "_SingleDispatchCallable[T]":
+    """A kernel whose first argument is a problem, and which another class of problem may `register` its own for.
+
+    The choice is made when a caller is compiled, so the optimiser is written once and no fit compiles another's code.
+    """
+
+    @singledispatch
+    def generic(*arguments: Any) -> T:
+        return default(*arguments)
+
+    @overload(generic, jit_options={"no_cfunc_wrapper": True, "forceinline": True})
+    def _choose(*arguments):  # type: ignore[no-untyped-def]  # numba wants the signature of what it returns
+        chosen = generic.registry.get(arguments[0].instance_class, default)
+        return lambda *arguments: chosen(*arguments)
+
+    return generic
 
 
 class _Notice(event.Listener):

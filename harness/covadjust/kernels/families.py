@@ -8,7 +8,7 @@ from covadjust.arrays import Floats
 from covadjust.kernels.compile import internal, kernel
 from covadjust.kernels.elementary import exp_negative, log1p_unit
 
-GAUSSIAN, BINOMIAL, POISSON, GAMMA = range(4)
+GAUSSIAN, BINOMIAL, POISSON, GAMMA, COX = range(5)
 IDENTITY, LOG, INVERSE, SQRT, LOGIT, PROBIT, CLOGLOG, CAUCHIT = range(8)
 
 

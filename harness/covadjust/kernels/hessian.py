@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from covadjust.kernels.compile import as_int, kernel
+from covadjust.kernels.compile import as_int, by_problem, kernel
 from covadjust.kernels.interrupts import allow_interrupt
 from covadjust.kernels.linalg import CHUNK, add_gram, add_multiple, aligned_zeros, combine, dot, gram, mirror
 from covadjust.kernels.objective import HALF_MINUS_P, PENALTY_HESSIAN, ROOT, SPARE, VARIANCE, Problem, V, Work
 
 
+@by_problem
 @kernel
 def exact_penalty_hessian(problem: Problem, work: Work) -> None:
     """Set PENALTY_HESSIAN, for an evaluated `work`, to (tr(inv(I) I_j inv(I) I_k) - tr(inv(I) I_jk)) / 2.

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_bool, as_int, inlined, internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, by_problem, inlined, internal, kernel
 from covadjust.kernels.linalg import (
     add_multiple,
     add_products,
@@ -167,6 +167,7 @@ def _scatter(problem: Problem, work: Work, theta: Floats, constraints: Floats, s
         add_multiple(starts[k], 1.0, step)
 
 
+@by_problem
 @internal
 def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats) -> Floats:
     """Points from which a climb may find another maximum than `theta`, where `work` was evaluated."""
@@ -234,6 +235,7 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
     return starts[:count]
 
 
+@by_problem
 @kernel
 def maximise(
     problem: Problem,

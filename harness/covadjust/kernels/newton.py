@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_int, inlined, internal, kernel
-from covadjust.kernels.families import BINOMIAL, LOGIT, POISSON
+from covadjust.kernels.compile import as_int, by_problem, inlined, internal, kernel
+from covadjust.kernels.families import BINOMIAL, COX, LOGIT, POISSON
 from covadjust.kernels.linalg import (
     add_multiple,
     assign,
@@ -202,8 +202,9 @@ def is_settled(problem: Problem, work: Work, size: float, miss: float, allowed: 
     return beyond == 0
 
 
+@by_problem
 @internal
-def _separates(problem: Problem, work: Work) -> bool:
+def separates(problem: Problem, work: Work) -> bool:
     """Whether STEP moves some means toward their bounds and leaves all others where they are."""
     change = _change_in_eta(problem, work)
     y = problem.rows[Y]
@@ -273,7 +274,7 @@ def climb(
     trial = work.vectors[TRIAL]
     scalars = work.vectors[SCALARS]
     observed = problem.link != LOGIT
-    bounded = problem.family == BINOMIAL or problem.family == POISSON
+    bounded = problem.family == BINOMIAL or problem.family == POISSON or problem.family == COX
     watch_separation = watch_separation and bounded and not problem.firth
     moved = scalars[MOVED] > 0.0
     scalars[MOVED] = 0.0
@@ -292,7 +293,7 @@ def climb(
         gain = newton_step(root, p, work.vectors[SCORE], constraints, step[:0], work)[0]
         unit = scalars[UNIT]
         slow = gain > 0.1 * last_gain
-        if watch_separation and slow and gain < 1e-9 * (abs(value) + unit) and _separates(problem, work):
+        if watch_separation and slow and gain < 1e-9 * (abs(value) + unit) and separates(problem, work):
             return SEPARATED, value + gain
         assign(trial, theta)
         add_multiple(trial, 1.0, step)

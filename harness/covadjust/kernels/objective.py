@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_int, inlined, kernel
+from covadjust.kernels.compile import as_int, by_problem, inlined, kernel
 from covadjust.kernels.families import BINOMIAL, LOGIT, POISSON, general_rows, logistic_rows
 from covadjust.kernels.interrupts import allow_interrupt
 from covadjust.kernels.linalg import (
@@ -101,6 +101,7 @@ def make_work(p: int, n: int) -> Work:
     return Work(rows, vectors, squares, scratch)
 
 
+@by_problem
 @kernel
 def evaluate(problem: Problem, work: Work, theta: Floats, observed: bool) -> float:
     """The objective, or minus infinity where it is undefined. Fills `work`.

@@ -56,7 +56,7 @@ class Family:
     @property
     def has_dispersion(self) -> bool:
         """Whether the dispersion is estimated, and not 1."""
-        return self.name not in ("binomial", "poisson")
+        return self.name not in ("binomial", "poisson", "cox")
 
     def means(self, eta: Floats) -> Floats:
         """Rows mu, 1 - mu, d mu / d eta and the variance function."""
@@ -134,3 +134,4 @@ def get_family(name: str, link: str | None = None) -> Family:
 
 
 LOGISTIC = get_family("binomial")
+PARTIAL = Family("cox", "log", kernels.COX, kernels.LOG)  # its mean is a hazard ratio

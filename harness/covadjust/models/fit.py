@@ -1,4 +1,4 @@
-"""What the results of glm, firth, flic and flac have in common."""
+"""What the results of glm, firth, flic, flac and cox have in common."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -80,8 +80,13 @@ class Fit(Result):
         """The method's name, and notes on the fit."""
 
     @property
+    def _intervals(self) -> tuple[str, ...]:
+        """The kinds of limits that it has, with the default first."""
+        return ("profile", "wald")
+
+    @property
     def _default_interval(self) -> str:
-        return "profile"
+        return self._intervals[0]
 
     @property
     def _dispersion(self) -> float:
@@ -181,6 +186,17 @@ class Fit(Result):
         """Whether each coefficient has a profile."""
         return (self._estimable & (self._dispersion > 0)).tolist()
 
+    @cached_property
+    def _ratio_statistics(self) -> Floats:
+        """For each coefficient, the (penalised) likelihood-ratio statistic against zero."""
+        profiler = Profiler(self.optimum, self.rank)
+        names = self.design.names
+        statistics = np.full(len(names), np.nan)
+        for j, name in enumerate(names):
+            if self._profiled[j]:
+                statistics[j] = profiler.statistic(range(j, j + 1), name)
+        return statistics
+
     def conf_int(
         self, alpha: float = 0.05, method: str | None = None, terms: str | Iterable[str] | None = None
     ) -> pd.DataFrame:
@@ -196,7 +212,7 @@ class Fit(Result):
     def _interval(self, columns: list[int], alpha: float, method: str | None) -> Floats:
         method = method or self._default_interval
         z = critical_value(alpha)
-        check_choice("method", method, dict.fromkeys([self._default_interval, "wald"]))
+        check_choice("method", method, self._intervals)
         limits = self.coefficients[:, None] + self._se[:, None] * np.array([-z, z])
         limits[~self._estimable] = np.nan
         if method == "profile" and not self.family.is_least_squares:

@@ -34,8 +34,8 @@ class GlmFit(Fit):
     _lone_directions: Floats | None = None  # along which the sandwich has no variance to give
 
     @property
-    def _default_interval(self) -> str:
-        return "profile" if self._robust_factor is None else "wald"
+    def _intervals(self) -> tuple[str, ...]:
+        return ("profile", "wald") if self._robust_factor is None else ("wald",)
 
     @cached_property
     def _dispersion(self) -> float:
@@ -178,7 +178,7 @@ class GlmFit(Fit):
         return f"glm ({self.family.name}, {self.family.link} link)", [self._errors_note(), f"{fit}."]
 
 
-def _separating_terms(design: Design, optimum: Optimum) -> list[str]:
+def separating_terms(design: Design, optimum: Optimum) -> list[str]:
     """A set of terms that separates as many rows as the model does, and none of which can be spared."""
     likelihood, separation = optimum.likelihood, optimum.separation
     assert separation is not None
@@ -211,7 +211,7 @@ def fit_glm(design: Design, family: Family) -> GlmFit:
     separation = fit.optimum.separation
     if separation is None:
         return fit
-    terms = _separating_terms(design, fit.optimum)
+    terms = separating_terms(design, fit.optimum)
     if terms:
         verb = "predicts" if len(terms) == 1 else "predict"
         cause = f"{listing(terms)} {verb} the outcome"

@@ -52,11 +52,15 @@ class Likelihood:
         rows[Y, :n], rows[W, :n] = y[self.used], w[self.used]
         if offset is not None:
             rows[OFFSET, :n] = offset[self.used]
-        transform, self.kept, self.plain = make_basis(z, n, rows[W] if metric is None else metric)
+        self._choose_basis(z, n, rows[W] if metric is None else metric)
+        self.problem = Problem(z[: self.rank], rows, n, family.code, family.link_code, firth)
+
+    def _choose_basis(self, z: Floats, n: int, metric: Floats) -> None:
+        p = len(z)
+        transform, self.kept, self.plain = make_basis(z, n, metric)
         self.rank = p if self.plain else int(self.kept.sum())
         self.transform: Floats = transform[: self.rank, :p]
         self.width: int = transform.shape[1]  # of the kernels' vectors
-        self.problem = Problem(z[: self.rank], rows, n, family.code, family.link_code, firth)
 
     @property
     def full_rank(self) -> bool:
@@ -66,6 +70,10 @@ class Likelihood:
     def with_columns(self, columns: Sequence[int] | Ints) -> "Likelihood":
         """The same rows with fewer columns."""
         return Likelihood(self.x.T[columns].T, self.y, self.w, self.offset, self.family, self.firth)
+
+    def with_metric(self, metric: Floats) -> "Likelihood":
+        """The same in a basis that suits other weights."""
+        return Likelihood(self.x, self.y, self.w, self.offset, self.family, self.firth, metric)
 
     def resampled(self, rows: Ints) -> "Likelihood":
         """A bootstrap replicate. A repeated row becomes a heavier one, unless rows count toward a dispersion."""

@@ -6,7 +6,7 @@ coefficients at zero. Subtracting two separate fits would compare two different 
 
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,8 @@ from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
 from covadjust.models.penalized import fit_penalized
 from covadjust.models.profiling import Profiler
+from covadjust.models.survival.cox import CoxFit
+from covadjust.models.survival.likelihood import PartialLikelihood
 from covadjust.models.wald import WaldTests
 from covadjust.results.distributions import chi_square_p, f_p
 
@@ -29,18 +31,28 @@ from covadjust.results.distributions import chi_square_p, f_p
 def check_fit(fit: Any) -> None:
     """Refuse what is not one of our fits."""
     if not isinstance(fit, Fit):
-        raise InputError(f"fit must come from glm, firth, flic or flac; got {type(fit).__name__}.")
+        raise InputError(f"fit must come from glm, firth, flic, flac or cox; got {type(fit).__name__}.")
 
 
 def refit(fit: Fit, design: Design) -> Fit:
     """The same method on another design."""
+    if isinstance(fit, CoxFit):
+        return fit.refit(design)
     return fit_glm(design, fit.family) if isinstance(fit, GlmFit) else fit_penalized(design, fit.model)
+
+
+def _has_deviance_tests(fit: Fit) -> TypeGuard[GlmFit | CoxFit]:
+    """Whether it is a maximum-likelihood fit, which can be compared with a separate fit of fewer terms."""
+    return fit.solution.model == "glm"
 
 
 def choose_test(fit: Fit, test: str | None) -> str:
     """The test asked for, if the fit allows it; by default F where the dispersion is estimated."""
-    if isinstance(fit, GlmFit) and fit.cov_type != "model":
-        raise InputError("Deviance tests would ignore the robust covariance. Pass the fit from before .robust().")
+    if _has_deviance_tests(fit) and fit.cov_type != "model":
+        advice = "Pass the fit from before .robust()."
+        if isinstance(fit, CoxFit):
+            advice = "Use the Wald tests of tidy(); or, if the rows are independent people, fit with robust=False."
+        raise InputError(f"Deviance tests would ignore the robust covariance. {advice}")
     choices = ["F", "LRT"] if fit.family.has_dispersion else ["LRT"]
     check_choice("test", test or choices[0], choices)
     return test or choices[0]
@@ -54,13 +66,13 @@ def _penalized_table(labels: list[str], df: list[int], statistic: list[float]) -
     return _table(labels, {"df": df, "statistic": statistic, "p": chi_square_p(statistic, df)})
 
 
-def _submodels(fit: GlmFit, models: Iterable[Iterable[str]]) -> Floats:
+def _submodels(fit: GlmFit | CoxFit, models: Iterable[Iterable[str]]) -> Floats:
     return deviances_and_ranks(
         find_optimum(fit.optimum.likelihood.with_columns(fit.design.columns_of(terms))) for terms in models
     )
 
 
-def _one_term_table(fit: GlmFit, labels: list[str], others: Floats, test: str) -> pd.DataFrame:
+def _one_term_table(fit: GlmFit | CoxFit, labels: list[str], others: Floats, test: str) -> pd.DataFrame:
     df, change, statistic, p = Baseline.of(fit.optimum).tests(others, test)
     deviance, rank = others
     if fit.family.name == "gaussian":  # not from the fit's own AIC, which is minus infinity if it is saturated
@@ -92,7 +104,7 @@ def drop1(fit: Fit | WaldTests, terms: str | Iterable[str] | None = None, test: 
     if terms is None:
         terms = [term for term in design.term_columns if term not in design.within]
     labels = [design.find_term(term) for term in listed(terms)]
-    if isinstance(fit, GlmFit):
+    if _has_deviance_tests(fit):
         smaller = deviances_without(fit.optimum, [design.term_columns[label] for label in labels])
         return _one_term_table(fit, labels, smaller, test)
     profiler = Profiler(fit.optimum)
@@ -101,11 +113,16 @@ def drop1(fit: Fit | WaldTests, terms: str | Iterable[str] | None = None, test: 
     return _penalized_table(labels, [len(columns[label]) for label in labels], statistics)
 
 
+def _own_columns(fit: Fit) -> Likelihood:
+    """A likelihood whose basis spans the design's columns, without those that FLAC adds."""
+    if isinstance(fit, CoxFit):
+        return PartialLikelihood(fit.design.matrix, fit.events)
+    return Likelihood(fit.design.matrix, fit.response.y, fit.response.weights, None, fit.family)
+
+
 def _span_test(small: Fit, large: Fit) -> Floats:
     """Contrasts of the larger model's coefficients that are zero just where it is the smaller model."""
-    outer, inner = (
-        Likelihood(fit.design.matrix, fit.response.y, fit.response.weights, None, fit.family) for fit in (large, small)
-    )
+    outer, inner = _own_columns(large), _own_columns(small)
     w, z = outer.w[outer.used], inner.problem.z[:, : inner.problem.n]
     inside = np.array([outer.project(row, w)[: outer.rank] for row in z]).reshape(inner.rank, outer.rank)
     if not np.allclose(inside @ outer.problem.z[:, : outer.problem.n], z, rtol=0, atol=1e-6):
@@ -142,9 +159,10 @@ def add1(fit: Fit, terms: str | Iterable[str], test: str | None = None) -> pd.Da
         if lost := len(fit.design.rows) - len(design.rows):
             raise InputError(f"'{term}' is missing in {lost} of the fit's rows. Fit the model without those rows.")
         if len(design.terms) == len(fit.design.terms):
-            raise InputError(f"'{term}' is in the model already. Use drop1 to test it.")
+            raise InputError(f"'{term}' is in the model already, or has no coefficient. Use drop1 to test a term.")
         larger.append(refit(fit, design))
-    if isinstance(fit, GlmFit):
+        _check_same_data(fit, larger[-1])
+    if _has_deviance_tests(fit):
         return _one_term_table(fit, labels, deviances_and_ranks(other.optimum for other in larger), test)
     return _compare_penalized(labels, ((fit, other) for other in larger))
 
@@ -154,6 +172,10 @@ def _check_same_data(first: Fit, other: Fit) -> None:
         raise InputError("anova compares fits of one method and family. Refit one of them.")
     if not np.array_equal(first.design.rows, other.design.rows):
         raise InputError("The fits use different rows. Drop the rows with missing values, then fit both again.")
+    if isinstance(first, CoxFit) and isinstance(other, CoxFit) and not first.events.equals(other.events):
+        raise InputError(
+            "The fits differ in times, events, strata, weights or ties, so neither is nested in the other."
+        )
     offsets = [0 * fit.response.y if fit.design.offset is None else fit.design.offset for fit in (first, other)]
     pairs = [(first.response.y, other.response.y), (first.response.weights, other.response.weights), offsets]
     if not all(np.array_equal(a, b) for a, b in pairs):
@@ -181,7 +203,7 @@ def anova(fit: Fit, *others: Fit, test: str | None = None) -> pd.DataFrame:
     labels = [other.formula for other in fits[1:]] if others else list(fit.design.term_columns)
     leading_terms = [labels[:count] for count in range(len(labels) + 1)]
     largest = fits[-1]
-    if not isinstance(largest, GlmFit):
+    if not _has_deviance_tests(largest):
         if not others:
             fits = [refit(fit, fit.design.subset(terms)) for terms in leading_terms[:-1]] + [fit]
         return _compare_penalized(labels, pairwise(fits))

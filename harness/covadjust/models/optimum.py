@@ -24,6 +24,7 @@ from covadjust.kernels.objective import (
     evaluate,
 )
 from covadjust.kernels.profile import Peak
+from covadjust.models.family import PARTIAL
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.separation import Separation, find_separation
 
@@ -107,7 +108,7 @@ def _settle(optimum: Optimum) -> Optimum:
             break
         if not old.firth and (separation := find_separation(old, state.rows[ETA])):
             return replace(optimum, status=SEPARATED, separation=separation)
-        new = Likelihood(old.x, old.y, old.w, old.offset, old.family, old.firth, np.abs(state.rows[V]))
+        new = old.with_metric(np.abs(state.rows[V]))
         new = new if np.array_equal(new.kept, old.kept) else old
         again = _climb(new, new.theta(optimum.beta), watch_separation=False)
         if again.status != CONVERGED and not again.value > optimum.value:
@@ -158,6 +159,11 @@ def find_optimum(likelihood: Likelihood, start: Floats | None = None) -> Optimum
         if optimum.status != FAILED:
             return _without_far_rows(optimum) if likelihood.firth else optimum
     family = likelihood.family
+    if family == PARTIAL:
+        raise ConvergenceError(
+            "The Cox fit did not converge. Look for extreme values in the covariates, weights and offset, and for more "
+            "terms than the events can support."
+        )
     if family.link in ("identity", "sqrt") or (family.is_binomial and family.link == "log"):
         if (inside := _from_inside(likelihood)) and inside.status != FAILED:
             return inside

@@ -36,18 +36,8 @@ class FirthFit(Fit):
         likelihood = self.optimum.likelihood
         return likelihood.inverse_root(self._covariance_weights()) @ likelihood.transform[:, : len(self.coefficients)]
 
-    @cached_property
-    def _statistics(self) -> Floats:
-        profiler = Profiler(self.optimum, self.rank)
-        names = self.design.names
-        statistics = np.full(len(names), np.nan)
-        for j, name in enumerate(names):
-            if self._profiled[j]:
-                statistics[j] = profiler.statistic(range(j, j + 1), name)
-        return statistics
-
     def _pvalues(self) -> Floats:
-        return chi_square_p(self._statistics, 1)
+        return chi_square_p(self._ratio_statistics, 1)
 
     @property
     def llf(self) -> float:

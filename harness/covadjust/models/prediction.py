@@ -11,6 +11,7 @@ from covadjust.formula.design import Design, numeric_argument
 from covadjust.formula.plain import as_matrix
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import numbers
+from covadjust.models.family import PARTIAL
 from covadjust.models.likelihood import Likelihood
 
 
@@ -24,7 +25,11 @@ def undetermined(likelihood: Likelihood, matrix: Floats) -> Bools:
     thetas = np.array([likelihood.project(column, w)[: likelihood.rank] for column in seen])
     relation = (thetas @ likelihood.transform).T
     size = np.abs(matrix) @ np.abs(relation) + np.abs(seen).max(axis=1)
-    return np.any(np.abs(matrix @ relation - matrix[:, aliased]) > 1e-7 * size, axis=1)
+    gaps = matrix @ relation - matrix[:, aliased]
+    if likelihood.family != PARTIAL:
+        return np.any(np.abs(gaps) > 1e-7 * size, axis=1)
+    own_gaps = likelihood.x @ relation - likelihood.x[:, aliased]  # each stratum's baseline hazard takes up one value
+    return np.any((gaps < own_gaps.min(axis=0) - 1e-7 * size) | (gaps > own_gaps.max(axis=0) + 1e-7 * size), axis=1)
 
 
 def _plain_table(design: Design, data: Any) -> tuple[Floats, Table]:

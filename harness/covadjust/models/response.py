@@ -8,6 +8,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError, listing, warn
 from covadjust.formula.design import Design
 from covadjust.formula.levels import in_one_case, oriented
+from covadjust.formula.survival import Surv
 from covadjust.formula.values import Factor, Logical, Matrix, numbers
 from covadjust.models.family import Family
 
@@ -61,6 +62,8 @@ def code_response(design: Design, family: Family) -> Response:
     """TRUE is the event; a factor's first level and text like "no" are not; two columns are events and non-events."""
     response, name = design.response, design.response_name
     assert response is not None
+    if isinstance(response, Surv):
+        raise InputError(f"The outcome '{name}' is a time to an event, which this model cannot take. Use cox.")
     weights = np.ones(len(design.rows)) if design.weights is None else design.weights
     trials, note = None, ""
     if isinstance(response, Factor):

@@ -1,6 +1,7 @@
 """Prove that maximum-likelihood estimates are infinite, and find which."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 
@@ -31,6 +32,11 @@ class Separation:
         goal /= np.linalg.norm(goal)
         return bool(goal @ _furthest(self.cone, goal) > _TINY)
 
+    def extremes(self) -> list[Floats]:
+        """The direction that separates most, and those that go furthest along each free axis, either way."""
+        axes = np.eye(len(self.free))
+        return [_furthest(self.cone, goal) @ self.free for goal in (self.cone.sum(axis=0), *axes, *-axes)]
+
 
 def _furthest(cone: Floats, goal: Floats) -> Floats:
     """The u in the unit box with cone @ u >= 0 that maximises goal'u."""
@@ -54,6 +60,7 @@ def _directions(z: Floats, rows: Bools, sign: Floats) -> Separation:
     return Separation(rows, free, cone / np.where(lengths > 1e-9, lengths, np.inf))
 
 
+@singledispatch
 def find_separation(likelihood: Likelihood, eta: Floats) -> Separation | None:
     """Of the rows that `eta` fits nearly exactly, find those that some direction fits ever better."""
     n = likelihood.problem.n
@@ -63,6 +70,11 @@ def find_separation(likelihood: Likelihood, eta: Floats) -> Separation | None:
     can_rise = likelihood.family.is_binomial and likelihood.family.link != "log"
     sign = np.where(y == 0, -1.0, (y == 1) * can_rise)
     near = (sign != 0) & (np.abs(y - likelihood.family.means(eta[:n])[0]) < 1e-2)
+    return proven_separation(z, near, sign)
+
+
+def proven_separation(z: Floats, near: Bools, sign: Floats) -> Separation | None:
+    """The directions that move some of the `near` rows toward their `sign`, none against it, and no other row."""
     candidates = _directions(z, near, sign)
     proven = np.zeros(len(candidates.cone), dtype=bool)
     while len(candidates.free) and not proven.all():

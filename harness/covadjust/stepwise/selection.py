@@ -12,6 +12,7 @@ from covadjust.errors import InputError, check_choice, listed
 from covadjust.formula.design import Design
 from covadjust.models.fit import Fit
 from covadjust.models.nested import check_fit, choose_test, refit
+from covadjust.models.survival.cox import CoxFit
 from covadjust.results.distributions import chi_square_p
 from covadjust.results.result import Result, Summary
 from covadjust.stepwise.candidates import Rule, Test
@@ -113,6 +114,8 @@ def make_procedure(
     if (tau is None and passive is not None) or not (tau is None or (isinstance(tau, int | float) and tau >= 0)):
         raise InputError(f"Augmented elimination needs a tau of 0 or more, such as 0.05; got {tau!r}.")
     size = fit.nobs if fit.model == "glm" else fit.response.weights.sum()  # Firth's weights are replications
+    if isinstance(fit, CoxFit):
+        size = fit.n_events
     charge = {"p": math.nan, "aic": 2.0, "bic": math.log(size)}[criterion]
     rule = Rule(float(alpha), charge, test if criterion == "p" else "LRT")
     watched = None if passive is None else _terms(design, passive)

@@ -50,4 +50,4 @@ def test_limits_and_tests_are_exact_beside_a_rare_category(n):
         found = []
         for value in (*table.iloc[j][["lower", "upper"]], 0.0):
             found.append(2 * (fit.llf - _restricted(x, y, np.where(np.arange(len(table)) == j, value, fit.params), j)))
-        np.testing.assert_allclose(found, [stress.CUTOFF, stress.CUTOFF, fit._statistics[j]], rtol=0, atol=4e-9)
+        np.testing.assert_allclose(found, [stress.CUTOFF, stress.CUTOFF, fit._ratio_statistics[j]], rtol=0, atol=4e-9)

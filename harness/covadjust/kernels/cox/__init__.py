@@ -1,0 +1,1 @@
+"""The partial likelihood, as a problem for the one optimiser and profiler."""

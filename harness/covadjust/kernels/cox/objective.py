@@ -1,0 +1,214 @@
+"""Cox's log partial likelihood, with or without Firth's penalty, as the optimiser wants it.
+
+With the risks r = w exp(eta), a slot's total risk S, its weight of events d and its mean a of z, weighted by risk,
+
+    log L = sum over deaths of w eta - sum over slots of d log S,
+    I     = z diag(v) z' - a diag(d) a',
+
+where v is each row's expected events. The objective is log L less its value if only the dying were at risk, and alike.
+"""
+
+import math
+from typing import NamedTuple
+
+from covadjust.arrays import Floats
+from covadjust.kernels.compile import as_int, inlined, internal, kernel
+from covadjust.kernels.cox.risk_sets import RiskSets, Sweep, expected_sums, risk_means, sweep_arrays
+from covadjust.kernels.hessian import exact_penalty_hessian
+from covadjust.kernels.interrupts import allow_interrupt
+from covadjust.kernels.linalg import (
+    CHUNK,
+    add_gram,
+    add_multiple,
+    add_products,
+    aligned_zeros,
+    clear,
+    combine,
+    inverse_root,
+    mirror,
+    squared_norms,
+)
+from covadjust.kernels.maxima import maximise, other_starts
+from covadjust.kernels.newton import climb, separates
+from covadjust.kernels.objective import (
+    CONDITION,
+    ETA,
+    INFO,
+    OFFSET,
+    PENALTY_SCORE,
+    RESIDUAL,
+    ROOT,
+    SCALARS,
+    SCORE,
+    SPARE,
+    STEP,
+    UNIT,
+    V,
+    W,
+    Work,
+    Y,
+    evaluate,
+)
+from covadjust.kernels.simd import PAD
+
+MEANS = SPARE + 1  # from this one on, Work.rows has a row for each column of z, with its mean in each slot
+
+
+class CoxProblem(NamedTuple):
+    """The fields of a `Problem`, in which y marks the deaths; and the risk sets."""
+
+    z: Floats
+    rows: Floats
+    n: int
+    family: int
+    link: int
+    firth: bool
+    sets: RiskSets
+
+
+@inlined
+def _log_likelihood(problem: CoxProblem, sweep: Sweep, eta: Floats) -> float:
+    w, shifts, totals = problem.rows[W], sweep.shifts, sweep.totals
+    joined, first_death, _, _, _, _, slots, slot_weight, slot_share = problem.sets
+    value = 0.0
+    for k in range(first_death.size):
+        dying = own = 0.0
+        for i in range(first_death[k], joined[k + 1]):
+            dying += w[i]
+            own += w[i] * (eta[i] - shifts[k])
+        for slot in range(slots[k], slots[k + 1]):
+            own -= slot_weight[slot] * math.log(totals[slot] / (slot_share[slot] * dying))
+        value += own
+    return value
+
+
+@inlined
+def _set_penalty_score(problem: CoxProblem, work: Work, sweep: Sweep, padded_slots: int) -> None:
+    """The derivative of log det I / 2 is half the sum over slots of d E[(z - a)' inv(I) (z - a) (z - a)].
+
+    Multiplied out, with q = z' inv(I) z, that gives each row's z the factor
+    (v q + expected sum of (2 a' inv(I) a - E[q]) - 2 z' expected sum of inv(I) a) / 2.
+    """
+    z, root, means = problem.z, work.squares[ROOT], work.rows[MEANS:]
+    p, n = z.shape
+    zero = as_int(0)
+    by_row, by_slot = aligned_zeros(as_int(2), problem.n), aligned_zeros(as_int(2), problem.n)
+    inverse_row = aligned_zeros(as_int(1), p + 2)[0]
+    factor, part, v = by_row[0], by_row[1], work.rows[V]
+    mean_norm, own = by_slot[0], by_slot[1]
+    squared_norms(z, p, root, factor, zero, n)
+    risk_means(problem.sets, sweep, by_row[:1], by_slot)
+    squared_norms(means, p, root, own, zero, padded_slots)
+    for slot in range(padded_slots):
+        own[slot] = 2.0 * own[slot] - mean_norm[slot]
+    expected_sums(problem.sets, sweep, own, part)
+    for i in range(n):
+        factor[i] = 0.5 * (v[i] * factor[i] + part[i])
+    for j in range(p):
+        inverse_row[:] = 0.0
+        for row in range(j, p):
+            add_multiple(inverse_row, root[row, j], root[row, : inverse_row.size])
+        combine(means, p, inverse_row, own, zero, padded_slots)
+        expected_sums(problem.sets, sweep, own, part)
+        for i in range(n):
+            factor[i] -= z[j, i] * part[i]
+        allow_interrupt(n * (p + 10))
+    work.vectors[PENALTY_SCORE] = 0.0
+    add_products(z, p, factor, work.vectors[PENALTY_SCORE], zero, n)
+
+
+@evaluate.register(CoxProblem)
+@kernel
+def evaluate_cox(problem: CoxProblem, work: Work, theta: Floats, observed: bool) -> float:
+    """As `evaluate`. The observed information is the only one."""
+    z, sets = problem.z, problem.sets
+    y, w = problem.rows[Y], problem.rows[W]
+    eta, v, residual, spare = work.rows[ETA], work.rows[V], work.rows[RESIDUAL], work.rows[SPARE]
+    score, scalars = work.vectors[SCORE], work.vectors[SCALARS]
+    info, root, means = work.squares[INFO], work.squares[ROOT], work.rows[MEANS:]
+    p, n = z.shape
+    slots = sets.slot_weight.size
+    padded_slots = (slots + PAD - 1) // PAD * PAD
+    for low in range(0, n, CHUNK):
+        combine(z, p, theta, eta, low, min(low + CHUNK, n))
+    add_multiple(eta, 1.0, problem.rows[OFFSET])
+    rows, risks, moved, afresh, shifts, totals = sweep_arrays(sets, w, eta)
+    sweep = Sweep(rows, risks, moved, afresh, shifts, totals)
+    value = _log_likelihood(problem, sweep, eta)
+    if not math.isfinite(value):
+        return -math.inf
+
+    spare[:] = 1.0
+    expected_sums(sets, sweep, spare, v)
+    weight = size = 0.0
+    for i in range(n):
+        residual[i] = w[i] * y[i] - v[i]
+        weight += w[i]
+        size += abs(v[i]) * eta[i] * eta[i]
+    score[:] = 0.0
+    clear(info, p + 2)
+    for low in range(0, n, CHUNK):
+        high = min(low + CHUNK, n)
+        add_products(z, p, residual, score, low, high)
+        add_gram(z, p, v, info, work.scratch, low, high)
+        allow_interrupt((high - low) * p * p)
+    risk_means(sets, sweep, z, means)
+    for slot in range(padded_slots):
+        spare[slot] = -sets.slot_weight[slot] if slot < slots else 0.0
+    for low in range(0, padded_slots, CHUNK):
+        high = min(low + CHUNK, padded_slots)
+        add_gram(means, p, spare, info, work.scratch, low, high)
+        allow_interrupt((high - low) * p * p)
+    mirror(info, p)
+    scalars[CONDITION] = inverse_root(info, p, root)
+    if scalars[CONDITION] == 0.0:
+        return -math.inf
+
+    unit = 1.0 if problem.firth else min(weight / problem.n, 1.0)
+    scalars[UNIT] = unit + 1e-11 * size / problem.n  # the second term is the floor that rounding sets
+    if problem.firth:
+        _set_penalty_score(problem, work, sweep, padded_slots)
+        add_multiple(score, 1.0, work.vectors[PENALTY_SCORE])
+        for j in range(p):
+            value -= math.log(root[j, j])
+    return value
+
+
+@separates.register(CoxProblem)
+@internal
+def _is_flat(problem: CoxProblem, work: Work) -> bool:
+    """Whether STEP, which gains next to nothing, still moves some rows far. `find_monotone` has the proof."""
+    change = work.rows[SPARE]
+    combine(problem.z, problem.z.shape[0], work.vectors[STEP], change, as_int(0), change.size)
+    far = 0
+    for i in range(problem.n):
+        far += abs(change[i]) > 0.2
+    return far > 0
+
+
+@maximise.register(CoxProblem)
+@kernel
+def maximise_cox(
+    problem: CoxProblem,
+    work: Work,
+    theta: Floats,
+    constraints: Floats,
+    tolerance: float,
+    floor: float,
+    watch_separation: bool,
+) -> tuple[int, float, Floats]:
+    """As `maximise`, by one climb. The signs of further maxima that it looks for are the logistic model's own."""
+    none = constraints[:0]
+    status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)  # type: ignore[arg-type]
+    return status, value, none
+
+
+@other_starts.register(CoxProblem)
+@internal
+def _no_other_starts(problem: CoxProblem, work: Work, theta: Floats, constraints: Floats) -> Floats:
+    return constraints[:0]
+
+
+@exact_penalty_hessian.register(CoxProblem)
+def _keep_secants(problem: CoxProblem, work: Work) -> None:
+    """The exact Hessian would need fourth moments of each risk set, so the climb's own estimate stays."""

@@ -1,0 +1,1 @@
+"""Sums for adjusted survival curves."""

@@ -1,0 +1,406 @@
+"""`cox`: proportional hazards regression, with or without Firth's penalty."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats, Ints
+from covadjust.errors import InputError, SeparationWarning, check_choice, listing, warn
+from covadjust.formula.design import Design
+from covadjust.formula.survival import Surv
+from covadjust.formula.table import Table
+from covadjust.kernels.objective import ROOT, evaluate
+from covadjust.models.deviance import deviance_of
+from covadjust.models.estimation import Estimate
+from covadjust.models.fit import Fit
+from covadjust.models.generalized import separating_terms
+from covadjust.models.optimum import find_optimum
+from covadjust.models.prediction import new_rows
+from covadjust.models.response import Response
+from covadjust.models.survival import monotone  # noqa: F401  # it tells `find_optimum` how to prove one
+from covadjust.models.survival.design import CoxDesign, build_cox_design, without_cluster
+from covadjust.models.survival.hazards import Hazards
+from covadjust.models.survival.likelihood import Events, PartialLikelihood
+from covadjust.models.survival.limits import probability_columns
+from covadjust.models.survival.predicted import cumulative_hazards
+from covadjust.models.survival.proportional import proportional_hazards, score_statistic
+from covadjust.results.distributions import chi_square_p, two_sided_p
+from covadjust.results.result import table_of
+from covadjust.study.follow_up import FollowUp, check_times
+
+TIES = ("efron", "breslow")
+RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "schoenfeld", "scaled schoenfeld")
+_FEW_CLUSTERS = 20
+_MOST_PREDICTIONS = 10_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoxFit(Fit):
+    """The result of `cox`. It has no intercept, so `predict` gives hazard ratios against a row of zeros."""
+
+    design: CoxDesign
+    cov_type: str = "model"
+    clusters: Ints | None = None  # a code for each of the design's rows
+
+    @property
+    def model(self) -> str:
+        """ "cox", or "firth cox"."""
+        return "firth cox" if self.firth else "cox"
+
+    @property
+    def firth(self) -> bool:
+        """Whether the likelihood is penalised."""
+        return self.optimum.likelihood.firth
+
+    @property
+    def events(self) -> Events:
+        """The rows' times, events, strata and weights."""
+        likelihood = self.optimum.likelihood
+        assert isinstance(likelihood, PartialLikelihood)
+        return likelihood.events
+
+    @property
+    def ties(self) -> str:
+        """ "efron" or "breslow"."""
+        return self.events.ties
+
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        """The outcome, with any competing events."""
+        return FollowUp.of(self.design.response, self.design.response_name)
+
+    @property
+    def cause(self) -> str | None:
+        """The event whose hazard is modelled, if others compete with it."""
+        if not self.follow_up.has_competing_events:
+            return None
+        return self.follow_up.causes[self.follow_up.status[np.argmax(self.events.died)] - 1]
+
+    @cached_property
+    def hazards(self) -> Hazards:
+        """The fit's risk sets, on arrays."""
+        return Hazards(self.optimum)
+
+    @property
+    def n_events(self) -> int:
+        """Events in the rows used, whatever their weights."""
+        return int(np.count_nonzero(self.response.y * self.response.weights))
+
+    @property
+    def _intervals(self) -> tuple[str, ...]:
+        if self.cov_type != "model":
+            return ("wald",)
+        return ("profile", "wald") if self.firth or self.optimum.separation else ("wald", "profile")
+
+    @cached_property
+    def _inverse_root(self) -> Floats:
+        """F with F'F the inverse information."""
+        return self.optimum.state.squares[ROOT, : self.rank, : self.rank] @ self.optimum.likelihood.transform
+
+    def _scores(self, hazards: Hazards) -> Floats:
+        """The weighted score residuals in the basis, (rank, rows)."""
+        scores = np.empty((self.rank, len(hazards.eta)))
+        for j, column in enumerate(hazards.z):
+            scores[j] = hazards.on_all_rows(hazards.scores(column))
+        return scores
+
+    def _by_unit(self, values: Floats) -> Floats:
+        if self.clusters is None:
+            return values
+        sums = [np.bincount(self.clusters, row) for row in values]
+        return np.array(sums, dtype=float).reshape(len(values), self.clusters.max() + 1)
+
+    @cached_property
+    def cov_factor(self) -> Floats:
+        if self.cov_type == "model":
+            return self._inverse_root
+        whitened = self.hazards.root @ self._by_unit(self._scores(self.hazards))
+        return np.linalg.qr(whitened.T, mode="r") @ self._inverse_root
+
+    def _pvalues(self) -> Floats:
+        if self.firth:
+            return chi_square_p(self._ratio_statistics, 1)
+        with np.errstate(all="ignore"):
+            return two_sided_p(self.coefficients / self._se)
+
+    @property
+    def llf(self) -> float:
+        """The log partial likelihood, with any penalty."""
+        return self.optimum.value
+
+    @cached_property
+    def llnull(self) -> float:
+        """The same with every coefficient at zero."""
+        likelihood = self.optimum.likelihood
+        height = evaluate(likelihood.problem, likelihood.work(), np.zeros(likelihood.width), False)
+        return height - likelihood.log_scale()
+
+    @property
+    def llr(self) -> float:
+        """The (penalised) likelihood-ratio statistic against all coefficients being zero."""
+        return max(2 * (self.llf - self.llnull), 0.0)
+
+    @property
+    def llr_pvalue(self) -> float:
+        """The p-value of `llr`."""
+        return float(chi_square_p(self.llr, self.rank))
+
+    @property
+    def deviance(self) -> float:
+        """Twice the log-likelihood's distance from that of a model that always knows who dies next."""
+        return 2 * (-self.optimum.likelihood.log_scale() - self.llf) if self.firth else deviance_of(self.optimum)
+
+    @property
+    def scale(self) -> float:
+        """The dispersion, which is 1."""
+        return 1.0
+
+    @property
+    def aic(self) -> float:
+        """R's `AIC`. With Firth's penalty it is relative to the null model, since `llf` depends on the units."""
+        return 2 * self.rank - (self.llr if self.firth else 2 * self.llf)
+
+    @property
+    def bic(self) -> float:
+        """R's `BIC`, whose sample size is the number of events."""
+        return self.aic + (float(np.log(self.n_events)) - 2) * self.rank
+
+    def tests(self) -> pd.DataFrame:
+        """The tests that all coefficients are zero: likelihood ratio, Wald and score.
+
+        A robust fit has only the robust forms of the last two, and Firth's fit has no score test.
+        """
+        statistics = {"likelihood ratio": self.llr} if self.cov_type == "model" else {}
+        factor = self.cov_factor[:, self._estimable]
+        covariance = factor.T @ factor
+        statistics["Wald"] = score_statistic(self.coefficients[self._estimable], covariance, np.diag(covariance))[0]
+        if not self.firth:
+            null = Hazards(self.optimum, np.zeros_like(self.coefficients))
+            scores = self._by_unit(self._scores(null))
+            if self.cov_type == "model":
+                variance = null.information(null.means(null.z), np.ones(len(null.time_of_slot)))
+            else:
+                variance = scores @ scores.T
+            statistics["score"] = score_statistic(scores.sum(axis=1), variance, np.diag(variance))[0]
+        values = list(statistics.values())
+        columns = {"df": self.rank, "statistic": values, "p": chi_square_p(values, self.rank)}
+        return pd.DataFrame(columns, pd.Index(statistics, dtype=object, name="test"))
+
+    def proportional_hazards(self, transform: str = "km") -> pd.DataFrame:
+        """Test, for each term and for all, whether its hazard ratio changes with time, as R's `cox.zph` does.
+
+        `transform` is the scale of time: "km", "rank", "identity" or "log". Like R's, the test takes weights as counts
+        of people and rows as independent, also in a robust fit. Grambsch and Therneau (1994).
+        """
+        if self.firth or self.optimum.separation or not self.rank:
+            raise InputError("The test of proportional hazards needs finite coefficients, fitted without firth=True.")
+        return proportional_hazards(self.hazards, self.follow_up, self.design.term_columns, transform)
+
+    def _by_column(self, values: Floats, index: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(np.where(self._estimable, values.T, np.nan), index, self._index)
+
+    def _schoenfeld(self, scaled: bool) -> pd.DataFrame:
+        hazards = self.hazards
+        columns = self.design.matrix[hazards.likelihood.used].T
+        values = hazards.schoenfeld(columns, hazards.means(columns))
+        if scaled:
+            covariance = self._inverse_root.T @ self._inverse_root
+            values = self.coefficients[:, None] + self.n_events * covariance @ values
+        rows = hazards.likelihood.used[hazards.deaths]
+        stops = self.follow_up.stop[rows]
+        order = np.lexsort((rows, stops, hazards.layout.stratum[hazards.time_of_death]))
+        return self._by_column(values[:, order], pd.Index(self.follow_up.times[stops[order]], name="time"))
+
+    def residuals(self, kind: str = "martingale") -> pd.Series | pd.DataFrame:
+        """R's "martingale", "deviance", "score", "dfbeta", "schoenfeld" or "scaled schoenfeld" residuals.
+
+        The last two have a row for each event, by stratum and time. As in R, only dfbeta is multiplied by the weight.
+        """
+        check_choice("kind", kind, RESIDUALS)
+        hazards, died = self.hazards, self.response.y
+        if kind.endswith("schoenfeld"):
+            return self._schoenfeld(scaled=kind != "schoenfeld")
+        if kind == "dfbeta":
+            return self._by_column(self._inverse_root.T @ hazards.root @ self._scores(hazards), self.design.index)
+        weights = np.where(self.response.weights > 0, self.response.weights, np.nan)
+        if kind == "score":
+            scores = np.zeros((len(self.coefficients), len(died)))
+            transform = self.optimum.likelihood.transform[:, self._estimable]
+            scores[self._estimable] = np.linalg.solve(transform, self._scores(hazards))
+            return self._by_column(scores / weights, self.design.index)
+        expected = hazards.on_all_rows(hazards.expected_events) / weights
+        values = died - expected
+        if kind == "deviance":
+            with np.errstate(divide="ignore"):
+                log_expected = np.log(np.where(died > 0, expected, 1))
+            values = np.sign(values) * np.sqrt(np.maximum(-2 * (values + log_expected), 0))
+        return pd.Series(values, self.design.index, name=kind)
+
+    def robust(self, cluster: Any = None) -> "CoxFit":
+        """The same fit with the sandwich errors of Lin and Wei (1989), as R's `robust = TRUE` or `cluster` gives.
+
+        `cluster` is a column's name or one value per row. Rows of one person, as with start and stop times, need it.
+        """
+        if self.firth:
+            raise InputError("Firth's fit has no robust errors. Leave out cluster and robust, or firth=True.")
+        clusters = self.design.source.groups(cluster, "cluster", self.design.rows)
+        if clusters is None:
+            return replace(self, cov_type="robust", clusters=None)
+        distinct, clusters = np.unique(clusters, return_inverse=True)
+        if len(distinct) <= max(self.rank, 2):
+            raise InputError(
+                f"cluster has {len(distinct)} values, too few to give errors for {self.rank} coefficients. "
+                "Cluster by a unit of which there are many, or use strata() for a few centres."
+            )
+        notes = self.notes
+        if len(distinct) < _FEW_CLUSTERS:
+            notes += (warn(f"There are only {len(distinct)} clusters, so the robust errors are probably too small."),)
+        return replace(self, cov_type="cluster-robust", clusters=clusters, notes=notes)
+
+    def baseline_hazard(self) -> pd.DataFrame:
+        """The cumulative `hazard` of a row of zeros at each event time, as R's `basehaz(fit, centered = FALSE)`."""
+        hazards, layout = self.hazards, self.hazards.layout
+        order = np.lexsort((layout.time, layout.stratum))
+        labels = np.array(self.design.strata.levels if self.design.strata else ["all"])
+        table = pd.DataFrame(
+            {"stratum": labels[layout.stratum[order]], "time": self.follow_up.times[layout.time[order]]}
+        )
+        steps = pd.Series(hazards.steps[order] * hazards.factor(np.zeros(1)))
+        return table.assign(hazard=steps.groupby(table["stratum"]).cumsum())
+
+    def survival(
+        self, data: Any, times: Any = None, alpha: float = 0.05, method: str = "log", offset: Any = None
+    ) -> pd.DataFrame:
+        """The survival that is predicted for each row of `data`, as by R's `survfit(fit, newdata)`.
+
+        There is a row of `estimate`, `se`, `lower` and `upper` for each row and each of `times`, by default the event
+        times. It is NaN beyond the follow-up of the row's stratum. `method` is the scale of the limits: "log",
+        "log-log" or "plain".
+        """
+        if self.cause is not None:
+            raise InputError(
+                "With competing events, one cause's hazard gives no probability. For risks, use "
+                "standardize(fit, exposure, horizon=...) or kaplan_meier."
+            )
+        follow_up, events = self.follow_up, self.events
+        times = follow_up.times[np.unique(events.layout.time)] if times is None else check_times("times", times)
+        table = Table(data)
+        if table.size * len(times) > _MOST_PREDICTIONS:
+            raise InputError(f"That is {table.size:,} rows at {len(times):,} times. Pass fewer rows, or fewer times.")
+        matrix, shift, index = new_rows(self.design, self.optimum.likelihood, table, offset)
+        strata = self.design.strata_for(table, np.arange(table.size))
+        eta = matrix @ self.coefficients + shift
+        hazard, se = cumulative_hazards(
+            self.hazards, self.cov_factor, matrix, eta, strata, follow_up.count_up_to(times)
+        )
+        own_strata = np.zeros_like(events.stop) if events.strata is None else events.strata
+        last = np.zeros(own_strata.max() + 1, dtype=np.int64)
+        np.maximum.at(last, own_strata, events.stop)
+        survival = np.where(times > follow_up.times[last[strata], None], np.nan, np.exp(-hazard))
+        columns = probability_columns(survival.ravel(), (survival * se).ravel(), alpha, method)
+        return table_of(columns, pd.MultiIndex.from_product([index, times], names=["row", "time"]))
+
+    def refit(self, design: Design) -> "CoxFit":
+        """The same method on other terms, with model-based errors."""
+        assert isinstance(design, CoxDesign)
+        return fit_cox(design, self.ties, self.firth, self.cause)
+
+    def _description(self) -> tuple[str, list[str]]:
+        notes = [f"{self.n_events:,} events; {self.ties.title()}'s method for ties."]
+        if self.cause is not None:
+            notes.append(f"The hazard is that of '{self.cause}' among those who have had no event of any cause.")
+        if self.design.strata is not None:
+            notes.append(f"Each of {len(self.design.strata.levels):,} strata has its own baseline hazard.")
+        if self.clusters is not None:
+            notes.append(f"Standard errors are cluster-robust, from {self.clusters.max() + 1:,} clusters.")
+        elif self.cov_type != "model":
+            notes.append("Standard errors are robust, with each row as an independent person.")
+        elif self.firth:
+            notes.append("p-values are from penalised likelihood ratios.")
+        elif self.rank:
+            notes.append(f"Likelihood ratio {self.llr:.6g} on {self.rank} degrees of freedom; AIC {self.aic:.6g}.")
+        return "Firth's Cox regression" if self.firth else "Cox regression", notes
+
+
+def _monotone_note(fit: CoxFit) -> str:
+    terms = separating_terms(fit.design, fit.optimum)
+    return (
+        f"Monotone likelihood: by {listing(terms)}, whoever has an event is always at the extreme of those at risk, "
+        "as when a level has no events. Some estimates are infinite; the values shown for them, and their Wald tests, "
+        "mean nothing. firth=True gives finite estimates."
+    )
+
+
+def fit_cox(design: CoxDesign, ties: str, firth: bool, cause: Any = None) -> CoxFit:
+    """`cox` on a design that is already built."""
+    follow_up = FollowUp.of(design.response, design.response_name)
+    assert isinstance(design.response, Surv)
+    died = follow_up.status == follow_up.cause_code(cause)
+    weights = np.ones(len(died)) if design.weights is None else design.weights
+    if not weights[died].any():
+        raise InputError("There are no events with a positive weight. Check the weights.")
+    strata = None if design.strata is None else design.strata.codes
+    events = Events(follow_up.start, follow_up.stop, died, strata, weights, ties)
+    likelihood = PartialLikelihood(design.matrix, events, design.offset, firth)
+    if firth and not likelihood.full_rank:
+        aliased = [name for name, kept in zip(design.names, likelihood.kept, strict=True) if not kept]
+        raise InputError(
+            f"Among those at risk, the strata and earlier columns determine {listing(aliased)}, so Firth's penalty is "
+            "undefined. Leave out what is constant or redundant, or merge levels."
+        )
+    optimum = find_optimum(likelihood)
+    response = Response(likelihood.y, weights, note=design.response.note)
+    fit = CoxFit(design, response, Estimate("firth" if firth else "glm", optimum, optimum, optimum.beta))
+    if optimum.separation:
+        return replace(fit, notes=(warn(_monotone_note(fit), SeparationWarning),))
+    return fit
+
+
+def cox(
+    formula: str,
+    data: Any,
+    weights: Any = None,
+    ties: str = "efron",
+    firth: bool = False,
+    *,
+    offset: Any = None,
+    cluster: Any = None,
+    robust: bool | None = None,
+    cause: Any = None,
+) -> CoxFit:
+    """Fit Cox's proportional hazards model, as R's `survival::coxph` does. Coefficients are log hazard ratios.
+
+    The outcome is `Surv(time, event)` or `Surv(start, stop, event)`, and terms may include `strata()`. Cox (1972).
+
+    - `ties`: "efron" or "breslow".
+    - `firth=True` maximises log L + 1/2 log det I, which is finite when the likelihood is monotone, and gives profile
+      limits. With ties="breslow" it is R's `coxphf`. Heinze and Schemper (2001).
+    - `weights`, `offset` and `cluster` are a column's name or one value per row. As in R, errors are `robust` by
+      default if there are clusters, or weights that are not whole numbers.
+    - `cause` names the event whose hazard is modelled, if the event is a factor of competing ones.
+
+    >>> import covadjust as ca
+    >>> data = {"time": [1, 2, 3, 4, 5, 6], "died": [1, 1, 0, 1, 1, 1], "x": [1, 0, 1, 1, 0, 0]}
+    >>> ca.cox("Surv(time, died) ~ x", data).params.index.tolist()
+    ['x']
+    """
+    check_choice("ties", ties, TIES)
+    for argument, flag in (("firth", firth), ("robust", robust)):
+        if flag not in (None, True, False):
+            raise InputError(f"{argument} must be True or False; got {flag!r}.")
+    table = Table(data)
+    formula, in_formula = without_cluster(formula, table)
+    if in_formula is not None and cluster is not None:
+        raise InputError("The formula has cluster(), so leave out cluster=.")
+    cluster = cluster if in_formula is None else in_formula
+    if cluster is not None and robust is False:
+        raise InputError("cluster gives robust errors, so leave out robust=False.")
+    design = build_cox_design(formula, table, weights, offset)
+    if robust is None:
+        has_fractions = design.weights is not None and bool(np.any(design.weights % 1))
+        robust = cluster is not None or (has_fractions and not firth)
+    fit = fit_cox(design, ties, bool(firth), cause)
+    return fit.robust(cluster) if robust else fit
