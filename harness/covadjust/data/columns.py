@@ -45,8 +45,12 @@ def _with_decimal_commas(texts: set[str]) -> list[float]:
 
 def as_text(column: Column) -> pd.Series:
     """Each cell as it was typed, or NaN."""
-    texts = column.by_row(np.asarray(column.texts, dtype=object), np.nan)
-    for row in np.flatnonzero(column.is_number & (column.codes < 0)).tolist():  # numbers that a sheet stores as such
+    distinct = np.asarray(column.texts, dtype=object)
+    stored_numbers = np.flatnonzero(column.is_number & (column.codes < 0)).tolist()  # as a sheet has them
+    if not stored_numbers:  # pandas then converts each distinct text once
+        return pd.Series(pd.Series(np.append(distinct, np.nan)).array.take(column.codes))
+    texts = column.by_row(distinct, np.nan)
+    for row in stored_numbers:
         texts[row] = column.text_at(row)
     return pd.Series(texts)
 

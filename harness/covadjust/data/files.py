@@ -97,7 +97,9 @@ def _frame(contents: Contents, request: Request) -> pd.DataFrame:
     notes = list(contents.notes)
     if request.check is None or "." in request.check:
         notes += [f"Column '{name}' was not read: it holds {what}." for name, what in contents.left_aside.items()]
-    attach(frame, notes, {names[position]: own for position, own in contents.contrasts.items()})
+    contrasts = {names[position]: own for position, own in contents.contrasts.items()}
+    labels = {names[position]: label.strip() for position, label in contents.variable_labels.items() if label}
+    attach(frame, notes, contrasts, labels)
     return frame
 
 

@@ -2,14 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from covadjust.data.encoding import decode, detect_encoding, encoding_notes
+from covadjust.data.encoding import encoding_notes
 from covadjust.data.extras import require
 from covadjust.data.request import Contents, Request
 from covadjust.data.typed import as_labelled
@@ -22,7 +21,7 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
-_BYTE_FOR_BYTE = "ISO-8859-1"  # gives each byte a character, so the bytes can be had back
+_WINDOWS = "Windows-1252"
 _DAY = 86_400_000_000  # microseconds
 
 
@@ -49,7 +48,8 @@ class _Stored(NamedTuple):
     names: list[str]
     columns: list[pd.Series]
     formats: list[str]
-    labels: list[dict[Any, str]]
+    labels: list[dict[Any, str]]  # of each column's codes
+    variable_labels: list[str | None]
 
 
 def _catalog_labels(pyreadstat: Any, path: Path, options: dict[str, Any]) -> dict[str, Any]:
@@ -94,30 +94,8 @@ def _read(pyreadstat: Any, path: Path, encoding: str | None) -> _Stored:
         columns=[frame[name] if is_text[name] else pd.to_numeric(frame[name]) for name in frame],
         formats=[meta.original_variable_types.get(name) or "" for name in frame],
         labels=[label_sets.get(meta.variable_to_label.get(name), {}) for name in frame],
+        variable_labels=[meta.column_names_to_labels.get(name) for name in frame],
     )
-
-
-def _decoder(texts: Iterable[Any], encodings: set[str]) -> Callable[[Any], Any]:
-    """For texts that were read byte for byte and share one encoding, which is added to `encodings`."""
-    joined = "\n".join(text for text in texts if isinstance(text, str))
-    encoding = detect_encoding(joined.encode(_BYTE_FOR_BYTE))
-    encodings.add(encoding)
-    return lambda text: decode(text.encode(_BYTE_FOR_BYTE), encoding) if isinstance(text, str) else text
-
-
-def _decoded(stored: _Stored) -> tuple[_Stored, list[str]]:
-    """Each column and each set of labels by itself, since people paste Windows labels into UTF-8 files."""
-    encodings: set[str] = set()
-    names = list(map(_decoder(stored.names, encodings), stored.names))
-    columns, labels = [], []
-    for column, own in zip(stored.columns, stored.labels, strict=True):
-        if column.dtype.kind == "O":
-            column = column.map(_decoder(column.unique(), encodings))
-        columns.append(column)
-        text = _decoder([*own, *own.values()], encodings) if own else str
-        labels.append({text(code): text(label) for code, label in own.items()})
-    notes = [note for encoding in sorted(encodings) for note in encoding_notes(encoding)]
-    return _Stored(names, columns, stored.formats, labels), notes
 
 
 def _with_dates(column: pd.Series, display_format: str, clocks: list[_Clock]) -> pd.Series:
@@ -135,7 +113,7 @@ def _with_dates(column: pd.Series, display_format: str, clocks: list[_Clock]) ->
 
 
 def read_labelled(path: Path, request: Request) -> Contents:
-    """Declared missing values are missing. If the text is not in the encoding that the file states, it is detected."""
+    """Declared missing values are missing. Text that is not in the encoding that the file states is Windows's."""
     pyreadstat = require("pyreadstat", "files", "Reading a Stata, SPSS or SAS file")
     notes: list[str] = []
     try:
@@ -143,11 +121,11 @@ def read_labelled(path: Path, request: Request) -> Contents:
     except (UnicodeError, pyreadstat.ReadstatError):
         if request.encoding:
             raise
-        stored, notes = _decoded(_read(pyreadstat, path, _BYTE_FOR_BYTE))
+        stored, notes = _read(pyreadstat, path, _WINDOWS), encoding_notes(_WINDOWS)
     clocks = _CLOCKS[READERS[path.suffix.lower()]]
     names = request.spelt(stored.names)
     columns = []
     for name, column, display_format, labels in zip(names, stored.columns, stored.formats, stored.labels, strict=True):
         column = as_labelled(name, column, labels, request)
         columns.append(column if name in request.codes else _with_dates(column, display_format, clocks))
-    return Contents(names, columns, notes)
+    return Contents(names, columns, notes, variable_labels=dict(enumerate(stored.variable_labels)))

@@ -180,12 +180,14 @@ def read_r(path: Path, request: Request) -> Contents:
     frame = _chosen_frame(root, reader, request)
     header = reader.texts(frame.attribute("names")) or [""] * len(frame.values)
     found: list[tuple[str, pd.Series]] = []
-    contrasts, left_aside = {}, {}
+    contrasts, labels, left_aside = {}, {}, {}
     for name, value in zip(header, map(_expanded, frame.values), strict=True):
         try:
             own = reader.columns(name or "", value)
             if "factor" in reader.classes(value):
                 contrasts[len(found)] = reader.contrasts(value, tuple(own[0][1].cat.categories))
+            if len(own) == 1:  # haven and Hmisc keep a variable's label here
+                labels[len(found)] = next(iter(reader.texts(value.attribute("label"))), None)
             found += own
         except _Unusable as what:
             left_aside[name] = str(what)
@@ -197,4 +199,4 @@ def read_r(path: Path, request: Request) -> Contents:
         if own is not None and own.columns.shape[1] == len(columns[position].cat.categories)
     }
     notes = [note for encoding in sorted(reader.detected) for note in encoding_notes(encoding)]
-    return Contents(names, columns, notes, kept_contrasts, left_aside)
+    return Contents(names, columns, notes, kept_contrasts, left_aside, labels)

@@ -70,3 +70,4 @@ class Contents:
     notes: list[str] = field(default_factory=list)  # for the summary of any result
     contrasts: Mapping[int, ContrastMatrix] = field(default_factory=dict)
     left_aside: Mapping[str, str] = field(default_factory=dict)  # what each column holds that no model can use
+    variable_labels: Mapping[int, str | None] = field(default_factory=dict)

@@ -11,8 +11,10 @@ from covadjust.formula.values import ContrastMatrix
 _KEY = "covadjust"
 
 
-def attach(frame: pd.DataFrame, notes: Sequence[str], contrasts: Mapping[str, ContrastMatrix]) -> None:
-    """Give a frame notes on how it was read, and the contrasts of some of its Categoricals."""
+def attach(
+    frame: pd.DataFrame, notes: Sequence[str], contrasts: Mapping[str, ContrastMatrix], labels: Mapping[str, str]
+) -> None:
+    """Give a frame notes on how it was read, the contrasts of some of its Categoricals, and its columns' labels."""
     stored = {
         name: {
             "levels": frame[name].cat.categories.tolist(),
@@ -22,6 +24,8 @@ def attach(frame: pd.DataFrame, notes: Sequence[str], contrasts: Mapping[str, Co
         for name, own in contrasts.items()
     }
     frame.attrs = {_KEY: {"notes": list(notes), "contrasts": stored}} if notes or stored else {}
+    if labels:
+        frame.attrs["labels"] = dict(labels)
 
 
 def _stored(frame: Any) -> dict[str, Any]:
@@ -31,6 +35,12 @@ def _stored(frame: Any) -> dict[str, Any]:
 def notes_of(frame: Any) -> tuple[str, ...]:
     """The notes on how a frame was read."""
     return tuple(_stored(frame).get("notes", ()))
+
+
+def labels_of(frame: Any) -> dict[str, str]:
+    """The words that stand for some columns in a table. Users may set them, as `attrs["labels"]`."""
+    labels = frame.attrs.get("labels") if isinstance(frame, pd.DataFrame) else None
+    return {str(name): str(label) for name, label in labels.items() if label} if isinstance(labels, Mapping) else {}
 
 
 def contrasts_of(frame: Any, name: str, levels: tuple[str, ...]) -> ContrastMatrix | None:

@@ -160,6 +160,7 @@ def test_sas_labels_come_from_the_catalog_beside_the_file(tmp_path, monkeypatch)
     frame = pd.DataFrame({"sex": [2.0, 1.0]})
     meta = SimpleNamespace(value_labels={}, variable_to_label={"sex": "S"}, original_variable_types={})
     meta.readstat_variable_types = {"sex": "double"}
+    meta.column_names_to_labels = {}
     monkeypatch.setattr("pyreadstat.read_sas7bdat", lambda path, **options: (frame, meta))
     monkeypatch.setattr(
         "pyreadstat.read_sas7bcat", lambda path: (0, SimpleNamespace(value_labels={"S": {1: "m", 2: "f"}}))

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 import pytest
 
 import covadjust as ca
@@ -117,3 +118,28 @@ def test_odd_unused_column(check):
 
 def test_date_covariate(cli):
     assert "3.651730" in cli("fit", FILES / "dates.dta", "c ~ a + when", "--format", "csv")[1]
+
+
+@pytest.mark.parametrize("suffix", [".dta", ".sav", ".xpt"])
+def test_variable_labels_are_kept(cohort, tmp_path, suffix):
+    write = {".dta": pyreadstat.write_dta, ".sav": pyreadstat.write_sav, ".xpt": pyreadstat.write_xport}[suffix]
+    write(cohort[["age", "z"]], str(tmp_path / f"data{suffix}"), column_labels={"age": "Age, years"})
+    assert ca.read(tmp_path / f"data{suffix}").attrs["labels"] == {"age": "Age, years"}
+
+
+def test_a_bootstrap_of_counts_draws_the_people():
+    by_weights = ca.firth("y ~ a + g", ca.read(FILES / "frequencies.csv"), weights="w")
+    by_trials = ca.glm("cbind(ev, n - ev) ~ a + g", ca.read(FILES / "counts.csv"), "binomial")
+    for fit in (by_weights, by_trials):
+        assert ca.standardize(fit, "a", n_boot=300, seed=1).tidy().loc["RD", "se"] == pytest.approx(0.0078597, 0.15)
+
+
+def test_ip_weights_give_the_error_of_svyglm(cohort):
+    fit = ca.glm("y ~ a", cohort, "binomial", weights=ca.ipw(cohort, "y", "a", COVARIATES).weights)
+    assert ca.standardize(fit, "a").tidy().loc["RD", "se"] == pytest.approx(0.07348077, 0.05)
+
+
+def test_an_outcome_coded_one_and_two_is_binary(cohort):
+    with pytest.warns(ca.CovadjustWarning, match="coded 1 and 2"):
+        found = ca.ipw(cohort.assign(y=cohort.y + 1), "y", "a", COVARIATES)
+    pd.testing.assert_frame_equal(found.tidy(), ca.ipw(cohort, "y", "a", COVARIATES).tidy())
