@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from covadjust.resampling.rrandom import RRandom
     from covadjust.results.result import Result, Summary
     from covadjust.stepwise.selection import Selection, backward, forward
+    from covadjust.study.survey import Survey, survey
     from covadjust.weighting.bayesian import BayesianScores, bayes_propensity
 
 __version__ = "0.1.0"
@@ -97,6 +98,7 @@ _MODULES = {
     "parity.crosscheck": ["cross_validate"],
     "models.generalized": ["glm"],
     "models.multinomial": ["multinomial"],
+    "study.survey": ["survey"],
     "models.nested": ["add1", "anova", "drop1"],
     "models.penalized": ["firth", "flac", "flic"],
     "models.survival.cox": ["cox"],
@@ -128,6 +130,7 @@ _RESULTS = {
     "resampling.replicates": ["Bootstrap"],
     "results.result": ["Result", "Summary"],
     "stepwise.selection": ["Selection"],
+    "study.survey": ["Survey"],
     "weighting.bayesian": ["BayesianScores"],
 }
 
@@ -179,6 +182,7 @@ __all__ = [
     "SeparationWarning",
     "StandardizedEffect",
     "Summary",
+    "Survey",
     "Verdict",
     "WeightedEffect",
     "add1",
@@ -215,6 +219,7 @@ __all__ = [
     "register",
     "run_r",
     "standardize",
+    "survey",
     "tmle",
 ]
 

@@ -210,6 +210,8 @@ def standardize(
     3.68
     """
     check_fit(fit)
+    if fit.design.survey is not None:
+        raise InputError("standardize does not take a fit to a survey. Use marginal means of its predictions.")
     levels = exposure_levels(fit.design, exposure, values)
     study = study_of(fit.design, exposure, levels, fit.response.y, fit.family.name)
     resampling = BootstrapOptions(

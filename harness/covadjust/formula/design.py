@@ -18,6 +18,7 @@ from covadjust.formula.syntax import Call, Chain, Name, Node, names_in, quote
 from covadjust.formula.table import Table
 from covadjust.formula.terms import Terms, expand
 from covadjust.formula.values import Factor, Matrix, Value, is_missing, numbers, take
+from covadjust.survey_design import SurveyDesign
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Design:
     table: Table | None = None
     states: dict[str, State] = field(default_factory=dict)
     row_labels: pd.Index | None = None  # of all `size` rows, if y or X came from pandas
+    survey: SurveyDesign | None = None  # of the rows used; `weights` are then its own, with a mean of one
 
     @cached_property
     def term_columns(self) -> dict[str, range]:
@@ -67,8 +69,9 @@ class Design:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a summary must say of how the data were read from their file."""
-        return () if self.table is None else self.table.notes
+        """What a summary must say of how the data were sampled, and read from their file."""
+        notes = () if self.table is None else self.table.notes
+        return notes if self.survey is None else (self.survey.describe(), *notes)
 
     @property
     def index(self) -> pd.Index:
@@ -186,7 +189,9 @@ def build_design(
     if table.size == 0:
         raise InputError("data has no rows.")
     parsed = expand(formula, table.names)
-    states: dict[str, State] = {}
+    if table.survey is not None and weights is not None:
+        raise InputError("A survey brings its own weights. Multiply any others into those, and leave out weights.")
+    states = {} if table.shared_states is None else table.shared_states
     values = {label: evaluate(node, table, states) for label, node in parsed.variables.items()}
     arguments: dict[str, Any] = {}
     for argument, given in (("weights", weights), ("offset", offset)):
@@ -217,6 +222,8 @@ def build_design(
         raise InputError(f"Two columns of the model would both be named {listing(repeated)}. Rename one variable.")
     offsets = [numbers(values[label]) for label in (*parsed.offsets, "(offset)") if label in values]
     response = values[parsed.response] if parsed.response else None
+    survey = None if table.survey is None else table.survey.on_rows(rows)
+    row_weights = None if weights is None else np.array(values["(weights)"])
     design = Design(
         matrix=model_matrix(terms, parsed.intercept, values, rows.size),
         names=tuple(names),
@@ -224,7 +231,7 @@ def build_design(
         terms=terms,
         response=response,
         response_name=parsed.response or "",
-        weights=np.array(values["(weights)"]) if weights is not None else None,
+        weights=row_weights if survey is None else survey.relative_weights,
         offset=np.sum(offsets, axis=0) if offsets else None,
         rows=rows,
         size=table.size,
@@ -232,6 +239,7 @@ def build_design(
         parsed=parsed,
         table=table,
         states=states,
+        survey=survey,
     )
     check_finite(design)
     return design

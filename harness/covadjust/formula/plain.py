@@ -114,6 +114,8 @@ def make_design(formula: Any, data: Any, weights: Any, offset: Any) -> Design:
     if not isinstance(formula, str):
         if isinstance(data, str):
             raise InputError("The formula comes first and the data second, as in glm('y ~ x', data).")
+        if isinstance(data, Table) and data.survey is not None:
+            raise InputError("A model of a survey needs a formula, as in glm('y ~ x', design).")
         return design_from_arrays(formula, data, weights, offset)
     design = build_design(formula, data, weights, offset)
     if design.response is None:

@@ -12,9 +12,11 @@ import pandas as pd
 from covadjust.arrays import Ints
 from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.alignment import ABSENT, index_of, match_rows
+from covadjust.formula.arguments import State
 from covadjust.formula.attributes import contrasts_of, notes_of
 from covadjust.formula.conversion import as_series, convert, exact_labels
-from covadjust.formula.values import Factor, Value, as_factor, take_or_missing
+from covadjust.formula.values import Factor, Value, as_factor, take, take_or_missing
+from covadjust.survey_design import SurveyDesign
 
 _FEW_CELLS = 100_000
 
@@ -30,12 +32,17 @@ class Table:
     Whatever is passed beside the data goes through `vector`, `groups`, `aligned` or `with_frame`.
     """
 
+    survey: SurveyDesign | None = None  # only a function that allows for a design is given a table that has one
+    shared_states: dict[str, State] | None = None  # knots and the like, which imputed sets must have in common
+    _further_notes: tuple[str, ...] = ()
+
     def __init__(self, data: Any) -> None:
         if isinstance(data, Table):
             self.__dict__.update(data.__dict__)
             return
         if not is_table(data):
-            raise InputError(f"data must be a pandas or polars DataFrame or a dict, not {type(data).__name__}.")
+            wrong_type = f"data must be a pandas or polars DataFrame or a dict, not {type(data).__name__}."
+            raise InputError(getattr(type(data), "_refusal", wrong_type))  # a survey and imputed sets have their own
         has_labels = isinstance(data, pd.DataFrame)
         if isinstance(data, Mapping):
             has_labels = any(isinstance(column, pd.Series) for column in data.values())
@@ -85,7 +92,7 @@ class Table:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a summary must say of how the data were read from their file."""
-        return notes_of(self.frame)
+        return (*notes_of(self.frame), *self._further_notes)
 
     def __contains__(self, name: str) -> bool:
         return name in self._labels
@@ -115,6 +122,40 @@ class Table:
         table._replaced = self._replaced | {name}
         return table
 
+    def to_pandas(self) -> pd.DataFrame:
+        """The columns as they were given. The frame may be the table's own, and must not be changed."""
+        if isinstance(self.frame, pd.DataFrame):
+            return self.frame
+        return pd.DataFrame({name: self._column(name).array for name in self.names}, self.index, copy=False)
+
+    def on_rows(self, rows: Ints) -> "Table":
+        """The rows at some positions, with their labels."""
+        table = Table(self)
+        table.frame = self.to_pandas().take(rows)
+        table.size = len(rows)
+        if isinstance(self.index, pd.RangeIndex):  # a part of it must not look like rows that were numbered afresh
+            table.frame.index = pd.Index(self.index.to_numpy()[rows], name=self.index.name)
+        table.index = table._row_labels = table.frame.index
+        table._converted = {name: take(self._converted[name], rows) for name in self._replaced}
+        table.survey = None if self.survey is None else self.survey.on_rows(rows)
+        return table
+
+    def with_arrays(self, arrays: Mapping[str, Any]) -> "Table":
+        """The table with pandas arrays in place of some columns. The others are not copied."""
+        table = Table(self)
+        table.frame = self.to_pandas().copy(deep=False)
+        for name, array in arrays.items():
+            table.frame.isetitem(self.names.index(name), array)
+        table._converted = {name: value for name, value in self._converted.items() if name not in arrays}
+        return table
+
+    def with_survey(self, survey: SurveyDesign, notes: tuple[str, ...]) -> "Table":
+        """The table with the design of its rows, and what a summary must say of that."""
+        table = Table(self)
+        table.survey = survey
+        table._further_notes = notes
+        return table
+
     def with_frame(self, given: Any, argument: str) -> tuple["Table", tuple[str, ...]]:
         """The table with the columns of a frame in place of any that have their names; and those names."""
         beside = Table(self.aligned(given, argument))
@@ -125,6 +166,8 @@ class Table:
         joined = Table(pd.DataFrame(columns, self.index, copy=False))
         joined.frame.attrs = getattr(self.frame, "attrs", {})
         joined._row_labels = self._row_labels
+        joined.survey, joined.shared_states = self.survey, self.shared_states
+        joined._further_notes = self._further_notes
         joined._joined = self._joined.union(beside.names)
         return joined, beside.names
 

@@ -92,6 +92,9 @@ class Fit(Result):
     def _dispersion(self) -> float:
         return 1.0
 
+    def _critical_value(self, alpha: float) -> float:
+        return critical_value(alpha)
+
     @cached_property
     def _index(self) -> pd.Index:
         return _term_index(self.design.names).view()
@@ -211,7 +214,7 @@ class Fit(Result):
 
     def _interval(self, columns: list[int], alpha: float, method: str | None) -> Floats:
         method = method or self._default_interval
-        z = critical_value(alpha)
+        z = self._critical_value(alpha)
         check_choice("method", method, self._intervals)
         limits = self.coefficients[:, None] + self._se[:, None] * np.array([-z, z])
         limits[~self._estimable] = np.nan
@@ -263,7 +266,7 @@ class Fit(Result):
         whitened = self.cov_factor @ matrix.T
         se = np.sqrt(np.einsum("ij,ij->j", whitened, whitened))
         se[self.lacks_error(matrix)] = np.nan
-        ends = eta + np.outer([-1, 1], critical_value(alpha) * se)
+        ends = eta + np.outer([-1, 1], self._critical_value(alpha) * se)
         if scale == "response":
             if self.family.link in ("inverse", "sqrt"):  # the link is monotone only on one side of 0
                 ends = np.where(ends * eta < 0, np.copysign(0.0, eta), ends)

@@ -20,8 +20,11 @@ from covadjust.models.fit import Fit
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.models.response import code_response
+from covadjust.models.survey_fit import SurveyErrors
 from covadjust.results.distributions import two_sided_p
 from covadjust.results.sandwich import sandwich_factor
+from covadjust.study.sets import takes_sets
+from covadjust.study.survey import takes_survey
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,6 +110,12 @@ class GlmFit(Fit):
             values /= slope
         return pd.Series(values, self.design.index, name=kind)
 
+    def _whitened_rows(self) -> tuple[Floats, Floats]:
+        """The scores and the weighted model matrix of the rows used, in coordinates in which the information is 1."""
+        weights, residuals = self.optimum.state.rows[[V, RESIDUAL], : self.nobs]
+        whitened = (self._root @ self.optimum.likelihood.problem.z[:, : self.nobs]).T
+        return whitened * residuals[:, None], whitened * np.sqrt(weights)[:, None]
+
     def robust(self, cov_type: str | None = None, cluster: Any = None) -> "GlmFit":
         """The same fit with sandwich standard errors, and Wald tests and limits from them.
 
@@ -117,13 +126,11 @@ class GlmFit(Fit):
         """
         cov_type = cov_type or ("HC3" if cluster is None else "HC0")
         likelihood = self.optimum.likelihood
-        weights, scores = self.optimum.state.rows[[V, RESIDUAL], : self.nobs]
         codes = self.design.source.groups(cluster, "cluster", self.design.rows[likelihood.used])
-        whitened = (self._root @ likelihood.problem.z[:, : self.nobs]).T
-        orthonormal = whitened * np.sqrt(weights)[:, None]
+        scores, orthonormal = self._whitened_rows()
         leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
         leverage[leverage > FULL_LEVERAGE] = 0.0  # such a row has no residual for HC2 or HC3 to scale up
-        factor = sandwich_factor(whitened * scores[:, None], leverage, self.rank, cov_type, codes)
+        factor = sandwich_factor(scores, leverage, self.rank, cov_type, codes)
         clusters = None
         if codes is not None:
             clusters = np.full(len(self.design.rows), codes[0])  # a row of weight zero adds nothing to any cluster
@@ -178,6 +185,35 @@ class GlmFit(Fit):
         return f"glm ({self.family.name}, {self.family.link} link)", [self._errors_note(), f"{fit}."]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class SurveyGlmFit(SurveyErrors, GlmFit):
+    """The result of `glm` on a survey: R's `survey::svyglm`."""
+
+    @classmethod
+    def of(cls, fit: GlmFit) -> "SurveyGlmFit":
+        """From a fit with the survey's weights."""
+        survey, likelihood = fit.design.survey, fit.optimum.likelihood
+        assert survey is not None
+        survey = survey.on_rows(likelihood.used)  # a row of no trials has no weight
+        scores, orthonormal = fit._whitened_rows()
+        return cls(
+            fit.design,
+            fit.response,
+            fit.solution,
+            cov_type="survey",
+            _robust_factor=survey.covariance_factor(scores) @ fit._root @ likelihood.transform,
+            _lone_directions=lone_directions(orthonormal, survey.clusters if survey.has_clusters else None),
+        )
+
+    def _no_error_note(self) -> str:
+        names = [name for name, lacks in zip(self.design.names, self._lacks_error, strict=True) if lacks]
+        cause = f"the estimate rests on one {self.survey.unit}, as in a level that no other has"
+        return f"The design gives no error for {listing(names)}: {cause}. Merge such levels."
+
+    def _description(self) -> tuple[str, list[str]]:
+        return f"survey glm ({self.family.name}, {self.family.link} link)", [self._errors_note()]
+
+
 def separating_terms(design: Design, optimum: Optimum) -> list[str]:
     """A set of terms that separates as many rows as the model does, and none of which can be spared."""
     likelihood, separation = optimum.likelihood, optimum.separation
@@ -202,12 +238,15 @@ def unchecked_glm(design: Design, family: Family) -> GlmFit:
     """A fit whose caller must look at `optimum.separation`."""
     response = code_response(design, family)
     optimum = find_optimum(Likelihood(design.matrix, response.y, response.weights, design.offset, family))
-    return GlmFit(design, response, Estimate("glm", optimum, optimum, optimum.beta))
+    fit = GlmFit(design, response, Estimate("glm", optimum, optimum, optimum.beta))
+    return fit if design.survey is None else SurveyGlmFit.of(fit)
 
 
 def fit_glm(design: Design, family: Family) -> GlmFit:
     """`glm` on a design that is already built."""
     fit = unchecked_glm(design, family)
+    if design.survey is not None and fit._lacks_error.any():
+        fit = replace(fit, notes=(warn(fit._no_error_note()),))
     separation = fit.optimum.separation
     if separation is None:
         return fit
@@ -224,9 +263,11 @@ def fit_glm(design: Design, family: Family) -> GlmFit:
         f"Separation: {cause} exactly in {separation.rows.sum():,} rows. Some estimates are infinite; "
         f"the values shown for them, and their Wald tests, mean nothing. {advice}."
     )
-    return replace(fit, notes=(warn(note, SeparationWarning),))
+    return replace(fit, notes=(*fit.notes, warn(note, SeparationWarning)))
 
 
+@takes_sets
+@takes_survey
 def glm(
     formula: Any,
     data: Any,
@@ -240,6 +281,8 @@ def glm(
     `formula` is an R formula and `data` a pandas or polars frame; or they are y and the whole matrix X.
     `family` is gaussian, binomial, quasibinomial, poisson, quasipoisson or Gamma. `weights` (prior
     weights) and `offset` are a column's name or one value per row. Nelder and Wedderburn (1972).
+
+    With a `survey` as `data` it is R's `survey::svyglm`.
 
     >>> import covadjust as ca
     >>> fit = ca.glm("death ~ qsmk + age + sex", ca.load_nhefs(), family="binomial")

@@ -18,10 +18,13 @@ from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.prediction import new_rows
 from covadjust.models.softmax import MOST_COEFFICIENTS, MOST_LEVELS, Climb, Softmax, log_probabilities
+from covadjust.models.survey_fit import refuse_robust
 from covadjust.models.wald import WaldFit, hotelling_test
 from covadjust.results.distributions import LARGE_DF
 from covadjust.results.result import rows_note
 from covadjust.results.sandwich import cluster_sums
+from covadjust.study.sets import takes_sets
+from covadjust.study.survey import takes_survey
 
 # At a maximum the steps shrink quadratically. Under separation they keep moving some log odds by about 1.
 _SETTLED = 1e-10  # the squared length of a step in standard errors, at weights of mean 1
@@ -179,7 +182,7 @@ class MultinomialFit(WaldFit):
     def robust(self, cluster: Any = None) -> "MultinomialFit":
         """The same fit with sandwich errors (HC0). With `cluster`, limits are on the clusters' degrees of freedom."""
         if self.cov_type == "survey":
-            raise InputError("The errors already follow the survey's design. Leave out robust and cluster.")
+            raise refuse_robust()
         used = self.optimum.basis.used
         influence = self.optimum.coefficient_influence()[used]
         codes = self.design.source.groups(cluster, "cluster", self.design.rows[used])
@@ -194,11 +197,9 @@ class MultinomialFit(WaldFit):
     def _df(self) -> float:
         return self._robust_df
 
-    def _term_test(self, columns: range) -> tuple[int, float, float]:
-        own = self._positions(columns)
-        covariance = self.cov_params().to_numpy()[np.ix_(own, own)]
-        statistic, df = hotelling_test(self.params.to_numpy()[own], covariance, self._robust_df)
-        return len(own), statistic, df
+    def _joint_test(self, positions: list[int]) -> tuple[float, float]:
+        covariance = self.cov_params().to_numpy()[np.ix_(positions, positions)]
+        return hotelling_test(self.params.to_numpy()[positions], covariance, self._robust_df)
 
     def _notes(self) -> list[str]:
         design = self.design
@@ -211,7 +212,7 @@ class MultinomialFit(WaldFit):
         aliased = [name for name, kept in zip(design.names, self.optimum.basis.kept, strict=True) if not kept]
         if aliased:
             notes.append(f"Not estimated, as earlier columns determine them: {', '.join(aliased)}.")
-        return [*notes, *self.notes]
+        return [*notes, *self.notes, *design.notes]
 
 
 def _outcome(design: Design) -> tuple[Ints, tuple[str, ...]]:
@@ -240,6 +241,8 @@ def _separation_note(design: Design, levels: tuple[str, ...], optimum: Multinomi
     return warn(note, SeparationWarning)
 
 
+@takes_sets
+@takes_survey
 def multinomial(formula: Any, data: Any, weights: Any = None) -> MultinomialFit:
     """Fit a multinomial logistic regression by maximum likelihood, as R's `nnet::multinom` does.
 
@@ -258,4 +261,7 @@ def multinomial(formula: Any, data: Any, weights: Any = None) -> MultinomialFit:
     row_weights = np.ones(len(codes)) if design.weights is None else design.weights
     optimum = fit_multinomial(design.matrix, codes, row_weights, len(levels))
     notes = (_separation_note(design, levels, optimum),) if optimum.separated.any() else ()
-    return MultinomialFit(design, levels, optimum, notes)
+    if design.survey is None:
+        return MultinomialFit(design, levels, optimum, notes)
+    factor = design.survey.covariance_factor(optimum.coefficient_influence())
+    return MultinomialFit(design, levels, optimum, notes, "survey", factor, design.survey.degrees_of_freedom)

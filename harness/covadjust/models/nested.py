@@ -48,6 +48,8 @@ def _has_deviance_tests(fit: Fit) -> TypeGuard[GlmFit | CoxFit]:
 
 def choose_test(fit: Fit, test: str | None) -> str:
     """The test asked for, if the fit allows it; by default F where the dispersion is estimated."""
+    if fit.design.survey is not None:
+        raise InputError("A fit to a survey has no likelihood to compare or select by. Test its terms with drop1.")
     if _has_deviance_tests(fit) and fit.cov_type != "model":
         advice = "Pass the fit from before .robust()."
         if isinstance(fit, CoxFit):
@@ -88,7 +90,7 @@ def drop1(fit: Fit | WaldTests, terms: str | Iterable[str] | None = None, test: 
 
     By default `terms` are those that no interaction contains. For a glm the table also has each smaller
     model's `deviance` and `aic`, and `test` is "LRT" or "F" (the default if the dispersion is estimated).
-    A multinomial fit gets Wald's F test.
+    A multinomial fit, and a fit to a survey or to imputed sets, gets Wald's F test.
 
     >>> import covadjust as ca
     >>> fit = ca.firth("Postoperative.stroke ~ CT + Status", ca.load_cabg())
@@ -97,7 +99,7 @@ def drop1(fit: Fit | WaldTests, terms: str | Iterable[str] | None = None, test: 
     """
     if isinstance(fit, WaldTests):
         check_choice("test", test or "F", ["F"])
-        return fit.term_tests(terms)
+        return fit._test_terms(terms)
     check_fit(fit)
     design = fit.design
     test = choose_test(fit, test)
@@ -182,6 +184,13 @@ def _check_same_data(first: Fit, other: Fit) -> None:
         raise InputError("The fits differ in outcome, weights or offset, so neither is nested in the other.")
 
 
+def _wald_anova(fits: list[Any]) -> pd.DataFrame:
+    if len(fits) < 2 or not all(isinstance(fit, WaldTests) for fit in fits):
+        raise InputError("This fit has only Wald's tests. Use drop1, or pass anova two nested fits of its kind.")
+    fits = sorted(fits, key=lambda fit: len(fit.design.names))
+    return pd.concat([large._test_beyond(small) for small, large in pairwise(fits)])
+
+
 def anova(fit: Fit, *others: Fit, test: str | None = None) -> pd.DataFrame:
     """Test nested fits against each other, smallest first, or one fit's terms in order (R's `anova`).
 
@@ -195,6 +204,9 @@ def anova(fit: Fit, *others: Fit, test: str | None = None) -> pd.DataFrame:
     >>> ca.anova(straight, curved)["df"].tolist()
     [2]
     """
+    if isinstance(fit, WaldTests):
+        check_choice("test", test or "F", ["F"])
+        return _wald_anova([fit, *others])
     for other in (fit, *others):
         check_fit(other)
         _check_same_data(fit, other)

@@ -19,6 +19,7 @@ from covadjust.models.optimum import find_optimum
 from covadjust.models.profiling import Profiler
 from covadjust.models.response import code_response
 from covadjust.results.distributions import chi_square_p, two_sided_p
+from covadjust.study.sets import takes_sets
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,6 +149,7 @@ def fit_penalized(design: Design, model: str) -> FirthFit:
     return kind(design, response, complete(model, optimum), tuple(notes), maxima)
 
 
+@takes_sets
 def firth(formula: Any, data: Any, weights: Any = None, offset: Any = None) -> FirthFit:
     """Logistic regression that maximises log L + 1/2 log det(X'WX), as R's `logistf::logistf` does.
 
@@ -162,6 +164,7 @@ def firth(formula: Any, data: Any, weights: Any = None, offset: Any = None) -> F
     return fit_penalized(make_design(formula, data, weights, offset), "firth")
 
 
+@takes_sets
 def flic(formula: Any, data: Any, weights: Any = None, offset: Any = None) -> FirthFit:
     """Firth's slopes, with the intercept refitted so that predictions average to the share of events.
 
@@ -175,6 +178,7 @@ def flic(formula: Any, data: Any, weights: Any = None, offset: Any = None) -> Fi
     return fit_penalized(make_design(formula, data, weights, offset), "flic")
 
 
+@takes_sets
 def flac(formula: Any, data: Any, weights: Any = None, offset: Any = None) -> FirthFit:
     """Maximum likelihood on Firth's augmented data, with an indicator of the pseudo-observations.
 

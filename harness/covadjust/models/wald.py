@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -40,25 +40,46 @@ class WaldTests(ABC):
 
     design: Design
 
-    @abstractmethod
-    def _term_test(self, columns: range) -> tuple[int, float, float]:
-        """For some columns of the design: the coefficients tested, F, and its denominator's degrees of freedom."""
+    if TYPE_CHECKING:  # the fit that it is mixed into has these
 
-    def term_tests(self, terms: str | Iterable[str] | None = None) -> pd.DataFrame:
-        """Wald's F test of each term, as `drop1` gives it: `df`, `df_resid`, `statistic` and `p`."""
+        @property
+        def params(self) -> pd.Series: ...
+
+    @abstractmethod
+    def _joint_test(self, positions: list[int]) -> tuple[float, float]:
+        """F against some coefficients all being zero, and its denominator's degrees of freedom."""
+
+    def _tests(self, columns: dict[str, Iterable[int]]) -> pd.DataFrame:
+        """A row for each group of the design's columns, which is tested in every equation of the model."""
+        is_estimated = self.params.notna().to_numpy()
+        column_of = np.arange(len(is_estimated)) % len(self.design.names)
+        tested = [np.flatnonzero(is_estimated & np.isin(column_of, list(own))).tolist() for own in columns.values()]
+        df = np.array([len(positions) for positions in tested], dtype=int)
+        statistic, df_resid = np.reshape([self._joint_test(positions) for positions in tested], (-1, 2)).T
+        table = {"df": df, "df_resid": df_resid, "statistic": statistic, "p": f_p(statistic, df, df_resid)}
+        return pd.DataFrame(table, pd.Index(list(columns), dtype=object, name="term"))
+
+    def _test_terms(self, terms: str | Iterable[str] | None) -> pd.DataFrame:
+        """The table of `drop1`."""
         design = self.design
         if terms is None:
             terms = [term for term in design.term_columns if term not in design.within]
         labels = [design.find_term(term) for term in listed(terms)]
-        tests = [self._term_test(design.term_columns[label]) for label in labels]
-        df, statistic, df_resid = np.array(tests, dtype=float).reshape(-1, 3).T
-        columns = {
-            "df": df.astype(int),
-            "df_resid": df_resid,
-            "statistic": statistic,
-            "p": f_p(statistic, df, df_resid),
-        }
-        return pd.DataFrame(columns, pd.Index(labels, dtype=object, name="term"))
+        return self._tests({label: design.term_columns[label] for label in labels})
+
+    def _test_beyond(self, smaller: "WaldTests") -> pd.DataFrame:
+        """A row of `anova`: the test of the columns that a smaller model lacks."""
+        own, other = self.design, smaller.design
+        if type(smaller) is not type(self) or other.response_name != own.response_name:
+            raise InputError("anova compares fits of one method and outcome. Refit one of them.")
+        if not np.array_equal(own.rows, other.rows):
+            raise InputError("The fits use different rows. Drop the rows with missing values, then fit both again.")
+        if not set(other.names) < set(own.names):
+            raise InputError(
+                f"For Wald's test, '{own.formula}' must have every column of '{other.formula}', and more. "
+                "Write it as the smaller model plus further terms."
+            )
+        return self._tests({own.formula: [j for j, name in enumerate(own.names) if name not in other.names]})
 
 
 class WaldFit(Result, WaldTests):
@@ -84,11 +105,6 @@ class WaldFit(Result, WaldTests):
 
     @abstractmethod
     def _notes(self) -> list[str]: ...
-
-    def _positions(self, columns: range) -> list[int]:
-        """Of the estimated coefficients of some columns, in every equation of the model."""
-        params, width = self.params.to_numpy(), len(self.design.names)
-        return [j for j in range(len(params)) if j % width in columns and not np.isnan(params[j])]
 
     @property
     def formula(self) -> str:

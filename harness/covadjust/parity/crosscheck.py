@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.data.shipped import R_REFERENCE
-from covadjust.errors import RWarning, warn
+from covadjust.errors import InputError, RWarning, warn
 from covadjust.formula.design import Design
 from covadjust.formula.levels import in_one_case, oriented
 from covadjust.formula.syntax import Name, names_in, quote
@@ -92,6 +92,10 @@ def cross_validate(
     True
     """
     check_fit(fit)
+    if fit.design.survey is not None:
+        raise InputError(
+            "cross_validate does not take a fit to a survey. Use compare, with an R script that calls svyglm."
+        )
     if session is None:
         with RSession(timeout) as session:
             return cross_validate(fit, limits, session=session)

@@ -14,6 +14,7 @@ from covadjust.parity.cases import (
     resampling,
     selection,
     standardized,
+    surveys,
     weighting,
 )
 
@@ -33,6 +34,7 @@ def all_cases() -> tuple[Case, ...]:
             standardized,
             bac,
             weighting,
+            surveys,
             bayes,
             faults,
         )

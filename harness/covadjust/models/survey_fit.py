@@ -1,0 +1,71 @@
+"""What a regression's errors, tests and limits become under a survey's design."""
+
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.errors import InputError, check_count
+from covadjust.models.wald import WaldTests, hotelling_test
+from covadjust.results.distributions import t_critical_value, two_sided_p
+from covadjust.survey_design import SurveyDesign
+
+
+def refuse_robust() -> InputError:
+    """For a fit to a survey."""
+    return InputError("The errors already follow the survey's design. Leave out robust and cluster.")
+
+
+class SurveyErrors(WaldTests):
+    """For a fit whose covariance is the design's. It has no likelihood, and its limits are Student's."""
+
+    _given_df: int | None = None
+
+    if TYPE_CHECKING:  # the fit that it is mixed into has these
+
+        @property
+        def bse(self) -> pd.Series: ...
+
+        def cov_params(self) -> pd.DataFrame: ...
+
+    @property
+    def survey(self) -> SurveyDesign:
+        """The design of the rows used."""
+        assert self.design.survey is not None
+        return self.design.survey
+
+    @property
+    def df_resid(self) -> int:
+        """The degrees of freedom of the tests and limits: the design's clusters less its strata."""
+        return self._given_df or self.survey.degrees_of_freedom
+
+    def with_df(self, df: int) -> Self:
+        """The same fit with tests and limits on other degrees of freedom. R's `svyglm` has `df_resid + 1 - rank`."""
+        check_count("df", df)
+        fit = copy(self)
+        object.__setattr__(fit, "_given_df", int(df))
+        return fit
+
+    @property
+    def llf(self) -> float:
+        """NaN, since weighted rows give no likelihood."""
+        return np.nan
+
+    def robust(self, *args: Any, **options: Any) -> Any:
+        raise refuse_robust()
+
+    def _critical_value(self, alpha: float) -> float:
+        return t_critical_value(alpha, self.df_resid)
+
+    def _pvalues(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return two_sided_p(self.params.to_numpy() / self.bse.to_numpy(), self.df_resid)
+
+    def _errors_note(self) -> str:
+        return f"Errors are linearised, with t tests and limits on {self.df_resid:,} degrees of freedom."
+
+    def _joint_test(self, positions: list[int]) -> tuple[float, float]:
+        covariance = self.cov_params().to_numpy()[np.ix_(positions, positions)]
+        return hotelling_test(self.params.to_numpy()[positions], covariance, self.df_resid)
