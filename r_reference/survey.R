@@ -33,3 +33,10 @@ survey_glm <- function(data, design, formula, term = NULL, ...) {
   if (!is.null(term)) result$wald <- c(survey::regTermTest(fit, reformulate(term), df = Inf)$chisq)
   result
 }
+
+survey_cox <- function(data, design, formula, ties = "efron") {
+  library(survival)
+  control <- coxph.control(eps = 1e-13, toler.chol = 1e-15, iter.max = 100)
+  fit <- do.call(survey::svycoxph, list(as.formula(formula), design_of(data, design), method = ties, control = control))
+  list(coef = coef(fit), se = setNames(sqrt(diag(vcov(fit))), names(coef(fit))))
+}

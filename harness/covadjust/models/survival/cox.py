@@ -20,6 +20,7 @@ from covadjust.models.generalized import separating_terms
 from covadjust.models.optimum import find_optimum
 from covadjust.models.prediction import new_rows
 from covadjust.models.response import Response
+from covadjust.models.survey_fit import SurveyErrors, refuse_robust
 from covadjust.models.survival import monotone  # noqa: F401  # it tells `find_optimum` how to prove one
 from covadjust.models.survival.design import CoxDesign, build_cox_design, without_cluster
 from covadjust.models.survival.hazards import Hazards
@@ -30,6 +31,8 @@ from covadjust.models.survival.proportional import proportional_hazards, score_s
 from covadjust.results.distributions import chi_square_p, two_sided_p
 from covadjust.results.result import table_of
 from covadjust.study.follow_up import FollowUp, check_times
+from covadjust.study.sets import takes_sets
+from covadjust.study.survey import takes_survey
 
 TIES = ("efron", "breslow")
 RESIDUALS = ("martingale", "deviance", "score", "dfbeta", "schoenfeld", "scaled schoenfeld")
@@ -314,7 +317,9 @@ class CoxFit(Fit):
             notes.append(f"The hazard is that of '{self.cause}' among those who have had no event of any cause.")
         if self.design.strata is not None:
             notes.append(f"Each of {len(self.design.strata.levels):,} strata has its own baseline hazard.")
-        if self.clusters is not None:
+        if isinstance(self, SurveyErrors):
+            notes.append(self._errors_note())
+        elif self.clusters is not None:
             notes.append(f"Standard errors are cluster-robust, from {self.clusters.max() + 1:,} clusters.")
         elif self.cov_type != "model":
             notes.append("Standard errors are robust, with each row as an independent person.")
@@ -323,6 +328,28 @@ class CoxFit(Fit):
         elif self.rank:
             notes.append(f"Likelihood ratio {self.llr:.6g} on {self.rank} degrees of freedom; AIC {self.aic:.6g}.")
         return "Firth's Cox regression" if self.firth else "Cox regression", notes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SurveyCoxFit(SurveyErrors, CoxFit):
+    """The result of `cox` on a survey: R's `survey::svycoxph`. Binder (1992)."""
+
+    cov_type: str = "survey"
+
+    @cached_property
+    def cov_factor(self) -> Floats:
+        whitened = self.hazards.root @ self._scores(self.hazards)
+        return self.survey.covariance_factor(whitened.T) @ self._inverse_root
+
+    def tests(self) -> pd.DataFrame:
+        """Wald's F test that all coefficients are zero."""
+        return self._tests({"Wald": range(len(self.coefficients))}).rename_axis("test")
+
+    def proportional_hazards(self, transform: str = "km") -> pd.DataFrame:
+        raise InputError("This test would ignore the survey's design. Split the follow-up, and test an interaction.")
+
+    def survival(self, *args: Any, **options: Any) -> pd.DataFrame:
+        raise InputError("These limits would ignore the survey's design. Use standardize(fit, exposure, horizon=...).")
 
 
 def _monotone_note(fit: CoxFit) -> str:
@@ -353,12 +380,15 @@ def fit_cox(design: CoxDesign, ties: str, firth: bool, cause: Any = None) -> Cox
         )
     optimum = find_optimum(likelihood)
     response = Response(likelihood.y, weights, note=design.response.note)
-    fit = CoxFit(design, response, Estimate("firth" if firth else "glm", optimum, optimum, optimum.beta))
+    kind = CoxFit if design.survey is None else SurveyCoxFit
+    fit = kind(design, response, Estimate("firth" if firth else "glm", optimum, optimum, optimum.beta))
     if optimum.separation:
         return replace(fit, notes=(warn(_monotone_note(fit), SeparationWarning),))
     return fit
 
 
+@takes_sets
+@takes_survey
 def cox(
     formula: str,
     data: Any,
@@ -399,7 +429,13 @@ def cox(
     if cluster is not None and robust is False:
         raise InputError("cluster gives robust errors, so leave out robust=False.")
     design = build_cox_design(formula, table, weights, offset)
-    if robust is None:
+    if design.survey is not None:
+        design.survey.check_variance()
+        if cluster is not None or robust is not None:
+            raise refuse_robust()
+        if firth:
+            raise InputError("Firth's fit has no errors under a survey's design. Leave out firth=True.")
+    elif robust is None:
         has_fractions = design.weights is not None and bool(np.any(design.weights % 1))
         robust = cluster is not None or (has_fractions and not firth)
     fit = fit_cox(design, ties, bool(firth), cause)

@@ -5,6 +5,7 @@ from typing import Any
 
 from covadjust.models.generalized import glm
 from covadjust.models.nested import drop1
+from covadjust.models.survival.cox import cox
 from covadjust.parity.case import Case
 from covadjust.study.survey import Survey, survey
 
@@ -46,6 +47,11 @@ def _glm(data: Any, design: dict[str, str], term: str | None = None, **model: An
     return found
 
 
+def _cox(data: Any, design: dict[str, str], **model: Any) -> dict[str, Any]:
+    fit = cox(data=design_of(data, design), **model)
+    return {"coef": fit.params, "se": fit.bse}
+
+
 def _case(name: str, function: str, python: Any, arguments: dict[str, Any]) -> Case:
     scripts = ("model.R", "glm.R", "survey.R")
     return Case(f"survey/{name}", scripts, function, python, "data/sampled", arguments, ("survey",))
@@ -57,3 +63,8 @@ def cases() -> Iterator[Case]:
         yield _case(f"glm-{name}", "survey_glm", _glm, {"design": design, "formula": "y ~ a + x"})
     for name, model in _MODELS.items():
         yield _case(f"glm-{name}", "survey_glm", _glm, {"design": FULL} | model)
+    for name in ("full", "weights", "domain"):
+        arguments = {"design": DESIGNS[name], "formula": "Surv(time, died) ~ a + x"}
+        yield _case(f"cox-{name}", "survey_cox", _cox, arguments)
+    stratified = {"design": FULL, "formula": "Surv(time, died) ~ a + bmi + strata(group)", "ties": "breslow"}
+    yield _case("cox-stratified", "survey_cox", _cox, stratified)
