@@ -130,21 +130,24 @@ def score_draws(options: Options, result: Any) -> str:
     return f"Propensity scores were drawn from their posterior under {model} (Spertus and Normand 2017)."
 
 
-def _departures(options: Options) -> str:
-    """From the published weighting step."""
-    words = ""
+def _second_step(options: Options) -> str:
+    """Of Bayesian weighting."""
+    if options.get("debias", True):
+        return (
+            "The weights corrected the predictions of an outcome regression under the horseshoe prior. The variance of "
+            "this doubly robust estimate was that over the posterior plus that over samples (Antonelli et al. 2022)."
+        )
+    words = "Each arm's mean outcome was drawn from its posterior given the weighted data."
     if options.get("size") != "arm":
         words += " Unlike in the source, each arm counted by its effective size."
-    if options.get("debias", True):
-        words += " A correction that is covadjust's own allowed for the imbalance left in the score."
     return words
 
 
 def bayes_ipw(options: Options, result: Any) -> str:
     which = "each draw" if options.get("integrate", True) else "the mean scores"
     return (
-        f"{score_draws(options, result)} Weights from {which} made each arm stand for {_population(options)}, and each "
-        f"arm's mean outcome was drawn from its posterior given the weighted data.{_departures(options)}"
+        f"{score_draws(options, result)} Weights from {which} made each arm stand for {_population(options)}. "
+        f"{_second_step(options)}"
     )
 
 
@@ -153,7 +156,7 @@ def bayes_comparison(options: Options, result: Any) -> str:
         "The unadjusted, the inverse-probability-weighted (Lunceford and Davidian 2004) and the targeted maximum "
         "likelihood estimate (van der Laan and Rubin 2006) were set beside weighting by posterior draws of the "
         "propensity score under Student-t priors, the horseshoe prior and Bayesian additive regression trees (Spertus "
-        f"and Normand 2017). Weights made each arm stand for {_population(options)}.{_departures(options)}"
+        f"and Normand 2017). Weights made each arm stand for {_population(options)}. {_second_step(options)}"
     )
 
 
@@ -167,11 +170,13 @@ def psa(options: Options, result: Any) -> str:
 
 
 def bpsa(options: Options, result: Any) -> str:
-    how = "which the outcome did not inform"
-    if options.get("feedback"):
-        how = "in one joint model"
-    elif options.get("debias", True):
-        how += ", with the effect's draws centred as at the mean score"
+    if result.is_bootstrap:
+        return (
+            "The outcome was regressed on the exposure and on a natural cubic spline in the propensity score "
+            "(McCandless et al. 2009). Each posterior draw refitted both models with one set of Dirichlet weights, by "
+            "the linked Bayesian bootstrap (Stephens et al. 2023)."
+        )
+    how = "in one joint model" if options.get("feedback") else "which the outcome did not inform"
     return (
         "The outcome was regressed on the exposure and on a natural cubic spline in the propensity score, over the "
         f"score's posterior, {how} (McCandless et al. 2009)."

@@ -1,6 +1,8 @@
 """The papers that the descriptions of the methods cite, by the words that cite them."""
 
 SOURCES = {
+    "Antonelli et al. 2022": "Antonelli J, Papadogeorgou G, Dominici F (2022). Causal inference in high dimensions: a "
+    "marriage between Bayesian modeling and good frequentist properties. Biometrics 78: 100-114.",
     "Austin and Stuart 2015": "Austin PC, Stuart EA (2015). Moving towards best practice when using inverse "
     "probability of treatment weighting (IPTW) using the propensity score to estimate causal treatment effects in "
     "observational studies. Statistics in Medicine 34: 3661-3679.",
@@ -27,6 +29,8 @@ SOURCES = {
     "events: accurate effect estimates and predictions? Statistics in Medicine 36: 2302-2317.",
     "Spertus and Normand 2017": "Spertus J, Normand S-L (2017). Bayesian causal inference in high dimensional data "
     "settings. Slides, AcademyHealth.",
+    "Stephens et al. 2023": "Stephens DA, Nobre WS, Moodie EEM, Schmidt AM (2023). Causal inference under "
+    "mis-specification: adjustment based on the propensity score. Bayesian Analysis 18: 639-694.",
     "van der Laan and Rubin 2006": "van der Laan MJ, Rubin D (2006). Targeted maximum likelihood learning. "
     "International Journal of Biostatistics 2(1).",
     "Wang et al. 2012": "Wang C, Parmigiani G, Dominici F (2012). Bayesian effect estimation accounting for adjustment "

@@ -51,12 +51,12 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "scores": (Path, "A file of your own scores, with a column for each draw."),
         "integrate": (bool, "Pool over the draws (the default), or use their mean."),
         "size": (str, "An arm's size: kish (the default), or arm as published."),
-        "debias": (bool, "Correct for the confounding that drawn scores leave (the default). Also bpsa."),
+        "debias": (bool, "Be doubly robust; for bpsa, use the Bayesian bootstrap. Both are the default."),
     },
     "Regression on the score": {
         "adjust": (str, "For psa: spline (the default) or quintiles."),
         "feedback": (bool, "For bpsa: let the outcome shape the score, which can bias."),
-        "prior": (str, "For bpsa: paper (the default), wide or uniform."),
+        "prior": (str, "For bpsa without its bootstrap: paper (the default), wide or uniform."),
         "rescale": (bool, "For bpsa: scale covariates for the priors (the default)."),
     },
     "Markov chains": {

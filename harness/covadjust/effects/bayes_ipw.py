@@ -1,22 +1,26 @@
-"""`bayes_ipw`: the weighted beta-binomial step on draws of the propensity score."""
+"""`bayes_ipw`: weighting by draws of the propensity score."""
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
+from covadjust.diagnostics.checks import study_checks, weight_checks
 from covadjust.diagnostics.differences import Balance, balance_over_draws
-from covadjust.diagnostics.overlap import arm_sizes, overlap_problem, weight_note
+from covadjust.diagnostics.overlap import arm_sizes, weight_note
 from covadjust.effects.arm_posterior import weighted_arms
+from covadjust.effects.doubly_robust_draws import AugmentedMeans
+from covadjust.effects.outcome_draws import draw_outcomes
 from covadjust.effects.weighted import WeightedEffect
-from covadjust.errors import InputError, check_choice, listing, warn
+from covadjust.errors import InputError, check_choice, listing
 from covadjust.formula.table import Table
 from covadjust.inference.posterior import BayesianEffect, contrast_draws, posterior_contrasts, posterior_of
 from covadjust.mcmc.sampler import ChainSettings, NamedDraws
 from covadjust.resampling.schemes import fixed_seed
+from covadjust.study.covariates import CovariateMatrix
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bayesian import BayesianScores, draw_blocks, sample_scores
 from covadjust.weighting.scores import GivenScores, Scores
@@ -46,19 +50,25 @@ class ScoreDraws:
         """The posterior mean scores, as one draw."""
         return self._used(self.source.as_one_draw) if isinstance(self.source, BayesianScores) else Scores.mean_of(self)
 
-    def yardstick(self, a: Floats, mean: Scores) -> Floats:
-        """The log odds whose imbalance is corrected for: those of the mean scores.
+    @property
+    def count(self) -> int:
+        """Of the draws."""
+        return self.source.shape[0] * self.source.shape[1]
 
-        BART's follow each row's own exposure so closely that the correction overshoots. So they are averaged with
-        the log odds that leave the row out, which the mean of its inverse probability gives.
-        """
-        z = np.log(mean.exposed[0] / mean.unexposed[0])
-        if not (isinstance(self.source, BayesianScores) and self.source.model == "bart"):
-            return z
-        odds = np.zeros(len(a))  # against each row's own arm, summed over the draws
-        for block in self:
-            odds += np.where(a == 1, block.unexposed / block.exposed, block.exposed / block.unexposed).sum(axis=0)
-        return (z + (1 - 2 * a) * np.log(odds / np.prod(self.source.shape))) / 2
+    def at(self, draws: Ints) -> Scores:
+        """The scores in some draws."""
+        if isinstance(self.source, BayesianScores):
+            return self._used(self.source.at(draws))
+        return Scores.from_probabilities(self.source.reshape(self.count, -1)[draws][:, self.rows])
+
+    def predictors(self, study: Study, mean: Scores) -> CovariateMatrix:
+        """For the outcome's model: the study's covariates, or else the fit's, or else the mean score's log odds."""
+        if study.covariates.names:
+            return study.covariates
+        if isinstance(self.source, BayesianScores):
+            fitted = self.source.study.covariates
+            return CovariateMatrix(fitted.x[self.rows], fitted.names)
+        return CovariateMatrix(np.log(mean.exposed / mean.unexposed).T, ("log odds",))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -112,6 +122,12 @@ def _with_given_scores(
     return study, ScoreDraws(scores, rows)
 
 
+class _Drawn(NamedTuple):
+    means: Floats  # (chains, draws, 2)
+    estimates: Floats | None  # of the two means, unless they are those of the draws
+    notes: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class WeightingStep:
     """Step 2: from draws of the scores to draws of the effect."""
@@ -129,38 +145,53 @@ class WeightingStep:
             notes = list(scores.source.notes)
         else:
             notes = [f"{np.prod(scores.source.shape[:2]):,} draws of the scores were given."]
-        how = (
-            "The effect is pooled over the draws" if self.integrate else "The scores are fixed at their posterior means"
-        )
+        if self.integrate:
+            how = "The effect is pooled over the draws"
+        else:
+            how = "The scores are fixed at their posterior means"
         notes.append(f"{how}, and each arm counts by its {_SIZES[self.size]}; seed {seed}.")
-        if self.debias:
-            notes.append("Each mean is corrected for the imbalance that the weights leave in the score.")
         return notes
+
+    def _as_published(self, study: Study, scores: ScoreDraws, mean_scores: Scores, settings: ChainSettings) -> _Drawn:
+        used = scores if self.integrate else [mean_scores]
+        arms = weighted_arms(study, used, self.estimand, self.size == "kish")
+        times = math.ceil(_LEAST_DRAWS / len(arms.mean))  # few draws of the scores serve again
+        means = arms.draw(study.family == "binomial", times, settings.sampler().generator(0, 0))
+        chains = scores.source.shape[0] if self.integrate else 1
+        return _Drawn(means.reshape(chains, -1, 2), None, ())
+
+    def _doubly_robust(self, study: Study, scores: ScoreDraws, mean_scores: Scores, settings: ChainSettings) -> _Drawn:
+        outcomes = draw_outcomes(study, scores.predictors(study, mean_scores), settings)
+        partners = np.arange(len(outcomes)) * scores.count // len(outcomes)  # evenly spaced draws of the scores
+
+        def scores_at(draws: slice) -> Scores:
+            return scores.at(partners[draws]) if self.integrate else mean_scores
+
+        augmented = AugmentedMeans(study, self.estimand, scores_at, outcomes)
+        times = math.ceil(_LEAST_DRAWS / len(outcomes))
+        means = augmented.draw(self.size == "kish", times, settings.sampler().generator(0, 0))
+        note = "Each mean is doubly robust: the weights correct the predictions of the outcome."
+        return _Drawn(means.reshape(settings.chains, -1, 2), augmented.means, (note, *outcomes.notes))
 
     def run(self, study: Study, scores: ScoreDraws, settings: ChainSettings) -> BayesIpwEffect:
         """On the study's rows."""
-        exposed, mean_scores = study.exposure.values, scores.mean()
-        used: Iterable[Scores] = scores if self.integrate else [mean_scores]
-        log_odds = scores.yardstick(exposed, mean_scores) if self.debias else None
-        arms = weighted_arms(study, used, self.estimand, self.size == "kish", log_odds)
-
-        times = math.ceil(_LEAST_DRAWS / len(arms.mean))  # few draws of the scores serve again
-        chains = scores.source.shape[0] if self.integrate else 1
-        random = settings.sampler().generator(0, 0)
-        means = arms.draw(study.family == "binomial", times, random).reshape(chains, -1, 2)
+        exposed = study.exposure.values
+        mean_scores = scores.mean()
+        draw_means = self._doubly_robust if self.debias else self._as_published
+        means, estimates, own_notes = draw_means(study, scores, mean_scores, settings)
         contrasts = posterior_contrasts(study)
         draws = NamedDraws({"mean": means} | contrast_draws(contrasts, means), {"mean": study.exposure.levels})
 
         (weights,) = observed_weights(self.estimand, exposed, mean_scores)
         sizes = arm_sizes(exposed, weights)
         notes = self._notes(scores, settings.seed)
-        notes += [draws.verdict("the effect"), weight_note(sizes, " at the mean scores")]
-        if problem := overlap_problem(sizes, mean_scores.exposed[0], self.estimand, remedy="estimand='overlap'"):
-            notes.append(warn(problem))
+        notes += [*own_notes, draws.verdict("the effect"), weight_note(sizes, " at the mean scores")]
+        notes += weight_checks(study, weights, mean_scores.exposed[0], self.estimand, remedy="estimand='overlap'")
+        notes += study_checks(study)
         return BayesIpwEffect(
             estimator=f"Bayesian IPW ({self.estimand})",
             comparison=study.comparison,
-            uncertainty=posterior_of(contrasts, draws),
+            uncertainty=posterior_of(contrasts, draws, estimates),
             notes=(*notes, *study.notes()),
             draws=draws,
             study=study,
@@ -168,7 +199,7 @@ class WeightingStep:
             propensity=scores.source if isinstance(scores.source, BayesianScores) else None,
             _scores=mean_scores.exposed[0],
             _weights=weights,
-            _score_draws=used,
+            _score_draws=scores if self.integrate else [mean_scores],
         )
 
 
@@ -195,15 +226,17 @@ def bayes_ipw(
     n_jobs: int = -1,
     progress: bool | None = None,
 ) -> BayesIpwEffect:
-    """Weight by each draw of the propensity score, and draw each arm's risk from its beta posterior.
+    """Weight by each posterior draw of the propensity score (Spertus and Normand 2017).
 
-    This is the two-step method of Spertus and Normand (2017). It takes the arguments of `bayes_propensity`, and:
+    By default the weights correct the predictions of a Bayesian model of the outcome, which is the doubly robust
+    estimator of Antonelli, Papadogeorgou and Dominici (2022). It takes the arguments of `bayes_propensity`, and:
 
     - `scores`: a result of `bayes_propensity`, or your own (draws, rows) or (chains, draws, rows) of probabilities.
     - `integrate`: pool over the draws (the default), or with False use only the posterior mean scores.
     - `size`: an arm counts by "kish", its effective size (the default); or by "arm", its rows, as published.
-    - `debias`: correct each mean for the imbalance in the score that shrinkage leaves, unless False, as published.
-    - `estimand` and `family`, as for `ipw`. The mean of an outcome that is not binary has a t posterior.
+    - `debias`: with False there is no model of the outcome, and each arm's risk is drawn from its beta posterior
+      given the weighted events, as Spertus and Normand do. Shrunk scores then leave some confounding.
+    - `estimand` and `family`, as for `ipw`.
 
     >>> import covadjust as ca
     >>> result = ca.bayes_ipw(ca.load_nhefs(), "death", "qsmk", ["sex", "age", "smokeyrs"], seed=1)

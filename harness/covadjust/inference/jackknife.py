@@ -37,6 +37,12 @@ def bounded_family(family: str, y: Floats) -> str | None:
     return "poisson" if family.endswith("poisson") and np.all(y == np.floor(y)) else None
 
 
+def welch_df(numbers: Floats) -> float:
+    """Of a sum or difference of means of so many units, each with the same spread."""
+    numbers = np.maximum(numbers, 2)
+    return float(np.sum(1 / numbers) ** 2 / np.sum(1 / numbers**2 / (numbers - 1)))
+
+
 @dataclass(frozen=True, eq=False)
 class MeanErrors:
     """How the means at some levels vary from sample to sample."""
@@ -114,14 +120,14 @@ class MeanErrors:
         return ""
 
 
-class _Shape(NamedTuple):
+class LimitShape(NamedTuple):
     """The t distribution of a quantity's limits, and the factors by which each lies further out than that says."""
 
     df: float
     stretch_below: float = 1.0
     stretch_above: float = 1.0
 
-    def with_tails_of(self, terms: Floats) -> "_Shape":
+    def with_tails_of(self, terms: Floats) -> "LimitShape":
         """For a sum of these independent terms.
 
         A variance that rests on a few large terms has Satterthwaite's (1946) fewer degrees of freedom. A sample
@@ -135,7 +141,7 @@ class _Shape(NamedTuple):
         excess = float(shares @ shares) - 1 / np.count_nonzero(terms)
         stretch = _STRETCH_PER_SKEWNESS * float(shares @ terms) / math.sqrt(total)
         df = min(self.df, 2 / excess) if excess > 0 else self.df
-        return _Shape(df, 1 + max(-stretch, 0), 1 + max(stretch, 0))
+        return LimitShape(df, 1 + max(-stretch, 0), 1 + max(stretch, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,12 +173,12 @@ class Jackknife(Uncertainty):
         return [0, levels.index(quantity.level) if quantity.level else 1]
 
     @cached_property
-    def _shapes(self) -> list[_Shape]:
+    def _shapes(self) -> list[LimitShape]:
         """Of each quantity."""
         errors = self.of_means
         positions = range(len(self.values))
         levels = map(self._levels, positions)
-        shapes = [_Shape(errors.degrees_of_freedom(own) if own else _NORMAL_DF) for own in levels]
+        shapes = [LimitShape(errors.degrees_of_freedom(own) if own else _NORMAL_DF) for own in levels]
         if errors.family is not None or errors.has_few_clusters:
             return shapes
         for position, terms in enumerate(self.contrasts.linearised(errors.means, errors.terms).T):

@@ -1,6 +1,6 @@
 """An effect from posterior draws of the mean potential outcomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from covadjust.study.study import Study
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BayesianEffect(Effect, Sampled):
-    """An effect with credible limits. A ratio's estimate is its geometric posterior mean."""
+    """An effect with credible limits."""
 
     draws: NamedDraws  # with "mean", "RD" and any of "log_RR", "log_OR" and "log_cOR"
 
@@ -35,8 +35,16 @@ def contrast_draws(contrasts: Contrasts, means: Floats) -> dict[str, Floats]:
     return {_draws_name(contrasts.quantities[j]): values[j] for j in range(len(contrasts.levels), len(values))}
 
 
-def posterior_of(contrasts: Contrasts, draws: NamedDraws) -> PosteriorDraws:
-    """From draws that hold "mean", and each other quantity by name."""
+def posterior_of(contrasts: Contrasts, draws: NamedDraws, means: Floats | None = None) -> PosteriorDraws:
+    """From draws that hold "mean", and each other quantity by name.
+
+    The estimates are posterior means, unless they follow from `means` that no prior has pulled. A ratio that is then
+    zero or infinite keeps its posterior mean.
+    """
     count = len(contrasts.levels)
     others = [draws.values[_draws_name(quantity)].ravel() for quantity in contrasts.quantities[count:]]
-    return PosteriorDraws.of(contrasts, np.column_stack([draws.values["mean"].reshape(-1, count), *others]))
+    posterior = PosteriorDraws.of(contrasts, np.column_stack([draws.values["mean"].reshape(-1, count), *others]))
+    if means is None:
+        return posterior
+    values = contrasts.values(means)
+    return replace(posterior, values=np.where(np.isfinite(values), values, posterior.values))

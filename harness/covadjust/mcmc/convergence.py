@@ -1,5 +1,7 @@
 """Diagnostics of Markov chains (Vehtari et al. 2021), for many quantities at once."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from covadjust.arrays import Floats
@@ -53,10 +55,17 @@ def monte_carlo_error(draws: Floats) -> float:
     return float(draws.std(ddof=1) / np.sqrt(effective_size(draws)))
 
 
-def _normal_scores(draws: Floats) -> Floats:
-    """Of the ranks of (chains, draws, quantities). Ties share their mean rank."""
+@lru_cache(maxsize=4)
+def _rank_quantiles(size: int) -> Floats:
+    """The normal scores of the ranks 1, 1.5, 2, ... among so many draws."""
     from scipy.special import ndtri
 
+    mean_ranks = np.arange(2 * size - 1) / 2 + 1
+    return ndtri((mean_ranks - 3 / 8) / (size + 1 / 4))
+
+
+def _normal_scores(draws: Floats) -> Floats:
+    """Of the ranks of (chains, draws, quantities). Ties share their mean rank."""
     flat = np.ascontiguousarray(draws.reshape(-1, draws.shape[2]).T)
     order = np.argsort(flat)
     size = flat.shape[1]
@@ -68,9 +77,7 @@ def _normal_scores(draws: Floats) -> Floats:
     low = np.maximum.accumulate(places * first[:, :-1], axis=1)
     high = size - 1 - np.maximum.accumulate(places * first[:, :0:-1], axis=1)[:, ::-1]
     scores = np.empty(flat.shape)
-    mean_ranks = np.arange(2 * size - 1) / 2 + 1  # every one that there can be, by low + high
-    quantiles = ndtri((mean_ranks - 3 / 8) / (size + 1 / 4))
-    np.put_along_axis(scores, order, quantiles[low + high], 1)
+    np.put_along_axis(scores, order, _rank_quantiles(size)[low + high], 1)
     return scores.T.reshape(draws.shape)
 
 

@@ -42,18 +42,22 @@ class NamedDraws:
     lenient: str = ""  # a quantity that is judged by its median member, and not by its worst
 
     @cached_property
+    def _by_quantity(self) -> dict[str, Floats]:
+        return {name: rank_diagnostics(np.atleast_3d(values)) for name, values in self.values.items()}
+
+    @cached_property
     def diagnostics(self) -> pd.DataFrame:
         """`r_hat` and `ess` of each quantity and member."""
         keys = [(name, label) for name in self.values for label in self.labels.get(name, [""])]
-        table = np.concatenate([rank_diagnostics(np.atleast_3d(values)) for values in self.values.values()])
+        table = np.concatenate(list(self._by_quantity.values()))
         return pd.DataFrame(table, pd.MultiIndex.from_tuples(keys, names=["quantity", "member"]), ["r_hat", "ess"])
 
     @cached_property
     def _judged(self) -> tuple[float, float]:
-        table = self.diagnostics.to_numpy()
-        lenient = self.diagnostics.index.get_level_values(0) == self.lenient
-        if lenient.any():
-            table = np.vstack([table[~lenient], np.median(table[lenient], axis=0)])
+        judged = dict(self._by_quantity)
+        if len(judged.get(self.lenient, ())):
+            judged[self.lenient] = np.median(judged[self.lenient], axis=0)
+        table = np.vstack(list(judged.values()))
         return float(table[:, 0].max()), float(table[:, 1].min())
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, check_choice, check_count
 from covadjust.formula.coding import INTERCEPT
 from covadjust.kernels.bayes.shrinkage import LOG_LIKELIHOOD, TAU
@@ -35,7 +35,8 @@ def draw_blocks(draws: int, n: int) -> Iterator[slice]:
     return (slice(low, low + size) for low in range(0, draws, size))
 
 
-def _log_odds(x: Any, coefficients: Floats) -> Floats:
+def linear_predictors(x: Any, coefficients: Floats) -> Floats:
+    """(draws, rows), from draws of an intercept and the slopes."""
     return coefficients[:, :1] + coefficients[:, 1:] @ x.T
 
 
@@ -54,12 +55,15 @@ class BayesianScores(Result, Sampled):
         """The numbers of chains, and of draws in each."""
         return self._states.shape[0], self._states.shape[1]
 
+    def at(self, draws: slice | Ints) -> Scores:
+        """The scores in some draws."""
+        states = self._states.reshape(-1, self._states.shape[2])[draws]
+        log_odds = states if self.model == "bart" else linear_predictors(self.study.covariates.x, states)
+        return Scores.from_log_odds(log_odds)
+
     def blocks(self) -> Iterator[Scores]:
         """The scores, a few draws at a time, so that they need not all be in memory."""
-        states = self._states.reshape(-1, self._states.shape[2])
-        for part in draw_blocks(len(states), len(self.study.rows)):
-            log_odds = states[part] if self.model == "bart" else _log_odds(self.study.covariates.x, states[part])
-            yield Scores.from_log_odds(log_odds)
+        return map(self.at, draw_blocks(self.shape[0] * self.shape[1], len(self.study.rows)))
 
     @cached_property
     def scores(self) -> Floats:
@@ -109,18 +113,22 @@ class BayesianScores(Result, Sampled):
         return distributions.overlap(self.as_one_draw.exposed[0], a.values, None, a.labels, ax)
 
 
-def _watched_rows(n: int) -> Any:
-    return np.linspace(0, n - 1, min(n, _WATCHED_ROWS)).round().astype(int)
+def watched_rows(n: int, count: int = _WATCHED_ROWS) -> Ints:
+    """Evenly spaced ones, whose draws are diagnosed."""
+    return np.linspace(0, n - 1, min(n, count)).round().astype(int)
 
 
 def _run_shrinkage(study: Study, model: str, scale: float, settings: ChainSettings) -> BayesianScores:
     is_horseshoe = model == "horseshoe"
-    prepared, rows = ShrinkageModel.of(study, is_horseshoe, scale), _watched_rows(len(study.rows))
+    prepared, rows = (
+        ShrinkageModel.of(study.covariates, study.exposure.values, is_horseshoe, scale),
+        watched_rows(len(study.rows)),
+    )
     labels = {"coefficients": (INTERCEPT, *study.covariates.names), "log_odds": rows.tolist()}
 
     def watch(states: Floats) -> NamedDraws:
         coefficients = prepared.coefficients(states)
-        eta = np.array([_log_odds(study.covariates.x[rows], chain) for chain in coefficients])
+        eta = np.array([linear_predictors(study.covariates.x[rows], chain) for chain in coefficients])
         values = {"coefficients": coefficients, "log_odds": eta, "log_likelihood": states[..., LOG_LIKELIHOOD].copy()}
         if is_horseshoe:
             values["tau"] = states[..., TAU].copy()
@@ -135,7 +143,7 @@ def _run_shrinkage(study: Study, model: str, scale: float, settings: ChainSettin
 def _run_bart(study: Study, scale: float, trees: int, settings: ChainSettings) -> BayesianScores:
     check_count("trees", trees, 1, 5000)
     a = study.exposure.values
-    rows = _watched_rows(len(a))
+    rows = watched_rows(len(a))
     arm_shares = np.column_stack([1 - a, a]) / [np.sum(1 - a), a.sum()]
     labels = {"mean_score": ("unexposed", "exposed"), "log_odds": rows.tolist()}
 

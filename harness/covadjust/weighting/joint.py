@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from covadjust.weighting.spline import spline
 PRIORS = {"paper": (math.log(15) / 2, 0.0), "wide": (math.sqrt(1000), 0.0), "uniform": (1.0, 10.0)}
 INNER_STEPS = 6
 _NONE = np.empty(0)
-_RANDOM_STARTS, _MODES_AVERAGED = 6, 100
+_RANDOM_STARTS = 6
 _NEGLIGIBLE = 12.0  # the log of the ratio of masses at which a mode is dropped
 
 
@@ -120,16 +119,6 @@ class ScoreAndOutcome:
             # The symmetric root, so that a point's place at one mode is like its place at another.
             found.append((-end.fun, centre, (axes / np.sqrt(np.maximum(curvatures, 0.01))) @ axes.T @ root))
         return _as_modes(found)
-
-    def debias(self, states: Floats) -> None:
-        """Move the cut's draws of beta by the gap between its mode at the mean score and its mean mode over draws."""
-        p, a = len(self.exposure.data.z), self.exposure.data.a
-        some = states[:: max(len(states) // _MODES_AVERAGED, 1), :p]
-        central = self._outcome(states[:, :p].mean(axis=0))
-        targets = chain([central], map(self._outcome, some))  # one at a time, since each holds n rows
-        at_mean, *others = (target.density(target.mode()[0])[2][0] for target in targets)
-        states[:, p : p + 2] += (at_mean - np.mean(others)) * np.array([1, -a.mean()])  # the mean log odds stay
-        draw_outcome_models(np.random.default_rng(0), self.exposure.own(), central.own(), self.knots, 0, states)
 
     def own_mode(self) -> Modes:
         """That of the exposure's model alone."""

@@ -13,7 +13,6 @@ from covadjust.kernels.bayes.shrinkage import INTERCEPT, TAU, Shrinkage, shrink
 from covadjust.kernels.linalg import aligned_zeros
 from covadjust.mcmc.sampler import MarkovChain
 from covadjust.study.covariates import CovariateMatrix
-from covadjust.study.study import Study
 
 _SPARSE = 0.15  # the share of non-zeros under which looking them up beats a pass over all rows
 _INFLATED, _NEAR_DUPLICATES = 3.0, 0.9  # the variance inflation and the correlation at which columns move together
@@ -32,7 +31,9 @@ def _columns(covariates: CovariateMatrix, varying: Ints) -> tuple[MixedMatrix, F
             found = np.flatnonzero(column != zero)
             places.append(stored if len(found) < _SPARSE * n else -1)
             if places[-1] >= 0:
-                origins[j], column, stored = zero, column[found], stored + len(found) + 1
+                origins[j] = zero
+                column = column[found]
+                stored += len(found) + 1
                 rows.append(np.append(found, n).astype(np.uint32))
             values.append((np.append(column, means[j]) - origins[j]) / units[j])
     starts = np.cumsum([len(column) for column in values])
@@ -99,16 +100,18 @@ class ShrinkageModel:
     units: Floats
 
     @classmethod
-    def of(cls, study: Study, horseshoe: bool, scale: float) -> "ShrinkageModel":
-        """With the intercept's prior on the centred design."""
-        covariates, a = study.covariates, study.exposure.values
+    def of(
+        cls, covariates: CovariateMatrix, y: Floats, horseshoe: bool, scale: float, linear: bool = False
+    ) -> "ShrinkageModel":
+        """For a `y` of 0 and 1, or if `linear` a standardised one. The intercept's prior is on the centred design."""
         low, high, _ = covariates.ranges
         varying = np.flatnonzero(low < high)
         x, origins = _columns(covariates, varying)
-        block = _correlated_block(x, len(a))
-        kappa = np.zeros(block.z.shape[1])
-        kappa[: len(a)] = a - 0.5
-        return cls(Shrinkage(x, kappa, len(a), horseshoe, scale, block), varying, origins, covariates.moments[1])
+        block = _correlated_block(x, len(y))
+        response = np.zeros(block.z.shape[1])
+        response[: len(y)] = y if linear else y - 0.5
+        data = Shrinkage(x, response, len(y), linear, horseshoe, scale, block)
+        return cls(data, varying, origins, covariates.moments[1])
 
     @property
     def width(self) -> int:

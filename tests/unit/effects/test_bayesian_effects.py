@@ -18,7 +18,7 @@ def claims():
 
 
 def test_equal_scores_give_the_plain_beta_posteriors(claims):
-    result = ca.bayes_ipw(claims, "died", "treated", [], scores=np.full(600, 0.4), seed=1)
+    result = ca.bayes_ipw(claims, "died", "treated", [], scores=np.full(600, 0.4), debias=False, seed=1)
     for arm, rows in claims.groupby("treated")["died"]:
         exact = stats.beta(1 + rows.sum(), 1 + (1 - rows).sum())
         assert stats.kstest(result.draws.values["mean"][..., arm].ravel(), exact.cdf).pvalue > 0.001
@@ -54,6 +54,7 @@ def test_shrunk_scores_leave_no_bias_in_an_outcome_that_is_linear_in_them(claims
     assert effects[1].loc["RD", "estimate"] > 2.3
 
 
+@pytest.mark.filterwarnings("ignore::covadjust.BalanceWarning")
 def test_a_fit_its_matrix_and_one_call_agree(claims):
     data = claims.assign(age=claims["age"].where(claims.index != 3))
     fit, whole = ca.bayes_propensity(data, "treated", FEW, seed=5), ca.bayes_ipw(data, "died", "treated", FEW, seed=5)
@@ -100,14 +101,14 @@ def test_the_cut_is_near_psa_and_its_score_ignores_the_outcome(claims):
 
 
 def test_a_continuous_effect_has_the_t_posterior_of_least_squares_on_each_draw(claims):
-    result = ca.bpsa(claims, "cost", "treated", FEW, draws=250, seed=1)
+    result = ca.bpsa(claims, "cost", "treated", FEW, debias=False, draws=250, seed=1)
     a, gammas, fits = claims["treated"].to_numpy(), result.draws.values["gamma"].reshape(1000, -1), []
-    for gamma in [gammas.mean(axis=0), *gammas]:
+    for gamma in gammas:
         terms = spline(gamma[0] + claims[FEW].to_numpy() @ gamma[1:], result.psa.knots)
         fit = ca.glm(claims["cost"].to_numpy(), np.column_stack([np.ones(600), a, terms]))
         fits.append((fit.params["x1"], fit.bse["x1"]))
-    (centre, *slopes), (_, *errors) = np.transpose(fits)
-    standardised = (result.draws.values["RD"].ravel() - (slopes - np.mean(slopes) + centre)) / errors
+    slopes, errors = np.transpose(fits)
+    standardised = (result.draws.values["RD"].ravel() - slopes) / errors
     assert stats.kstest(standardised, stats.t(596).cdf).pvalue > 0.001
 
 
@@ -151,6 +152,7 @@ def test_quintiles_of_tied_scores_are_the_covariate_patterns(claims):
         ("psa", {"covariates": ["dx9"], "adjust": "quintiles"}, "share one score"),
         ("psa", {"adjust": "deciles"}, "adjust="),
         ("bpsa", {"prior": "flat"}, "prior="),
+        ("bpsa", {"prior": "wide", "debias": True}, "takes no prior"),
         ("bpsa", {"outcome": "cost", "feedback": True}, "with feedback a binary"),
         ("bpsa", {"covariates": np.ones((599, 2))}, "599 rows"),
         ("bayes_ipw", {"scores": np.ones((600, 3)) / 2}, "Transpose"),

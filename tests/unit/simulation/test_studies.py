@@ -88,7 +88,7 @@ def test_the_exact_risk_difference_agrees_with_a_large_sample(population):
     assert abs(differences.mean() - population.risk_difference()) < 3 * differences.std() / math.sqrt(n)
 
 
-@pytest.mark.parametrize(("name", "cells"), [("spertus", 12), ("bpsa-feedback", 6)])
+@pytest.mark.parametrize(("name", "cells"), [("spertus", 9), ("bpsa-feedback", 6)])
 def test_the_bayesian_studies_run_with_an_interval_for_every_estimator(name, cells):
     result = simulate(builtin(name).sample(1), 1, n_jobs=1)
     table = result.tidy()

@@ -1,8 +1,8 @@
-"""Logistic regression under the horseshoe or a Student-t prior, at a cost of a few passes over the non-zeros.
+"""Logistic or linear regression under the horseshoe or a Student-t prior, at a few passes over the non-zeros.
 
-Given Polya-Gamma weights omega the model is normal. Each coefficient is drawn with the intercept integrated out,
-and the horseshoe's local scale with the coefficient integrated out too. The intercept's normal prior is one more
-row, after the data, that holds the columns' means.
+Given Polya-Gamma weights omega the logistic model is normal; in the linear one omega is the errors' precision.
+Each coefficient is drawn with the intercept integrated out, and the horseshoe's local scale with the coefficient
+integrated out too. The intercept's normal prior is one more row, after the data, that holds the columns' means.
 """
 
 import math
@@ -23,11 +23,12 @@ INTERCEPT, TAU, LOG_LIKELIHOOD = -3, -2, -1  # places in a state, after the coef
 
 
 class Shrinkage(NamedTuple):
-    """`kappa` is the exposure less 1/2 in the `n` rows of data, and zero in the prior's row and the padding."""
+    """`response` is y, less 1/2 unless the model is `linear`. It is zero in the prior's row and the padding."""
 
     x: MixedMatrix
-    kappa: Floats
+    response: Floats
     n: int
+    linear: bool
     horseshoe: bool
     scale: float  # of tau's half-Cauchy, or of the t with 3 degrees of freedom
     block: CorrelatedBlock
@@ -40,6 +41,15 @@ def _log_likelihood(kappa: Floats, eta: Floats, n: int, factor: float, shift: fl
         value = factor * eta[i] + shift
         total += kappa[i] * value - 0.5 * abs(value) - log1p_unit(exp_negative(-abs(value)))
     return total
+
+
+@inlined
+def _error_precision(random: Generator, y: Floats, eta: Floats, n: int) -> float:
+    """Under a flat prior on the errors' standard deviation, for a `y` of variance 1."""
+    squares = 1e-8  # so that an exact fit stays finite
+    for i in range(n):
+        squares += (y[i] - eta[i]) ** 2
+    return random.standard_gamma(0.5 * max(n - 1, 1)) * 2.0 / squares
 
 
 @inlined
@@ -87,7 +97,7 @@ def _move_together(random: Generator, model: Shrinkage, state: Floats, scales: F
     n, k = model.n, scales.size
     factor = 1.0
     shift = 0.0
-    log_p = _log_likelihood(model.kappa, eta, n, 1.0, 0.0)
+    log_p = _log_likelihood(model.response, eta, n, 1.0, 0.0)
     precision = 0.0
     for s in scales:
         precision += 1.0 / (s * s)
@@ -97,7 +107,7 @@ def _move_together(random: Generator, model: Shrinkage, state: Floats, scales: F
         stretch = math.exp(step) if stretching else 1.0
         new_factor = factor * stretch
         new_shift = shift * stretch if stretching else shift + step
-        new_log_p = _log_likelihood(model.kappa, eta, n, new_factor, new_shift)
+        new_log_p = _log_likelihood(model.response, eta, n, new_factor, new_shift)
         gain = ((factor * eta[n] + shift) ** 2 - (new_factor * eta[n] + new_shift) ** 2) / (2 * INTERCEPT_SD**2)
         if stretching and model.horseshoe:
             ratio = state[TAU] / model.scale
@@ -120,8 +130,9 @@ def _move_together(random: Generator, model: Shrinkage, state: Floats, scales: F
 def shrink(random: Generator, model: Shrinkage, state: Floats, scales: Floats, thin: int, out: Floats) -> None:
     """Fill each row of `out` with the state after `thin` more iterations."""
     x, n, k = model.x, model.n, scales.size
-    omega = np.zeros(model.kappa.size)
-    r = np.zeros(model.kappa.size)
+    kappa = model.response.copy()  # omega times the working response
+    omega = np.zeros(kappa.size)
+    r = np.zeros(kappa.size)
     eta = np.empty(n + 1)
     moments = np.empty((k, 2))
     for i in range(n + 1):
@@ -130,9 +141,16 @@ def shrink(random: Generator, model: Shrinkage, state: Floats, scales: Floats, t
         add_column(x, j, state[j], omega, eta)
     omega[n] = INTERCEPT_SD**-2
     for iteration in range(out.shape[0] * thin):
-        polya_gamma(random, eta, n, omega)
+        if model.linear:
+            precision = _error_precision(random, model.response, eta, n)
+            state[LOG_LIKELIHOOD] = 0.5 * n * math.log(precision)  # up to a term that varies little
+            for i in range(n):
+                omega[i] = precision
+                kappa[i] = precision * model.response[i]
+        else:
+            polya_gamma(random, eta, n, omega)
         for i in range(n + 1):
-            r[i] = model.kappa[i] - omega[i] * eta[i]
+            r[i] = kappa[i] - omega[i] * eta[i]
         if model.block.members.size and iteration % model.block.period == 0:
             state[INTERCEPT] += redraw_block(random, model.block, omega, r, state, scales)
         weight, residual = 0.0, 0.0
@@ -162,7 +180,8 @@ def shrink(random: Generator, model: Shrinkage, state: Floats, scales: Floats, t
         shift = residual / weight + random.standard_normal() / math.sqrt(weight)
         state[INTERCEPT] += shift
         for i in range(n + 1):
-            eta[i] = (model.kappa[i] - r[i]) / omega[i] + shift
-        _move_together(random, model, state, scales, eta)
+            eta[i] = (kappa[i] - r[i]) / omega[i] + shift
+        if not model.linear:
+            _move_together(random, model, state, scales, eta)
         for j in range(state.size):
             out[iteration // thin, j] = state[j]

@@ -1,14 +1,20 @@
 """The Bayesian propensity methods: closed forms against R, and samplers against rstanarm, dbarts and mcmc."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from covadjust.effects.arm_posterior import weighted_arms
 from covadjust.effects.bpsa import both_models, bpsa
+from covadjust.effects.doubly_robust_draws import AugmentedMeans
+from covadjust.effects.linked_bootstrap import LinkedBootstrap
+from covadjust.effects.outcome_draws import OutcomeDraws
 from covadjust.effects.psa import psa
+from covadjust.kernels.interrupts import off_main_thread
 from covadjust.mcmc.sampler import NamedDraws
+from covadjust.models.generalized import glm
 from covadjust.parity.case import Case
 from covadjust.parity.monte_carlo import batch_summary, by_seeds, by_z
 from covadjust.weighting.bayesian import bayes_propensity
@@ -22,11 +28,34 @@ _MODEL: dict[str, Any] = {"outcome": "died", "exposure": "treated", "covariates"
 _RUN: Any = {"seed": 1, "progress": False}
 
 
-def _beta(data: Any, size: str, debias: bool, stretch: list[float], **model: Any) -> dict[str, Any]:
+def _beta(data: Any, size: str, stretch: list[float], **model: Any) -> dict[str, Any]:
     fit = psa(data, **model)
     scores = Scores.from_log_odds(np.outer(stretch, fit.log_odds))
-    arms = weighted_arms(fit.study, [scores], "ATE", size == "kish", fit.log_odds.to_numpy() if debias else None)
+    arms = weighted_arms(fit.study, [scores], "ATE", size == "kish")
     return dict(zip("ab", arms.beta_parameters(), strict=True))
+
+
+def _augmented(data: Any, estimand: str, stretch: list[float], **model: Any) -> dict[str, Any]:
+    fit = psa(data, **model)
+    study, log_odds = fit.study, np.outer(stretch, fit.log_odds)
+    beta = glm(study.y, np.column_stack([study.design.matrix, study.exposure.values]), study.family).coefficients
+    without, under = np.outer(stretch, beta[:-1]), np.outer(stretch, beta[:-1])
+    under[:, 0] += np.multiply(stretch, beta[-1])
+    outcomes = OutcomeDraws(study.covariates.x, (without, under), study.family == "binomial", ())
+    arms = AugmentedMeans(study, estimand, lambda draws: Scores.from_log_odds(log_odds[draws]), outcomes).arms
+    found = [{"means": arm.by_draw, "influence": arm.influence(corrected=False)[:20]} for arm in arms]
+    return dict(zip(("unexposed", "exposed"), found, strict=True))
+
+
+def _linked(data: Any, draws: int, **model: Any) -> dict[str, Any]:
+    """Before the draws are widened for a small sample."""
+    fit = psa(data, **model)
+    bootstrap = LinkedBootstrap(fit)
+    states = np.empty((1, draws, bootstrap.width))
+    off_main_thread(partial(bootstrap.start(np.random.default_rng(1)), states[0], 1, False))
+    gamma = dict(zip(fit.study.design.names, np.moveaxis(bootstrap.gamma(states), -1, 0), strict=True))
+    without, under = states[..., -2], states[..., -1]
+    return batch_summary(gamma | {"0": without, "1": under, "RD": under - without})
 
 
 def _analysis(data: Any, **model: Any) -> dict[str, Any]:
@@ -81,10 +110,20 @@ def _case(name: str, function: str, python: Any, arguments: Any, package: str = 
 
 def cases() -> Iterator[Case]:
     """The closed forms, then each sampler."""
-    for name, size, debias in (("published", "arm", False), ("kish", "kish", False), ("default", "kish", True)):
-        arguments = _MODEL | {"size": size, "debias": debias, "stretch": [0.5, 1.0, 2.0]}
-        scripts = ("model.R", "glm.R", "beta_step.R")
-        yield Case(f"bayes/beta-{name}", scripts, "beta_parameters", _beta, "data/claims", arguments)
+    step, made_up = ("model.R", "glm.R", "beta_step.R"), _MODEL | {"stretch": [0.5, 1.0, 2.0]}
+    for name, size in (("published", "arm"), ("kish", "kish")):
+        yield Case(f"bayes/beta-{name}", step, "beta_parameters", _beta, "data/claims", made_up | {"size": size})
+    for outcome, family in (("died", "binomial"), ("cost", "gaussian")):
+        for estimand in ("ATE", "ATT", "overlap"):
+            arguments = made_up | {"outcome": outcome, "family": family, "estimand": estimand}
+            yield Case(
+                f"bayes/augmented-{family}-{estimand}", step, "augmented_draws", _augmented, "data/claims", arguments
+            )
+        scripts = ("model.R", "glm.R", "bayes.R", "samplers.R", "linked_bootstrap.R")
+        arguments = _MODEL | {"outcome": outcome, "family": family, "draws": 4000}
+        yield Case(
+            f"sampler/linked-{family}", scripts, "linked_bootstrap", _linked, "data/claims", arguments, judge=by_z
+        )
     for adjust in ("spline", "quintiles"):
         for outcome, family in (("died", "binomial"), ("cost", "gaussian"), ("visits", "poisson")):
             arguments = _MODEL | {"outcome": outcome, "family": family, "adjust": adjust}

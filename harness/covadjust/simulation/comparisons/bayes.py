@@ -27,7 +27,7 @@ def spertus(table: pd.DataFrame) -> Agreement:
     claims["student_t_integrated is the widest of the slides' methods"] = (
         own.loc[slides.index, "width"].idxmax() == "student_t_integrated"
     )
-    note = "The design is ours, so only the orderings compare. The slides have no counterpart of the default rows."
+    note = "The design is ours, so only the orderings compare."
     title = "The simulation of Spertus and Normand (2017)"
     return Agreement(title, ["estimator"], cells.assign(error=np.nan, digits=3), (note,), claims)
 

@@ -69,7 +69,7 @@ def _estimate(feedback: bool | None, data: dict[str, Floats], rng: Generator) ->
     if feedback is None:
         result = psa(data, "y", "a", _TERMS, by_arm=False, variance="model")
     else:
-        result = bpsa(data, "y", "a", _TERMS, feedback, **run)
+        result = bpsa(data, "y", "a", _TERMS, feedback, debias=False, **run)
     table = result.tidy()[["estimate", "se", "lower", "upper"]]
     ratio, se, lower, upper = table.loc["cOR"]
     return {"log_cOR": (math.log(ratio), se / ratio, math.log(lower), math.log(upper)), "RD": tuple(table.loc["RD"])}

@@ -19,11 +19,10 @@ from covadjust.weighting.bayesian import MODELS, bayes_propensity
 
 _COUNT, _UNRELATED = 100, 18
 _SAMPLING: dict[str, Any] = {"chains": 2, "draws": 500, "thin": 2}
-# The slides count an arm by its rows, and correct nothing. "default" is what `bayes_ipw` does unless told otherwise.
+# The slides count an arm by its rows, and have no model of the outcome.
 _STEPS: dict[str, dict[str, Any]] = {
     "integrated": {"size": "arm", "debias": False},
     "mean": {"size": "arm", "debias": False, "integrate": False},
-    "default": {},
 }
 
 
