@@ -18,8 +18,15 @@ from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
 from covadjust.simulation import builtin, load, published, simulate
 from covadjust.simulation.comparisons.agreement import PUBLISHED
+from covadjust.simulation.comparisons.freshness import first_replicates, first_replicates_path
 
 PAGE = Path(__file__).parents[1] / "docs/published.md"
+
+
+def write_table(table, path, digits=6):
+    path.parent.mkdir(exist_ok=True)
+    packing = {"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None
+    table.to_csv(path, index=False, float_format=f"%.{digits}g", na_rep="NA", lineterminator="\n", compression=packing)
 
 
 def record(folder):
@@ -27,9 +34,9 @@ def record(folder):
     assert result.complete
     table = result.tidy()
     name = Path(folder).name
-    path = PUBLISHED / "recorded" / (f"{name}.csv.gz" if len(table) > 500 else f"{name}.csv")
-    packing = {"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None
-    table.to_csv(path, index=False, float_format="%.6g", na_rep="NA", lineterminator="\n", compression=packing)
+    write_table(table, PUBLISHED / "recorded" / (f"{name}.csv.gz" if len(table) > 500 else f"{name}.csv"))
+    study = result.manifest.study
+    write_table(first_replicates(builtin(study, n_boot=0)), first_replicates_path(study), digits=8)
 
 
 def markdown(match):

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from covadjust.simulation import Study
 
 _PICK, _WHERE = "Scenarios", "Where it runs"
-_STUDY = "lefebvre-1, -2 or -3, luijken-1 or -2, spertus or bpsa-feedback; or your own, as FILE.py or FILE.py:NAME."
+_STUDY = (
+    "lefebvre-1, -2 or -3, luijken-1 or -2, spertus, bpsa-feedback or random-designs; "
+    "or your own, as FILE.py or FILE.py:NAME."
+)
 
 
 def _from_file(path: Path, name: str | None) -> "Study":
@@ -101,7 +104,9 @@ def simulate(
     table = result.tidy()
     with replacing(out / "summary.csv") as file:
         file.write(f"{to_csv(table.set_index(table.columns[0]))}\n".encode())
-    print(result.summary(), end="\n\n")
-    if not own and table["reps"].all():
+    is_coverage_study = study == "random-designs"  # whose methods each run only in some designs
+    if not is_coverage_study:
+        print(result.summary(), end="\n\n")
+    if is_coverage_study or (not own and table["reps"].all()):
         print(simulation.published(result), end="\n\n")
     print(f"Wrote {out / 'summary.csv'}")

@@ -41,3 +41,24 @@ def shares(table: pd.DataFrame, title: str, label: str, top: int | None = MOST_R
     ax = _dots(table, title, label, top, ax)
     ax.set_xlim(-0.03, 1.03)
     return ax
+
+
+def coverage_strips(table: pd.DataFrame, marks: tuple[float, ...], ax: Axes | None = None) -> Axes:
+    """A row of dots for each `estimator`, one for the `coverage` in each design."""
+    lowest = 70  # percent; dots below are drawn there
+    estimators = dict(list(table.groupby("estimator", sort=False)))
+    ax = with_rows(ax, estimators)[0]
+    entries = {}
+    for row, cells in enumerate(estimators.values()):
+        percent = np.maximum(100 * cells["coverage"].to_numpy(), lowest)
+        heights = row + 0.6 * (np.arange(len(cells)) * 0.618 % 1 - 0.5)  # evenly scattered
+        name, k = ("covadjust", 0) if cells["is_ours"].iloc[0] else ("R's defaults", 1)
+        (entries[name],) = ax.plot(percent, heights, MARKERS[k], color=COLOURS[k], ms=3, mew=0, zorder=3)
+    ax.axvline(95, **GUIDE)
+    for mark in marks:
+        ax.axvline(100 * mark, linestyle=":", **GUIDE)
+    ticks = [lowest, 80, *(round(100 * mark) for mark in marks), 95, 100]
+    ax.set_xticks(ticks, [f"≤{lowest}", *map(str, ticks[1:])])
+    describe(ax, "Coverage of 95% intervals, a dot for each design", "Coverage in %")
+    legend(ax, entries)
+    return ax

@@ -10,9 +10,10 @@ from covadjust.simulation.comparisons import lefebvre, luijken, recorded
 from covadjust.simulation.studies import STUDIES
 
 PAGE = Path(__file__).parents[3] / "docs/published.md"
+PAPERS = [name for name in STUDIES if name != "random-designs"]
 
 
-@pytest.mark.parametrize("name", STUDIES)
+@pytest.mark.parametrize("name", PAPERS)
 def test_the_page_shows_the_recorded_run(name):
     summary, page = pickle.loads(pickle.dumps(published(name))).summary(), PAGE.read_text("utf-8").replace(r"\*", "*")
     rows = [f"| {' | '.join(map(str, row))} |" for row in summary.table.reset_index().to_numpy()]

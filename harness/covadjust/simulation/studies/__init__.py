@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from covadjust.errors import InputError, check_count, suggestion
-from covadjust.simulation.studies import feedback, lefebvre, luijken, spertus
+from covadjust.simulation.studies import defaults, feedback, lefebvre, luijken, spertus
 from covadjust.simulation.study import Study
 
 STUDIES: dict[str, Callable[..., Study]] = {
@@ -13,11 +13,14 @@ STUDIES: dict[str, Callable[..., Study]] = {
     "luijken-2": luijken.experiment_2,
     "spertus": spertus.study,
     "bpsa-feedback": feedback.study,
+    "random-designs": defaults.study,
 }
 
 
 def builtin(name: str, n_boot: int | None = None) -> Study:
     """A study from the papers: "lefebvre-1", "-2" or "-3", "luijken-1" or "-2", "spertus" or "bpsa-feedback".
+
+    "random-designs" is our own study of the default intervals.
 
     `n_boot` sets the bootstrap behind the weighting estimators' intervals in Lefebvre's studies: by default the
     paper's 1,000 replicates, and with 0 none. The other studies have no bootstrap.
