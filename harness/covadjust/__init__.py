@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from covadjust.analysis.effect import effect
     from covadjust.averaging.bac import Bac, BacGrid, bac
     from covadjust.averaging.omega import OmegaChoice, choose_omega
-    from covadjust.data.examples import load_cabg, load_nhefs
+    from covadjust.data.examples import load_cabg, load_cohort, load_nhefs
     from covadjust.data.files import read
     from covadjust.diagnostics.description import Characteristics, characteristics
     from covadjust.diagnostics.differences import Balance
@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from covadjust.models.nested import add1, anova, drop1
     from covadjust.models.penalized import FirthFit, FlacFit, FlicFit, firth, flac, flic
     from covadjust.models.survival.cox import CoxFit, cox
+    from covadjust.models.survival.kaplan_meier import KaplanMeier, kaplan_meier
     from covadjust.parity.comparison import Comparison
     from covadjust.parity.crosscheck import cross_validate
     from covadjust.ports.from_python import register
@@ -71,7 +72,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `import covadjust` pays for neither pandas nor numba.
 _MODULES = {
-    "data.examples": ["load_cabg", "load_nhefs"],
+    "data.examples": ["load_cabg", "load_cohort", "load_nhefs"],
     "data.files": ["read"],
     "diagnostics.description": ["characteristics"],
     "effects.bootstrap_selection": ["bootstrap_selection"],
@@ -102,6 +103,7 @@ _MODULES = {
     "models.nested": ["add1", "anova", "drop1"],
     "models.penalized": ["firth", "flac", "flic"],
     "models.survival.cox": ["cox"],
+    "models.survival.kaplan_meier": ["kaplan_meier"],
 }
 _RESULTS = {
     "averaging.bac": ["Bac", "BacGrid"],
@@ -125,6 +127,7 @@ _RESULTS = {
     "models.multinomial": ["MultinomialFit"],
     "models.penalized": ["FirthFit", "FlacFit", "FlicFit"],
     "models.survival.cox": ["CoxFit"],
+    "models.survival.kaplan_meier": ["KaplanMeier"],
     "parity.comparison": ["Comparison"],
     "ports.verdict": ["Verdict"],
     "resampling.replicates": ["Bootstrap"],
@@ -164,6 +167,7 @@ __all__ = [
     "GlmFit",
     "GoldenError",
     "InputError",
+    "KaplanMeier",
     "MismatchError",
     "MissingRowsWarning",
     "MultinomialFit",
@@ -211,7 +215,9 @@ __all__ = [
     "forward",
     "glm",
     "ipw",
+    "kaplan_meier",
     "load_cabg",
+    "load_cohort",
     "load_nhefs",
     "multinomial",
     "psa",

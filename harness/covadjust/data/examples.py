@@ -28,6 +28,18 @@ def load_cabg() -> pd.DataFrame:
     return load_fixture("data/cabg")
 
 
+def load_cohort() -> pd.DataFrame:
+    """A synthetic cohort of 800 patients with cancer, of whom the sicker were more often `treated`.
+
+    They are followed for `years` (or whole `months`) until they `died` or were censored; `fate` gives the cause.
+
+    >>> import covadjust as ca
+    >>> ca.load_cohort()["fate"].cat.categories.tolist()
+    ['censored', 'cancer', 'other']
+    """
+    return load_fixture("data/cohort")
+
+
 def load_nhefs() -> pd.DataFrame:
     """The NHANES I Epidemiologic Follow-up Study, as used by Hernan and Robins (2020): 1,629 smokers.
 

@@ -1,11 +1,12 @@
 """`FollowUp`: when each row was at risk, and how that ended."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from covadjust.arrays import Floats, Ints
+from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError, listed, listing, suggestion
 from covadjust.formula.conversion import level_text
 from covadjust.formula.evaluator import evaluate
@@ -14,7 +15,9 @@ from covadjust.formula.survival import Surv
 from covadjust.formula.syntax import Call, Chain, Name, Node, deparse
 from covadjust.formula.table import Table
 from covadjust.formula.values import as_factor, take
+from covadjust.results.sums import sums_between, sums_by
 
+_ROUNDING = 1e-12
 _SAME_TIME = float(np.sqrt(np.finfo(float).eps))
 
 
@@ -90,16 +93,51 @@ class FollowUp:
 
     def count_up_to(self, times: Any) -> Ints:
         """How many of the distinct times are at or before each of some others, to rounding."""
-        return np.searchsorted(self.times, np.asarray(times) * (1 + 1e-12), side="right")
+        return np.searchsorted(self.times, np.asarray(times) * (1 + _ROUNDING), side="right")
 
     def at_risk(self, times: Floats, weights: Floats) -> Floats:
-        """The total weight of the rows that are at risk at each of some times."""
-        before = np.searchsorted(self.times, times * (1 - 1e-12))
-        size = len(self.times) + 1
-        ending: Any = np.bincount(self.stop, weights, size)
-        if self.start is not None:
-            ending -= np.bincount(self.start, weights, size)
-        return np.cumsum(ending[::-1])[::-1][before]
+        """The total weight of the rows that are at risk at each of some times. At 0, that of those who start there."""
+        first = np.zeros_like(self.stop) if self.start is None else self.start + (self.times[self.start] > 0)
+        totals = np.append(sums_between(first, self.stop + 1, weights, len(self.times)), 0)
+        return totals[np.searchsorted(self.times, times * (1 - _ROUNDING))]
+
+    def survived(self, positions: Ints) -> tuple[Ints, Ints]:
+        """Each row is at risk and has no event at the first to the last of some rising positions, less the last."""
+        first = np.zeros_like(self.stop) if self.start is None else np.searchsorted(positions, self.start, side="right")
+        return first, np.searchsorted(positions, self.stop + (self.status == 0))
+
+    def nelson_aalen(self) -> Floats:
+        """The cumulative hazard of any event, at each row's own stop."""
+        size, ones = len(self.times), np.ones(len(self.stop))
+        first = np.zeros_like(self.stop) if self.start is None else self.start + 1
+        at_risk = sums_between(first, self.stop + 1, ones, size)
+        return np.cumsum(sums_by(self.stop, ones * (self.status > 0), size) / np.maximum(at_risk, 1))[self.stop]
+
+    @property
+    def end(self) -> float:
+        """The last time at which any row is followed."""
+        return float(self.times[self.stop.max()])
+
+    def reaches(self, times: Any) -> Bools:
+        """Whether some row is followed until each of some times."""
+        return np.asarray(times) * (1 - _ROUNDING) <= self.end
+
+    def check_reaches(self, horizon: float, whose: str) -> None:
+        """Refuse a horizon of which these rows say nothing."""
+        if not self.reaches(horizon):
+            raise InputError(
+                f"horizon={horizon:g} is beyond the follow-up of {whose}, which ends at {self.end:g}. Choose an "
+                "earlier horizon, in the unit of the follow-up time."
+            )
+
+
+def check_horizon(given: Any) -> float:
+    """An argument that is one time after 0."""
+    if given is None:
+        raise InputError("A time to an event needs a horizon, such as horizon=5, in the unit of the follow-up time.")
+    if isinstance(given, bool) or not isinstance(given, Real) or not 0 < float(given) < np.inf:
+        raise InputError(f"horizon must be one time above 0, in the unit of the follow-up time; got {given!r:.60}.")
+    return float(given)
 
 
 def check_times(argument: str, given: Any) -> Floats:

@@ -22,14 +22,13 @@ from covadjust.models.prediction import new_rows
 from covadjust.models.response import Response
 from covadjust.models.survey_fit import SurveyErrors, refuse_robust
 from covadjust.models.survival import monotone  # noqa: F401  # it tells `find_optimum` how to prove one
-from covadjust.models.survival.design import CoxDesign, build_cox_design, without_cluster
+from covadjust.models.survival.design import CoxDesign, build_cox_design, read_sampling
 from covadjust.models.survival.hazards import Hazards
 from covadjust.models.survival.likelihood import Events, PartialLikelihood
 from covadjust.models.survival.limits import probability_columns
 from covadjust.models.survival.predicted import cumulative_hazards
 from covadjust.models.survival.proportional import proportional_hazards, score_statistic
 from covadjust.results.distributions import chi_square_p, two_sided_p
-from covadjust.results.result import table_of
 from covadjust.study.follow_up import FollowUp, check_times
 from covadjust.study.sets import takes_sets
 from covadjust.study.survey import takes_survey
@@ -279,7 +278,7 @@ class CoxFit(Fit):
     ) -> pd.DataFrame:
         """The survival that is predicted for each row of `data`, as by R's `survfit(fit, newdata)`.
 
-        There is a row of `estimate`, `se`, `lower` and `upper` for each row and each of `times`, by default the event
+        There is an `estimate` with its `se` and limits for each `row` and each of `times`, by default the event
         times. It is NaN beyond the follow-up of the row's stratum. `method` is the scale of the limits: "log",
         "log-log" or "plain".
         """
@@ -304,7 +303,7 @@ class CoxFit(Fit):
         np.maximum.at(last, own_strata, events.stop)
         survival = np.where(times > follow_up.times[last[strata], None], np.nan, np.exp(-hazard))
         columns = probability_columns(survival.ravel(), (survival * se).ravel(), alpha, method)
-        return table_of(columns, pd.MultiIndex.from_product([index, times], names=["row", "time"]))
+        return pd.DataFrame({"row": np.repeat(index, len(times)), "time": np.tile(times, len(index))} | columns)
 
     def refit(self, design: Design) -> "CoxFit":
         """The same method on other terms, with model-based errors."""
@@ -413,21 +412,15 @@ def cox(
     - `cause` names the event whose hazard is modelled, if the event is a factor of competing ones.
 
     >>> import covadjust as ca
-    >>> data = {"time": [1, 2, 3, 4, 5, 6], "died": [1, 1, 0, 1, 1, 1], "x": [1, 0, 1, 1, 0, 0]}
-    >>> ca.cox("Surv(time, died) ~ x", data).params.index.tolist()
-    ['x']
+    >>> fit = ca.cox("Surv(years, died) ~ treated + age + strata(stage)", ca.load_cohort())
+    >>> fit.tidy(exponentiate=True)["estimate"].round(2).to_dict()
+    {'treated': 0.64, 'age': 1.03}
     """
     check_choice("ties", ties, TIES)
-    for argument, flag in (("firth", firth), ("robust", robust)):
-        if flag not in (None, True, False):
-            raise InputError(f"{argument} must be True or False; got {flag!r}.")
+    if firth not in (True, False):
+        raise InputError(f"firth must be True or False; got {firth!r}.")
     table = Table(data)
-    formula, in_formula = without_cluster(formula, table)
-    if in_formula is not None and cluster is not None:
-        raise InputError("The formula has cluster(), so leave out cluster=.")
-    cluster = cluster if in_formula is None else in_formula
-    if cluster is not None and robust is False:
-        raise InputError("cluster gives robust errors, so leave out robust=False.")
+    formula, cluster = read_sampling(formula, table, cluster, robust)
     design = build_cox_design(formula, table, weights, offset)
     if design.survey is not None:
         design.survey.check_variance()

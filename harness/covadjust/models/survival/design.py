@@ -64,7 +64,7 @@ def parse_survival_formula(formula: Any, table: Table) -> Terms:
     return parsed
 
 
-def without_cluster(formula: Any, table: Table) -> tuple[str, str | None]:
+def _without_cluster(formula: Any, table: Table) -> tuple[str, str | None]:
     """The formula less its term cluster(id), and that term's column."""
     parsed = parse_survival_formula(formula, table)
     labels = calls_of("cluster", parsed)
@@ -77,6 +77,24 @@ def without_cluster(formula: Any, table: Table) -> tuple[str, str | None]:
         raise FormulaError(f"'{deparse(call)}' must name one column, in one term of its own, as in + cluster(id).")
     others = [":".join(members) for members in parsed.terms if members not in holding]
     return f"{parsed.response} ~ {' + '.join([*others, *parsed.offsets]) or 1}", call.args[0].name
+
+
+def read_sampling(formula: Any, table: Table, cluster: Any, robust: Any) -> tuple[str, Any]:
+    """The formula without any cluster(id), and the clusters that it or the argument gives."""
+    if robust not in (None, True, False):
+        raise InputError(f"robust must be True or False; got {robust!r}.")
+    formula, in_formula = _without_cluster(formula, table)
+    if in_formula is not None and cluster is not None:
+        raise InputError("The formula has cluster(), so leave out cluster=.")
+    cluster = cluster if in_formula is None else in_formula
+    if cluster is not None and robust is False:
+        raise InputError("cluster gives robust errors, so leave out robust=False.")
+    return formula, cluster
+
+
+def build_outcome_design(parsed: Terms, variables: list[str], table: Table, weights: Any) -> Design:
+    """With no terms, on the rows that are also complete in some variables."""
+    return build_design(" - ".join([f"{parsed.response} ~ 1", *variables]), table, weights)
 
 
 def build_cox_design(

@@ -4,11 +4,7 @@ import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.models.survival.hazards import Hazards
-
-
-def _running(steps: Floats) -> Floats:
-    """Sums of the first none, one, two and so on, along the last axis."""
-    return np.concatenate([np.zeros((*steps.shape[:-1], 1)), np.cumsum(steps, axis=-1)], axis=-1)
+from covadjust.results.sums import running_sums
 
 
 def cumulative_hazards(
@@ -30,9 +26,9 @@ def cumulative_hazards(
         rows = np.flatnonzero(strata == stratum)
         times = hazards.times_of(stratum)
         passed = np.searchsorted(hazards.layout.time[times], counts)
-        baseline = _running(hazards.steps[times])[passed]
-        variance = np.tile(_running(variance_steps[times])[passed], (len(rows), 1))
-        for own, mean in zip(whitened[:, rows], _running(mean_steps[:, times])[:, passed], strict=True):
+        baseline = running_sums(hazards.steps[times])[passed]
+        variance = np.tile(running_sums(variance_steps[times])[passed], (len(rows), 1))
+        for own, mean in zip(whitened[:, rows], running_sums(mean_steps[:, times])[:, passed], strict=True):
             variance += (np.outer(own, baseline) - mean) ** 2
         factor = hazards.factor(eta[rows])[:, None]
         estimates[rows], errors[rows] = factor * baseline, factor * np.sqrt(variance)
