@@ -14,6 +14,7 @@ dependencies:
   - r-haven
   - r-marginaleffects
   - r-mcmc
+  - r-mice
   - r-nnet
   - r-rms
   - r-rstanarm

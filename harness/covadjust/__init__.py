@@ -44,6 +44,12 @@ if TYPE_CHECKING:
     from covadjust.effects.standardization import StandardizedEffect, standardize
     from covadjust.effects.tmle import tmle
     from covadjust.effects.weighted import WeightedEffect
+    from covadjust.imputation.given import imputed_sets
+    from covadjust.imputation.impute import impute
+    from covadjust.imputation.imputed import Imputed
+    from covadjust.imputation.pooled_effect import PooledEffect
+    from covadjust.imputation.pooled_fit import PooledFit
+    from covadjust.imputation.pooling import pool
     from covadjust.inference.comparison import EffectComparison
     from covadjust.inference.effect import Effect
     from covadjust.inference.posterior import BayesianEffect
@@ -100,6 +106,9 @@ _MODULES = {
     "models.generalized": ["glm"],
     "models.multinomial": ["multinomial"],
     "study.survey": ["survey"],
+    "imputation.given": ["imputed_sets"],
+    "imputation.impute": ["impute"],
+    "imputation.pooling": ["pool"],
     "models.nested": ["add1", "anova", "drop1"],
     "models.penalized": ["firth", "flac", "flic"],
     "models.survival.cox": ["cox"],
@@ -119,6 +128,9 @@ _RESULTS = {
     "effects.score_balance": ["ScoreBalance"],
     "effects.standardization": ["StandardizedEffect"],
     "effects.weighted": ["WeightedEffect"],
+    "imputation.imputed": ["Imputed"],
+    "imputation.pooled_effect": ["PooledEffect"],
+    "imputation.pooled_fit": ["PooledFit"],
     "inference.comparison": ["EffectComparison"],
     "inference.effect": ["Effect"],
     "inference.posterior": ["BayesianEffect"],
@@ -166,6 +178,7 @@ __all__ = [
     "FormulaError",
     "GlmFit",
     "GoldenError",
+    "Imputed",
     "InputError",
     "KaplanMeier",
     "MismatchError",
@@ -174,6 +187,8 @@ __all__ = [
     "MultipleMaximaWarning",
     "OmegaChoice",
     "OverlapWarning",
+    "PooledEffect",
+    "PooledFit",
     "PsaEffect",
     "RError",
     "RRandom",
@@ -214,12 +229,15 @@ __all__ = [
     "flic",
     "forward",
     "glm",
+    "impute",
+    "imputed_sets",
     "ipw",
     "kaplan_meier",
     "load_cabg",
     "load_cohort",
     "load_nhefs",
     "multinomial",
+    "pool",
     "psa",
     "read",
     "register",

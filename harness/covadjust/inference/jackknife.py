@@ -220,6 +220,15 @@ class Jackknife(Uncertainty):
         limits = np.array([self._limits(position, alpha) for position in positions])
         return as_reported(limits, self.contrasts.is_ratio[positions])
 
+    def degrees_of_freedom(self) -> Floats:
+        return np.array([shape.df for shape in self._shapes])
+
+    def side_errors(self) -> tuple[Floats, Floats]:
+        lower, upper = np.array([self._limits(position, 0.05) for position in range(len(self.values))]).T
+        critical = np.array([t_critical_value(0.05, df) for df in self.degrees_of_freedom()])
+        with np.errstate(invalid="ignore"):
+            return (self.values - lower) / critical, (upper - self.values) / critical
+
     def _statistic(self, position: int) -> float:
         means, covariance = self._bounded_means(position)
         if means:

@@ -9,7 +9,7 @@ from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError, check_fraction
 from covadjust.inference.contrasts import Contrasts
 from covadjust.resampling.replicates import Bootstrap
-from covadjust.results.distributions import critical_value, two_sided_p
+from covadjust.results.distributions import LARGE_DF, critical_value, two_sided_p
 from covadjust.results.sandwich import cluster_sums
 
 
@@ -43,6 +43,14 @@ class Uncertainty(ABC):
     @abstractmethod
     def notes(self, alpha: float, method: str | None) -> list[str]:
         """How the limits were found."""
+
+    def degrees_of_freedom(self) -> Floats:
+        """Of each quantity's limits."""
+        return np.full(len(self.values), LARGE_DF)
+
+    def side_errors(self) -> tuple[Floats, Floats]:
+        """The errors that would put each quantity's 95% t limits where its lower and its upper limit are."""
+        return self.errors, self.errors
 
     def row(self, position: int, alpha: float, method: str | None = None) -> dict[str, float]:
         """The `estimate`, `se`, limits and `p` of one quantity that is no ratio."""
@@ -109,6 +117,12 @@ class Replicates(Uncertainty):
             return self.substitute.limits(positions, alpha, None)
         with np.errstate(all="ignore"):
             return self.bootstrap.limits(alpha, method or "percentile", positions, self.contrasts.is_ratio[positions])
+
+    def degrees_of_freedom(self) -> Floats:
+        return super().degrees_of_freedom() if self.substitute is None else self.substitute.degrees_of_freedom()
+
+    def side_errors(self) -> tuple[Floats, Floats]:
+        return super().side_errors() if self.substitute is None else self.substitute.side_errors()
 
     def p_values(self, positions: range) -> Floats | None:
         return super().p_values(positions) if self.substitute is None else self.substitute.p_values(positions)

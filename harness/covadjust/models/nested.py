@@ -30,6 +30,8 @@ from covadjust.results.distributions import chi_square_p, f_p
 
 def check_fit(fit: Any) -> None:
     """Refuse what is not one of our fits."""
+    if isinstance(fit, WaldTests) and not isinstance(fit, Fit):
+        raise InputError("This takes no multinomial fit, and no fit to imputed sets. To test their terms, use drop1.")
     if not isinstance(fit, Fit):
         raise InputError(f"fit must come from glm, firth, flic, flac or cox; got {type(fit).__name__}.")
 

@@ -12,7 +12,7 @@ from covadjust.errors import InputError, listed
 from covadjust.formula.design import Design
 from covadjust.plots import intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
-from covadjust.results.distributions import f_p, t_critical_value, two_sided_p
+from covadjust.results.distributions import f_p, t_columns
 from covadjust.results.result import Result, Summary, table_of
 
 _SINGULAR = 1e-12  # the least eigenvalue of a correlation matrix that counts as positive
@@ -125,14 +125,11 @@ class WaldFit(Result, WaldTests):
         """One row per coefficient. `exponentiate` gives ratios; `se` stays on the log scale."""
         if method not in (None, "wald"):
             raise InputError(f"method={method!r} is not supported: this fit has only Wald's limits. Leave it out.")
-        estimates, errors = self.params.to_numpy(), self.bse.to_numpy()
-        df = np.broadcast_to(self._df(), estimates.shape)
-        margins = errors * [t_critical_value(alpha, one) for one in df]
-        with np.errstate(all="ignore"):
-            values = np.array([estimates, estimates - margins, estimates + margins])
-            estimate, lower, upper = np.exp(values) if exponentiate else values
-            p = two_sided_p(estimates / errors, df)
-        return table_of({"estimate": estimate, "se": errors, "lower": lower, "upper": upper, "p": p}, self.params.index)
+        columns = t_columns(self.params.to_numpy(), self.bse.to_numpy(), self._df(), alpha)
+        if exponentiate:
+            with np.errstate(over="ignore"):
+                columns |= {name: np.exp(columns[name]) for name in ("estimate", "lower", "upper")}
+        return table_of(columns, self.params.index)
 
     def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
         """The limits `lower` and `upper` of `tidy()`."""

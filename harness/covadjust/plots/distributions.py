@@ -82,21 +82,25 @@ def weight_histograms(
     return ax
 
 
+def kernel_density(values: Floats, least_width: float) -> tuple[Floats, Floats]:
+    """A grid, and the density on it by a Gaussian kernel with the normal reference bandwidth."""
+    width = max(0.9 * values.std() * len(values) ** -0.2, least_width)
+    counts, edges = np.histogram(values, 400, (values.min() - 3 * width, values.max() + 3 * width))
+    grid = (edges[1:] + edges[:-1]) / 2
+    kernel = np.exp(-0.5 * ((grid[:, None] - grid) / width) ** 2) / (width * np.sqrt(2 * np.pi))
+    return grid, kernel @ counts / len(values)
+
+
 def densities(
     samples: Mapping[str, Floats], title: str, label: str, marks: Mapping[str, float], ax: Axes | None = None
 ) -> Axes:
-    """Gaussian kernel densities, with the normal reference bandwidth, and a line at each of `marks`."""
+    """Kernel densities, with a line at each of `marks`."""
     ax = single(ax)
     entries = {}
     everything = np.concatenate([*samples.values(), list(marks.values())])
     least = 0.01 * (np.ptp(everything) or np.abs(everything).max() or 1.0)
     for k, (name, values) in enumerate(samples.items()):
-        width = max(0.9 * values.std() * len(values) ** -0.2, least)
-        counts, edges = np.histogram(values, 400, (values.min() - 3 * width, values.max() + 3 * width))
-        grid = (edges[1:] + edges[:-1]) / 2
-        density = (
-            np.exp(-0.5 * ((grid[:, None] - grid) / width) ** 2) @ counts / (len(values) * width * np.sqrt(2 * np.pi))
-        )
+        grid, density = kernel_density(values, least)
         (entries[name],) = ax.plot(grid, density, color=COLOURS[k % len(COLOURS)], linestyle=("-", "--")[k % 2])
     for name, value in marks.items():
         entries[name] = ax.axvline(value, linestyle=":", color="0.15")

@@ -39,6 +39,14 @@ def normal_columns(estimate: Any, se: Any, alpha: float) -> dict[str, Any]:
     return {"estimate": estimate, "se": se, **limits, "p": two_sided_p(estimate / se)}
 
 
+def t_columns(estimates: Floats, errors: Floats, df: Any, alpha: float) -> dict[str, Floats]:
+    """A tidy table's columns, by Student's t on `df`, which is one number or one for each estimate."""
+    margins = errors * [t_critical_value(alpha, one) for one in np.broadcast_to(df, estimates.shape)]
+    with np.errstate(all="ignore"):
+        p = two_sided_p(estimates / errors, df)
+        return {"estimate": estimates, "se": errors, "lower": estimates - margins, "upper": estimates + margins, "p": p}
+
+
 def chi_square_p(statistic: Any, df: Any) -> Floats:
     """The upper tail; NaN on no degrees of freedom."""
     from scipy import special

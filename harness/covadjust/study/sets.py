@@ -15,8 +15,8 @@ class ImputedSets(ABC):
     """Several completions of one table."""
 
     _refusal = (
-        "Imputed sets cannot be used here. They are taken by glm, firth, flic, flac, multinomial, cox, balance, "
-        "characteristics and the estimators of one effect. For one set, pass sets.complete(0)."
+        "Imputed sets cannot be used here. They are taken by the fits, by balance and characteristics, and by the "
+        "estimators that neither select nor average over covariates. For one set, pass sets.complete(0)."
     )
 
     @abstractmethod

@@ -9,6 +9,7 @@ from covadjust.parity.cases import (
     faults,
     formulas,
     glms,
+    imputation,
     multinomial,
     penalized,
     resampling,
@@ -35,6 +36,7 @@ def all_cases() -> tuple[Case, ...]:
             bac,
             weighting,
             surveys,
+            imputation,
             bayes,
             faults,
         )

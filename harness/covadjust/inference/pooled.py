@@ -1,0 +1,77 @@
+"""The uncertainty of an effect over imputed sets, by Rubin's rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from covadjust.arrays import Floats
+from covadjust.inference.contrasts import MEAN, Contrasts
+from covadjust.inference.uncertainty import Uncertainty, as_reported, refuse_method
+from covadjust.results.distributions import t_critical_value, two_sided_p
+from covadjust.results.rubin import Rubin
+
+
+class WithinSet(NamedTuple):
+    """What pooling needs of one set's effect."""
+
+    contrasts: Contrasts
+    source: str
+    rows: Floats  # for each quantity: its value, error, degrees of freedom, and errors below and above
+
+    @classmethod
+    def of(cls, uncertainty: Uncertainty) -> "WithinSet":
+        """Without the influence or the draws behind it."""
+        columns = uncertainty.values, uncertainty.errors, uncertainty.degrees_of_freedom(), *uncertainty.side_errors()
+        return cls(uncertainty.contrasts, uncertainty.source, np.column_stack(columns))
+
+    def rows_for(self, contrasts: Contrasts) -> Floats:
+        """NaN for a quantity that this set lacks."""
+        own = dict(zip(self.contrasts.quantities, self.rows, strict=True))
+        return np.array([own.get(quantity, self.rows[0] * np.nan) for quantity in contrasts.quantities])
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled(Uncertainty):
+    """t limits on Barnard and Rubin's degrees of freedom.
+
+    A set's limits are lopsided where events are few or the outcome is skewed, and symmetric ones would then cover too
+    rarely. So each side has a variance within the sets of its own, which is recovered from their limits (Zou and
+    Donner 2008). If those are symmetric, both are Rubin's.
+    """
+
+    rubin: Rubin
+    sides: Floats  # the total errors below and above, (quantities, 2)
+
+    @classmethod
+    def of(cls, sets: Sequence[WithinSet]) -> "Pooled":
+        """A ratio is left out if it is undefined in some set."""
+        contrasts = min((one.contrasts for one in sets), key=lambda own: len(own.quantities))
+        values, errors, df, below, above = np.array([one.rows_for(contrasts) for one in sets]).transpose(2, 0, 1)
+        rubin = Rubin.of(values, errors**2, df.mean(axis=0))
+        sides = np.sqrt(np.mean(np.square([below, above]), axis=1) + rubin.added).T
+        return cls(contrasts, rubin.estimates, rubin.errors, sets[0].source, rubin, sides)
+
+    def degrees_of_freedom(self) -> Floats:
+        return self.rubin.df
+
+    def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
+        refuse_method(method)
+        critical = np.array([t_critical_value(alpha, df) for df in self.rubin.df[positions]])
+        with np.errstate(invalid="ignore"):
+            limits = self.values[positions, None] + np.outer(critical, [-1, 1]) * self.sides[positions]
+        measures = self.contrasts.measures
+        if "RR" in measures:  # the means are risks or counts
+            is_mean = [self.contrasts.quantities[position].measure == MEAN for position in positions]
+            limits[is_mean] = np.clip(limits[is_mean], 0, 1 if "OR" in measures else np.inf)
+        return as_reported(limits, self.contrasts.is_ratio[positions])
+
+    def p_values(self, positions: range) -> Floats:
+        toward_zero = np.where(self.values > 0, self.sides[:, 0], self.sides[:, 1])
+        with np.errstate(all="ignore"):
+            return two_sided_p(self.values / toward_zero, self.rubin.df)[positions]
+
+    def notes(self, alpha: float, method: str | None) -> list[str]:
+        limits = f"Limits are {100 * (1 - alpha):g}% t limits, by {self.source} within each set."
+        return [limits, self.rubin.note(slice(len(self.contrasts.levels), None))]
