@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+LIVE_VENV ?= .venv-live
 R_ENV ?= .r-env
 BIN := $(VENV)/bin
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
@@ -19,8 +20,8 @@ test-widths: $(VENV)/.test
 			tests/unit/stepwise tests/unit/test_bad_input.py tests/parity/test_hard_cases.py || exit 1; \
 	done
 
-test-r: $(VENV)/.test $(R_ENV)/.built
-	COVADJUST_R_ENV=$(abspath $(R_ENV)) $(BIN)/pytest tests/live --numprocesses 2 --dist loadfile
+test-r: $(LIVE_VENV)/.live $(R_ENV)/.built
+	COVADJUST_R_ENV=$(abspath $(R_ENV)) $(LIVE_VENV)/bin/pytest tests/live --numprocesses 2 --dist loadfile
 
 test-browser: $(VENV)/.test $(VENV)/.browser
 	$(BIN)/pytest tests/browser
@@ -48,6 +49,12 @@ $(VENV)/.package: pyproject.toml
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.browser: $(VENV)/.%: $(VENV)/.package
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
+
+# lifelines holds pandas back, so it stays out of the environment of the other tests.
+$(LIVE_VENV)/.live: pyproject.toml
+	$(PYTHON) -m venv $(LIVE_VENV)
+	$(LIVE_VENV)/bin/pip install --quiet --editable '.[live]'
 	touch $@
 
 $(R_ENV)/.built: environment.yml

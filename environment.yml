@@ -8,14 +8,27 @@ dependencies:
   - r-base=4.5
   - rpy2>=3.6.2
   - r-logistf
+  - r-bit64
   - r-boot
+  - r-broom
+  - r-car
   - r-dbarts
   - r-dplyr
+  - r-emmeans
+  - r-estimatr
+  - r-fixest
+  - r-forcats
+  - r-geepack
   - r-haven
+  - r-knitr
+  - r-lme4
+  - r-lmtest
+  - r-lubridate
   - r-marginaleffects
   - r-mcmc
   - r-mice
   - r-nnet
+  - r-readr
   - r-rms
   - r-rstanarm
   - r-sandwich

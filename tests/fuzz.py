@@ -12,7 +12,7 @@ from covadjust.data.examples import load_fixture
 from covadjust.formula.design import build_design
 from covadjust.formula.functions import FUNCTIONS
 from covadjust.parity import golden
-from covadjust.ports.r_side import replay
+from covadjust.ports.record.golden import replay
 
 ATOMS = [
     "x",

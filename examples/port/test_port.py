@@ -12,6 +12,5 @@ def test_the_rate_of_falls(r_script):
     ca.compare(r_script("analysis.R")["fit.falls"], fit).assert_ok()
 
 
-def test_several_variables_at_once(r_script):
-    fit = ca.glm("cost ~ treated + bmi", ca.read(DATA))
-    ca.compare(r_script("analysis.R"), {"fit_robust": fit, "se_robust": fit.robust().bse}).assert_ok()
+def test_the_whole_port(compare_port):
+    compare_port("analysis.R", "port_covadjust.py")

@@ -62,9 +62,10 @@ if TYPE_CHECKING:
     from covadjust.models.survival.kaplan_meier import KaplanMeier, kaplan_meier
     from covadjust.parity.comparison import Comparison
     from covadjust.parity.crosscheck import cross_validate
-    from covadjust.ports.from_python import register
-    from covadjust.ports.pairing import compare
-    from covadjust.ports.r_side import run_r
+    from covadjust.ports.adapters.conversion import register
+    from covadjust.ports.capture.r_run import run_r
+    from covadjust.ports.judging import compare
+    from covadjust.ports.scripts import compare_scripts
     from covadjust.ports.verdict import Verdict
     from covadjust.resampling.bootstrap import bootstrap
     from covadjust.resampling.replicates import Bootstrap
@@ -99,9 +100,10 @@ _MODULES = {
     "effects.bayes_comparison": ["bayes_comparison"],
     "effects.psa": ["psa"],
     "effects.bpsa": ["bpsa"],
-    "ports.from_python": ["register"],
-    "ports.pairing": ["compare"],
-    "ports.r_side": ["run_r"],
+    "ports.adapters.conversion": ["register"],
+    "ports.judging": ["compare"],
+    "ports.scripts": ["compare_scripts"],
+    "ports.capture.r_run": ["run_r"],
     "parity.crosscheck": ["cross_validate"],
     "models.generalized": ["glm"],
     "models.multinomial": ["multinomial"],
@@ -220,6 +222,7 @@ __all__ = [
     "characteristics",
     "choose_omega",
     "compare",
+    "compare_scripts",
     "cox",
     "cross_validate",
     "drop1",

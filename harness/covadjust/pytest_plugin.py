@@ -1,4 +1,4 @@
-"""The `r_script` fixture and the `--r` option. Nothing heavy is imported until a test uses the fixture."""
+"""The `r_script` and `compare_port` fixtures, and the `--r` option. They import nothing heavy until they are used."""
 
 from collections.abc import Callable
 from functools import cache
@@ -21,19 +21,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture(scope="session")
 def _covadjust_scripts(pytestconfig: pytest.Config) -> Callable[[Path], Any]:
-    from covadjust.ports import r_side
+    from covadjust.ports.capture.r_run import run_r
+    from covadjust.ports.record.golden import golden_path, record, replay
     from covadjust.ports.settings import read_settings
 
     mode = pytestconfig.getoption("covadjust_r")
 
     @cache
     def load(script: Path) -> Any:
-        converters, golden = read_settings(None, script).r_converters, r_side.golden_path(script)
+        settings = read_settings(None, script)
         if mode == "live":
-            return r_side.run_r(script, converters=converters)
+            return run_r(script, converters=settings.r_converters)
         if mode == "record":  # the file is replaced atomically, so xdist's workers may all write it
-            r_side.record(script, golden, converters=converters)
-        return r_side.replay(script, golden)
+            record(script, golden_path(script), settings)
+        return replay(script, golden_path(script))
 
     return load
 
@@ -41,6 +42,24 @@ def _covadjust_scripts(pytestconfig: pytest.Config) -> Callable[[Path], Any]:
 @pytest.fixture
 def r_script(request: pytest.FixtureRequest, _covadjust_scripts: Callable[[Path], Any]) -> Callable[[str], Any]:
     """A function from an R script's path, relative to the test's file, to its variables for `covadjust.compare`."""
-    from covadjust.ports.python_side import existing
+    from covadjust.ports.sources import existing
 
     return lambda script: _covadjust_scripts(existing(request.path.parent / script))
+
+
+@pytest.fixture
+def compare_port(request: pytest.FixtureRequest, r_script: Callable[[str], Any]) -> Callable[..., Any]:
+    """A function that fails unless `covadjust compare` would exit 0. Paths are relative to the test's file."""
+    from covadjust.ports.scripts import compare_scripts
+
+    mode = request.config.getoption("covadjust_r")
+
+    def check(r: str, python: str, strict: bool = False) -> Any:
+        if mode == "record":
+            r_script(r)
+        folder = request.path.parent
+        verdict = compare_scripts(folder / r, folder / python, replay=mode != "live", strict=strict)
+        verdict.assert_ok()
+        return verdict
+
+    return check

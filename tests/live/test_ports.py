@@ -11,8 +11,8 @@ from sklearn.linear_model import LinearRegression
 
 import covadjust as ca
 from covadjust.data.examples import load_fixture
-from covadjust.ports import r_side
-from faulty_ports import FAULTS, assert_diagnosed, copy_example
+from faulty_ports import assert_diagnosed, copy_example
+from port_pairs import EXPECTED, assert_as_expected, copy_pairs
 
 quiet = pytest.mark.filterwarnings("ignore::covadjust.errors.CovadjustWarning")
 
@@ -28,9 +28,20 @@ def test_a_correct_port_agrees_live_and_with_a_fresh_record(cli, tmp_path, port)
     ]
 
 
-@pytest.mark.parametrize("cause", FAULTS)
+@pytest.mark.parametrize("cause", ["missing-values", "xor", "spline-basis", "offset", "interval-type"])
 def test_a_faulty_port_gets_its_cause(cli, tmp_path, cause):
     assert_diagnosed(cli, tmp_path, cause)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_each_planted_fault_is_found(cli, tmp_path, name):
+    report = assert_as_expected(cli, tmp_path, name)
+    if name == "options":
+        assert "differs (day-month): dated" in report["text"]
+
+
+def test_a_script_that_quits_with_an_error_is_no_pass(cli, tmp_path):
+    assert cli("compare", copy_pairs(tmp_path) / "stops.R", tmp_path / "stops.py")[0] == 2
 
 
 @quiet
@@ -100,34 +111,9 @@ def test_an_r_script_that_stops_is_compared_as_far_as_it_got_and_not_recorded(cl
     (tmp_path / "a.R").write_text("x <- 1\n\ny <- undefined + 1\n")
     (tmp_path / "a.py").write_text("x = 1\ny = 2")
     status, out, _ = cli("compare", tmp_path / "a.R", tmp_path / "a.py")
-    assert (status, "line 3: object 'undefined' not found" in out, "x  agrees" in out) == (2, True, True)
+    assert (status, "line 3: object 'undefined' not found" in out, "agrees: x" in out) == (2, True, True)
     assert cli("record", tmp_path / "a.R")[0] == 2
     assert not (tmp_path / "a.golden.json").exists()
-
-
-def test_a_record_follows_what_the_script_reads_and_not_what_it_writes(tmp_path):
-    script, golden = tmp_path / "a.R", tmp_path / "a.json"
-    files = {
-        "more.R": "k <- 2\n",
-        "data1.csv": "id,x\nAnn,1.25\nBob,2.75\n",
-        "out.csv": "",
-        "mine.R": "covadjust_value.odd <- function(x) x$v\n",
-    }
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-    script.write_text(
-        "source('more.R'); d <- read.csv(paste0('data', 1, '.csv')); write.csv(d, 'out.csv'); first <- d[1, ]; who <- d$id[2]\no <- structure(list(v = 7), class = 'odd'); plot(1); quit()"
-    )
-    r_side.record(script, golden, converters=tmp_path / "mine.R")
-    assert not any(secret in golden.read_text() for secret in ("Ann", "Bob", "1.25", "2.75"))
-    (tmp_path / "out.csv").unlink()
-    assert r_side.replay(script, golden)["o"] == 7
-    for name in ("more.R", "data1.csv"):
-        (tmp_path / name).write_text(files[name] + "\n")
-        with pytest.raises(ca.GoldenError, match=name):
-            r_side.replay(script, golden)
-    r_side.record(script, golden, keep_rows=True)
-    assert r_side.replay(script, golden)["d"].id.tolist() == ["Ann", "Bob"]
 
 
 @pytest.mark.parametrize("mode", ["live", "record"])

@@ -10,19 +10,19 @@ import io
 import lzma
 import re
 import struct
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from covadjust.errors import InputError
 
 NA_INTEGER = -(2**31)
 LATIN1, UTF8 = 1 << 14, 1 << 15  # flags of a string
-_HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
+HAS_ATTRIBUTES, HAS_TAG = 1 << 9, 1 << 10
+_HEADER = re.compile(rb"(?:RD[ABX][23]\r?\n)?([ABX])(?=\r?\n)")
 
 
 class Kind(IntEnum):
@@ -233,7 +233,7 @@ class _Parser:
             class_name = info.values[0][1].values[1]
             return RValue(kind, (class_name, state), dict(attributes.values or ()))
         value = yield self._contents(kind)
-        if flags & _HAS_ATTRIBUTES:
+        if flags & HAS_ATTRIBUTES:
             value.attributes = dict((yield self.item()).values or ())
         return value
 
@@ -247,9 +247,9 @@ class _Parser:
         """A chain of cells. If it ends in an object and not in NULL, that comes last."""
         chain = RValue(Kind(flags & 0xFF), [])
         while (flags & 0xFF) in _CELLS:
-            if flags & _HAS_ATTRIBUTES:
+            if flags & HAS_ATTRIBUTES:
                 yield self.item()
-            tag = (yield self.item()) if flags & _HAS_TAG else None
+            tag = (yield self.item()) if flags & HAS_TAG else None
             name = tag.values if tag is not None and tag.kind == Kind.SYMBOL else None
             chain.values.append((name, (yield self.item())))
             flags = self.stream.integer()
@@ -319,23 +319,43 @@ def _decompressed(raw: bytes) -> bytes:
     if raw.startswith(b"\xfd7zXZ"):
         return lzma.decompress(raw)
     if raw.startswith(b"\x28\xb5\x2f\xfd"):
+        import pyarrow as pa
+
         return pa.input_stream(io.BytesIO(raw), compression="zstd").read()
     return raw
 
 
 def unserialize(raw: bytes) -> tuple[RValue, str | None]:
     """The object of an .rds file or the pairlist of an .RData file, and the encoding of the session, if stated."""
-    raw = _decompressed(raw)
-    header = re.match(rb"(?:RD[ABX][23]\r?\n)?([ABX])(?=\r?\n)", raw)
+    return _parsed(_stream_at(_decompressed(raw), 0))
+
+
+def objects_in_turn(raw: bytes) -> Iterator[RValue]:
+    """The objects that `serialize` appended to one binary file. A last one that was cut short is left out."""
+    position = 0
+    while position < len(raw):
+        try:
+            stream = _stream_at(raw, position)
+            value, _ = _parsed(stream)
+        except (struct.error, ValueError):
+            return
+        assert isinstance(stream, _Binary)
+        position = stream.position
+        yield value
+
+
+def _stream_at(raw: bytes, position: int) -> _Binary | _Ascii:
+    header = _HEADER.match(raw, position)
     if header is None:
         if re.match(rb"RD[ABX]1\r?\n", raw):
             raise InputError("It was saved by R before version 1.4. Load it in R, and save it again.")
         raise ValueError("it does not start as R's files do")
-    stream: _Binary | _Ascii
     if header[1] == b"A":
-        stream = _Ascii(raw, header.end())
-    else:
-        stream = _Binary(raw, header.end() + 1, ">" if header[1] == b"X" else "<")
+        return _Ascii(raw, header.end())
+    return _Binary(raw, header.end() + 1, ">" if header[1] == b"X" else "<")
+
+
+def _parsed(stream: _Binary | _Ascii) -> tuple[RValue, str | None]:
     version, _writer, _oldest_reader = stream.numbers("i4", 3)
     if version not in (2, 3):
         raise InputError(f"It is in version {version} of R's format. Save it again with version = 3.")

@@ -11,9 +11,9 @@ from covadjust.data.examples import load_fixture
 from covadjust.data.shipped import FIXTURES, R_REFERENCE
 from covadjust.errors import CovadjustWarning, InputError
 from covadjust.parity.comparison import Check, Comparison, compare_values
-from covadjust.parity.tolerances import EXACT, Tolerance
 from covadjust.rbridge.golden import digest, read_golden, write_golden
 from covadjust.rbridge.session import Reply, RSession
+from covadjust.rbridge.tolerances import EXACT, Tolerance
 
 GOLDEN = FIXTURES / "golden"
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.errors import MismatchError, listing
-from covadjust.parity.tolerances import Tolerance, tolerance_for
+from covadjust.rbridge.tolerances import Tolerance, tolerance_for
 from covadjust.results.result import Result, Summary
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.parity.comparison import Check, Comparison
-from covadjust.parity.tolerances import Tolerance
+from covadjust.rbridge.tolerances import Tolerance
 
 BATCHES = 40
 _FALSE_ALARMS = 0.01

@@ -4,16 +4,21 @@ import re
 from functools import lru_cache
 
 _SYNONYMS = {
-    "estimate": ["coef", "coefficient", "params", "posteriormean"],
-    "se": ["stderror", "stderr", "bse", "standarddeviation"],
-    "statistic": ["zvalue", "tvalue", "z", "t", "fvalue", "f", "lrt", "chisq", "scaleddev"],
-    "p": ["pvalue", "pvalues", "pr>z", "pr>t", "pr>f", "pr>chi", "p>z", "p>t"],
-    "lower": ["25%", "0025", "conflow", "cilower"],
-    "upper": ["975%", "0975", "confhigh", "ciupper"],
-    "dfresid": ["residdf", "resdf"],
-    "ssr": ["rss"],
+    "estimate": "coef coefs coefficient params est beta posteriormean emmean",
+    "ratio": "or oddsratio hr hazardratio rr riskratio irr expcoef",
+    "se": "stderror stderr standarderror bse standarddeviation secoef",
+    "statistic": "zvalue tvalue z t fvalue f lrt chisq scaleddev zratio tratio wald",
+    "p": "pvalue pvalues pval pr>z pr>t pr>f pr>chi pr>chisq pr>w p>z p>t",
+    "lower": "25% 0025 conflow cilower cilow lowercl asymplcl lcl lo low ll lwr lowerci",
+    "upper": "975% 0975 confhigh ciupper cihigh uppercl asympucl ucl hi high ul upr upperci",
+    "dfresid": "residdf resdf dfresidual",
+    "ssr": "rss",
+    "sd": "std",
+    "n": "count freq size nobs",
+    "median": "50%",
 }
-_COLUMNS = {other: name for name, others in _SYNONYMS.items() for other in others}
+RESULT_HEADINGS = ("estimate", "ratio", "se", "statistic", "p", "lower", "upper")
+_COLUMNS = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
 _FACTOR_CALL = re.compile(r"^(?:C|Q|factor|as\.factor|relevel|ordered)\((.*)\)")
 
 
@@ -26,6 +31,8 @@ def _part(part: str) -> str:
     while match := _FACTOR_CALL.match(part):
         inner = re.split(r",(?![^(]*\))", match[1])[0]
         part = inner + part[match.end() :]
+    part = re.sub(r"\b(?:np\.|numpy\.)?power\((\w+), ?(\d)\)", r"I(\1^\2)", part)
+    part = re.sub(r"\bI\((\w+) ?\* ?\1\)", r"I(\1^2)", part)
     part = re.sub(r"\[T\.|\b(?:np|numpy|splines)[.:]+", "", part).replace("**", "^")
     return re.sub(r"(?<=\d)\.0\]", "", part)
 
@@ -42,3 +49,9 @@ def column_key(label: str) -> str:
     """As `label_key`, and also the usual headings of result tables."""
     key = label_key(label).replace("-", "")
     return _COLUMNS.get(key, key)
+
+
+def outcome_key(formula: str) -> str:
+    """The first variable on the left of a formula."""
+    names = re.findall(r"[^\W\d][\w.]*+(?!\s*\()", formula.partition("~")[0])
+    return label_key(names[0]) if names else ""

@@ -1,13 +1,16 @@
-"""The TOML file of renames, ignores, tolerances and accepted differences."""
+"""The TOML file of renames, ignores, tolerances, accepted differences and values to store."""
 
 import tomllib
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from covadjust.errors import InputError, listing, suggestion
 from covadjust.ports.findings import CAUSES, DEFAULT_TOLERANCE, UNEXPLAINED
+
+if TYPE_CHECKING:
+    from covadjust.ports.records import Capture
 
 DEFAULT_NAME = "covadjust.toml"
 _FIELDS = {
@@ -15,24 +18,37 @@ _FIELDS = {
     "ignore": ("name",),
     "tolerance": ("name", "relative"),
     "accept": ("name", "cause"),
+    "store": ("name",),
 }
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Entries by section. A `name` is an R variable's, and may hold * and ?."""
+    """Entries by section. A `name` is R's variable, file, call or place, and may hold * and ?."""
 
     entries: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     r_converters: Path | None = None
     python_converters: Path | None = None
 
-    def find(self, section: str, name: str) -> list[dict[str, Any]]:
-        """The entries for a variable."""
-        return [entry for entry in self.entries.get(section, []) if fnmatchcase(name, entry[_FIELDS[section][0]])]
+    def find(self, section: str, subject: "str | Capture") -> list[dict[str, Any]]:
+        """The entries for a variable, or for what one place made."""
+        if isinstance(subject, str):
+            names = [subject]
+        else:
+            places = subject.place.split(", called from ")
+            names = [subject.label, subject.code, subject.place, *places[0].split(", "), *places[1:]]
+        patterns = ((entry, entry[_FIELDS[section][0]]) for entry in self.entries.get(section, []))
+        return [entry for entry, pattern in patterns if any(n == pattern or fnmatchcase(n, pattern) for n in names)]
 
-    def tolerance(self, name: str) -> float:
-        """The relative tolerance for a variable; the last entry that matches counts."""
-        return float([{"relative": DEFAULT_TOLERANCE}, *self.find("tolerance", name)][-1]["relative"])
+    def tolerance(self, subject: "str | Capture") -> float:
+        """The relative tolerance; the last entry that matches counts."""
+        entries = self.find("tolerance", subject)
+        return float(entries[-1]["relative"]) if entries else DEFAULT_TOLERANCE
+
+    def python_name(self, name: str) -> str:
+        """Of an R variable."""
+        entries = self.find("rename", name)
+        return entries[-1]["python"] if entries else name
 
 
 def _check(section: str, entry: Any) -> None:
@@ -40,14 +56,10 @@ def _check(section: str, entry: Any) -> None:
     if not isinstance(entry, dict) or entry.keys() != set(wanted):
         raise InputError(f"each [[{section}]] needs exactly {listing(wanted)}")
     for key, value in entry.items():
-        if not (
-            isinstance(value, int | float) and value >= 0
-            if key == "relative"
-            else isinstance(value, str) and value.strip()
-        ):
-            raise InputError(
-                f"'{key}' in [[{section}]] must be {'a number from 0' if key == 'relative' else 'some text'}"
-            )
+        if key == "relative" and not (isinstance(value, int | float) and value >= 0):
+            raise InputError(f"'{key}' in [[{section}]] must be a number from 0")
+        if key != "relative" and not (isinstance(value, str) and value.strip()):
+            raise InputError(f"'{key}' in [[{section}]] must be some text")
     if section == "accept" and entry["cause"] not in (*CAUSES, UNEXPLAINED):
         raise InputError(f"there is no cause '{entry['cause']}'. {suggestion(entry['cause'], [*CAUSES, UNEXPLAINED])}")
 

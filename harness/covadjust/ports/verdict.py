@@ -1,12 +1,37 @@
 """The result of comparing a port with R."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
 
 from covadjust.errors import MismatchError
-from covadjust.ports.findings import ACCEPTED, UNEXPLAINED, Finding
+from covadjust.ports.findings import (
+    ACCEPTED,
+    AGREES,
+    CONSISTENT,
+    DATA,
+    DIFFERS,
+    IGNORED,
+    PRINTED,
+    UNCHECKED,
+    UNEXPLAINED,
+    VARIABLE,
+    Finding,
+)
 from covadjust.results.result import Result, Summary
+
+_COLUMNS = ["kind", "verdict", "stage", "cause", "detail", "remedy", "r_place", "python_place", "fails"]
+_COUNTED = {AGREES: "agree", DIFFERS: "differ", ACCEPTED: "accepted", UNCHECKED: "unchecked", IGNORED: "ignored"}
+_MOST_LISTED = 12  # names in one line of those that were not compared
+
+
+def _counts(findings: list[Finding]) -> Counter[str]:
+    return Counter(_COUNTED[DIFFERS if finding.verdict == CONSISTENT else finding.verdict] for finding in findings)
+
+
+def _in_words(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[word]} {word}" for word in _COUNTED.values() if counts[word])
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,13 +43,31 @@ class Verdict(Result):
     stopped: tuple[str, ...] = ()  # where a script stopped
 
     @property
+    def coverage(self) -> dict[str, int]:
+        """Of R's fits, tests and written tables. `differ` takes in the `accepted`, and `unchecked` the `ignored`."""
+        counts = _counts([finding for finding in self.findings if finding.is_result])
+        return {
+            "r_results": counts.total(),
+            "agree": counts["agree"],
+            "differ": counts["differ"] + counts["accepted"],
+            "unchecked": counts["unchecked"] + counts["ignored"],
+            "accepted": counts["accepted"],
+            "ignored": counts["ignored"],
+        }
+
+    @property
     def status(self) -> int:
-        """0 if all agrees, 1 if something differs, and 2 if a script stopped or nothing was compared."""
-        return 2 if self.stopped or not self.findings else int(not all(finding.ok for finding in self.findings))
+        """0 if all agrees; 1 if something differs or is unchecked; 2 if a script stopped or made nothing to compare."""
+        if self.stopped:
+            return 2
+        if any(finding.fails for finding in self.findings):
+            return 1
+        compared = [finding for finding in self.findings if finding.binding and finding.verdict in (AGREES, ACCEPTED)]
+        return 0 if compared else 2
 
     @property
     def ok(self) -> bool:
-        """Whether something was compared, and all of it agrees or was accepted."""
+        """Whether something was compared, and every result agrees or is accepted or ignored."""
         return self.status == 0
 
     def __bool__(self) -> bool:
@@ -35,50 +78,67 @@ class Verdict(Result):
         if not self.ok:
             raise MismatchError(repr(self))
 
-    @property
-    def headline(self) -> list[str]:
-        """The verdict; then the first divergence, its cause and how to mend it."""
-        open_findings = [finding for finding in self.findings if not finding.ok]
-        if not self.findings:
-            return [*self.stopped, "Nothing was compared. Give the port's variables R's names, or add renames."]
-        if not open_findings:
-            accepted = sum(finding.verdict == ACCEPTED for finding in self.findings)
-            return [
-                *self.stopped,
-                f"Python agrees with R: {len(self.findings)} compared"
-                + f", {accepted} of them accepted" * bool(accepted)
-                + ".",
-            ]
-        first = open_findings[0]
-        cause = (
-            "unexplained. No known cause reproduces it."
-            if first.cause == UNEXPLAINED
-            else f"{first.cause}. {first.remedy}"
-        )
+    def _conclusion(self) -> list[str]:
+        failing = [finding for finding in self.findings if finding.fails]
+        if self.ok:
+            return ["Python agrees with R in all that was checked."]
+        if not failing:
+            return [] if self.stopped else ["Nothing was compared. Check that both scripts make their results."]
+        first = failing[0]
+        places = f" ({first.places})" if first.places else ""
+        if first.verdict == UNCHECKED:
+            return [f"Not checked: {first.variable}{places}. {first.detail}", first.remedy]
+        remedy = "No known cause reproduces it." if first.cause == UNEXPLAINED else first.remedy
         return [
-            *self.stopped,
-            f"Python differs from R in {len(open_findings)} of {len(self.findings)} variables.",
-            f"First divergence: {first.variable}, in the {first.stage}. {first.detail}",
-            f"Cause: {cause}",
+            f"First divergence: {first.variable}{places}, in the {first.stage}. {first.detail}",
+            f"Cause: {first.cause}. {remedy}",
         ]
 
+    @property
+    def headline(self) -> list[str]:
+        """How much was checked; then the first divergence, its cause and how to mend it."""
+        coverage = self.coverage
+        results = _in_words(_counts([finding for finding in self.findings if finding.is_result]))
+        checked = f"{coverage['agree'] + coverage['differ']} of {coverage['r_results']} R results checked"
+        lines = [*self.stopped, f"{checked}: {results}." if results else f"{checked}: R made no fit, test or file."]
+        others = []
+        for kind, words in ((VARIABLE, "Variables"), (PRINTED, "Printed values"), (DATA, "Data frames")):
+            if counts := _counts([finding for finding in self.findings if finding.kind == kind]):
+                others.append(f"{words}: {_in_words(counts)}.")
+        if others:
+            lines.append(" ".join(others))
+        return lines + self._conclusion()
+
     def tidy(self) -> pd.DataFrame:
-        """One row per variable compared."""
-        columns = ["verdict", "stage", "cause", "detail", "remedy"]
-        rows = [[getattr(finding, name) for name in columns] for finding in self.findings]
-        return pd.DataFrame(rows, pd.Index([finding.variable for finding in self.findings], name="variable"), columns)
+        """One row for each result or value of R's."""
+        rows = [[getattr(finding, name) for name in _COLUMNS] for finding in self.findings]
+        return pd.DataFrame(rows, pd.Index([finding.variable for finding in self.findings], name="variable"), _COLUMNS)
 
     def summary(self) -> Summary:
         """The table, under the headline."""
         return Summary("\n".join(self.headline), self.tidy(), tuple(f"{name}: {why}" for name, why in self.left_out))
 
     def __repr__(self) -> str:
-        width = max((len(finding.variable) for finding in self.findings), default=0)
-        lines = [
-            f"  {f.variable:<{width}}  {f.verdict}{f' ({f.cause})' * bool(f.cause)}. {f.detail}" for f in self.findings
-        ]
+        lines = []
         reasons: dict[str, list[str]] = {}
+        for finding in self.findings:
+            if finding.kind == PRINTED and finding.verdict == UNCHECKED and not finding.binding:
+                reasons.setdefault("printed with no counterpart", []).append(finding.r_place or finding.variable)
+                continue
+            cause = f" ({finding.cause})" if finding.cause else ""
+            places = f"  [{finding.places}]" if finding.places else ""
+            lines.append(f"{finding.verdict}{cause}: {finding.variable}{places}")
+            aside = (
+                " Data frames do not fail alone."
+                if finding.kind == DATA and not (finding.ok or finding.binding)
+                else ""
+            )
+            if finding.verdict != AGREES:
+                lines.append(f"    {finding.detail}{aside}")
         for name, why in self.left_out:
             reasons.setdefault(why, []).append(name)
-        rest = [f"Not compared, {why}: {', '.join(names)}" for why, names in reasons.items()]
+        rest = []
+        for why, names in reasons.items():
+            more = f"; and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+            rest.append(f"Not compared, {why}: {'; '.join(names[:_MOST_LISTED])}{more}")
         return "\n\n".join("\n".join(part) for part in (self.headline, lines, rest) if part)

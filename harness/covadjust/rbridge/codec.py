@@ -20,6 +20,7 @@ from covadjust.formula.values import Factor, Logical, Matrix, Value
 NA_INTEGER = -(2**31)
 _NA_PAYLOAD = 1954  # R's NA is the NaN with this low word
 NA_REAL = np.array([0x7FF80000_00000000 + _NA_PAYLOAD]).view(np.float64)[0]
+_SECONDS_PER_DAY = 86_400
 DTYPES = {"double": np.float64, "integer": np.int32, "logical": np.int32}
 
 
@@ -131,6 +132,9 @@ def _elements(item: RObject) -> Any:
     if "factor" in item.attribute("class"):
         codes = np.where(item.na, 0, item.values) - 1
         return pd.Categorical.from_codes(codes, item.attribute("levels"), "ordered" in item.attribute("class"))
+    if "Date" in item.attribute("class"):
+        seconds = np.where(np.isfinite(item.values), item.values * _SECONDS_PER_DAY, np.nan)
+        return np.round(seconds).astype("datetime64[s]")
     if item.type in ("integer", "logical"):
         values = item.values.astype(np.int64 if item.type == "integer" else bool)
         if item.na.any():

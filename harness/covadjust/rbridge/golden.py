@@ -14,7 +14,9 @@ from covadjust.errors import GoldenError
 from covadjust.rbridge.codec import DTYPES, NA_INTEGER, NA_REAL, RObject, text
 from covadjust.rbridge.session import Reply
 
-FORMAT, VERSION = "covadjust-golden", 1
+FORMAT = "covadjust-golden"
+CASE_VERSION = 1  # of the files of our own cases
+SCRIPT_VERSION = 2  # of the files of users' scripts, and the newest that can be read
 _WORDS = {"NA": NA_REAL, "NaN": math.nan, "Inf": math.inf, "-Inf": -math.inf}
 
 
@@ -79,12 +81,14 @@ def _checksum(value: Any) -> str:
     return digest(json.dumps(value).encode())
 
 
-def write_golden(path: Path, reply: Reply, hashes: dict[str, str], packages: tuple[str, ...]) -> None:
+def write_golden(
+    path: Path, reply: Reply, hashes: dict[str, str], packages: tuple[str, ...], version: int = CASE_VERSION
+) -> None:
     """Store R's reply. The file appears whole or not at all."""
     value = to_json(reply.value)
     content = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": version,
         "versions": {name: reply.versions[name] for name in ("R", *packages) if name in reply.versions},
         "hashes": hashes,
         "checksum": _checksum(value),
@@ -102,7 +106,7 @@ def read_golden(path: Path, hashes: dict[str, str] | Callable[[Any], dict[str, s
         content = json.loads(path.read_text("utf-8"))
         if content["format"] != FORMAT:
             raise ValueError("it is in another format")
-        if content["version"] > VERSION:
+        if content["version"] > SCRIPT_VERSION:
             raise GoldenError(f"{path} is in version {content['version']} of the format. Upgrade covadjust to read it.")
         if content["checksum"] != _checksum(content["value"]):
             raise ValueError("its values are not those that R wrote")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -39,6 +40,22 @@ class Reply:
     def decoded(self) -> Any:
         """The value as Python's."""
         return decode(self.value)
+
+
+def rscript() -> tuple[str, dict[str, str]]:
+    """The Rscript that runs users' scripts, and the environment to start it in."""
+    environment = worker_python()[1]
+    folders = [environment.get("PATH", "")]
+    if "R_HOME" in environment:
+        home = str(Path(environment["R_HOME"], "bin"))
+        folders = [home] if os.getenv(ENVIRONMENT_VARIABLE) else [home, *folders]
+    found = shutil.which("Rscript", path=os.pathsep.join(folders))
+    if found is None:
+        raise RUnavailableError(
+            f"Rscript was not found. Install R and put it on the PATH, or set {ENVIRONMENT_VARIABLE} to the folder of "
+            "a conda environment that has it."
+        )
+    return found, environment
 
 
 def worker_python() -> tuple[Path, dict[str, str]]:

@@ -4,6 +4,7 @@ import json
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from covadjust.ports.findings import ACCEPTED, AGREES
 from covadjust.ports.verdict import Verdict
 
 _STYLE = """
@@ -34,13 +35,15 @@ def to_html(verdict: Verdict) -> str:
     _add(head, "style", _STYLE)
     for position, line in enumerate(verdict.headline):
         _add(body, "p" if position else "h1", line)
-    table, frame = _add(body, "table"), verdict.tidy().reset_index()
-    for tag, cells, is_open in [("th", frame.columns, False)] + [
-        ("td", row, not f.ok) for row, f in zip(frame.to_numpy(), verdict.findings, strict=True)
-    ]:
-        row = _add(table, "tr", **({"class": "open"} if is_open else {}))
-        for cell in cells:
-            _add(row, tag, cell)
+    table = _add(body, "table")
+    headings = _add(table, "tr")
+    for heading in ("R's", "Kind", "Where", "Verdict", "Cause", "Detail"):
+        _add(headings, "th", heading)
+    for finding in verdict.findings:
+        row = _add(table, "tr", **({"class": "open"} if finding.fails else {}))
+        detail = finding.detail if finding.ok else f"{finding.detail} {finding.remedy}"
+        for cell in (finding.variable, finding.kind, finding.places, finding.verdict, finding.cause, detail):
+            _add(row, "td", cell)
     if verdict.left_out:
         _add(body, "h2", "Not compared")
         items = _add(body, "ul")
@@ -50,25 +53,30 @@ def to_html(verdict: Verdict) -> str:
 
 
 def to_json(verdict: Verdict) -> str:
-    """The status, the findings with the first divergence first, and what was left out."""
+    """The status, the coverage, the findings with the first divergence first, and what was left out."""
     left_out = [{"variable": name, "reason": why} for name, why in verdict.left_out]
     findings = verdict.tidy().reset_index().to_dict("records")
-    return json.dumps(
-        {"status": verdict.status, "stopped": verdict.stopped, "findings": findings, "left_out": left_out}, indent=1
-    )
+    content = {"status": verdict.status, "stopped": verdict.stopped, "coverage": verdict.coverage}
+    return json.dumps(content | {"findings": findings, "left_out": left_out}, indent=1)
 
 
 def to_junit(verdict: Verdict) -> str:
-    """A test case for each variable, and an error if the comparison could not be completed."""
+    """A test case for each finding, and an error if the comparison could not be completed."""
     suite = Element("testsuite", name="covadjust compare")
     for finding in verdict.findings:
-        case = _add(suite, "testcase", name=finding.variable, classname="covadjust")
-        if not finding.ok:
-            _add(case, "failure", f"{finding.detail} {finding.remedy}", message=f"{finding.verdict}: {finding.cause}")
+        name = f"{finding.variable} ({finding.r_place})" if finding.r_place else finding.variable
+        case = _add(suite, "testcase", name=name, classname="covadjust")
+        if finding.fails:
+            message = f"{finding.verdict}: {finding.cause}" if finding.cause else finding.verdict
+            _add(case, "failure", f"{finding.detail} {finding.remedy}", message=message)
+        elif finding.verdict not in (AGREES, ACCEPTED):
+            _add(case, "skipped", message=finding.detail)
     for name, why in verdict.left_out:
         _add(_add(suite, "testcase", name=name, classname="covadjust"), "skipped", message=why)
     if verdict.status == 2:
-        _add(_add(suite, "testcase", name="scripts", classname="covadjust"), "error", message=verdict.headline[0])
+        _add(
+            _add(suite, "testcase", name="scripts", classname="covadjust"), "error", message=" ".join(verdict.headline)
+        )
     counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
     return tostring(suite, "unicode")

@@ -34,7 +34,7 @@ def replay(cli, folder):
 @pytest.mark.parametrize("port", ["port_covadjust.py", "port_statsmodels.py"])
 def test_a_correct_port_agrees(replay, port):
     status, out = replay((EXAMPLE / port).read_text())
-    assert (status, "Python agrees with R: 16 compared." in out) == (0, True), out
+    assert (status, "10 of 10 R results checked: 10 agree." in out) == (0, True), out
 
 
 @pytest.mark.parametrize("cause", FAULTS)
@@ -44,8 +44,14 @@ def test_a_faulty_port_gets_its_cause(cli, folder, cause):
 
 def test_every_cause_is_documented():
     page = (EXAMPLE.parents[1] / "docs/porting.md").read_text()
-    assert set(CAUSES) == set(FAULTS) | {"coding", "r-fault"}
-    assert all(f"`{cause}`" in page for cause in CAUSES)
+    assert [cause for cause in CAUSES if f"`{cause}`" not in page] == []
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_golden_file_of_each_format_replays_whole(replay, version):
+    golden = EXAMPLE.parents[1] / f"tests/stored/record-v{version}.json"
+    status, out = replay((EXAMPLE / "port_statsmodels.py").read_text(), "--golden", golden)
+    assert (status, out.count("agrees: ")) == (0, 15 + version), out
 
 
 def test_a_default_golden_file_holds_none_of_the_inputs_rows():
@@ -59,53 +65,66 @@ def test_a_default_golden_file_holds_none_of_the_inputs_rows():
 
 
 PLAIN = "import pandas as pd, statsmodels.formula.api as smf\nd0 = pd.read_csv('cohort.csv')\n"
+OTHER_FITS = [
+    "fit.ps",
+    "fit.ipw",
+    "fit.stroke",
+    "fit.falls",
+    "fit.cost",
+    "fit.plain",
+    "fit.firth",
+    "boot.cost",
+    "line 19",
+]
+ONLY_ROBUST = "".join(f'[[ignore]]\nname = "{name}"\nreason = "not ported yet"\n' for name in OTHER_FITS)
 
 
 def test_a_difference_that_nothing_reproduces_is_unexplained(replay):
-    status, out = replay(PLAIN + "fit_robust = smf.ols('cost ~ treated + I(bmi + (age > 78))', d0).fit()")
-    assert (status, "Cause: unexplained" in out, "Only in R: 'bmi'" in out) == (1, True, True)
+    status, out = replay(
+        PLAIN + "fit_robust = smf.ols('cost ~ treated + I(bmi + (age > 78))', d0).fit()", settings=ONLY_ROBUST
+    )
+    assert (status, "Cause: unexplained" in out, "Only in R: 'bmi'" in out) == (1, True, True), out
 
 
 def test_columns_are_matched_by_value_in_any_order_of_rows(replay):
-    assert (
-        replay(
-            PLAIN
-            + "fit_robust = smf.ols('cost ~ bmi + treated', d0.sort_values('age').rename(columns={'bmi': 'treated', 'treated': 'bmi'})).fit()"
-        )[0]
-        == 0
-    )
+    renamed = "d0.sort_values('age').rename(columns={'bmi': 'treated', 'treated': 'bmi'})"
+    assert replay(PLAIN + f"smf.ols('cost ~ bmi + treated', {renamed}).fit()", settings=ONLY_ROBUST)[0] == 0
 
 
-def test_nothing_compared_is_a_failure(replay):
-    status, out = replay("other = 1")
-    assert (status, "Nothing was compared" in out, "only in Python: other" in out) == (2, True, True)
+def test_a_result_with_no_counterpart_fails(replay):
+    status, out = replay(PLAIN + "smf.ols('cost ~ treated + bmi', d0).fit()")
+    assert (status, out.partition("\n")[0]) == (1, "3 of 10 R results checked: 3 agree, 7 unchecked.")
+
+
+def test_ignoring_everything_is_no_pass(replay):
+    status, out = replay("other = 1", settings='ignore = [{name = "*", reason = "all"}]')
+    assert (status, "Nothing was compared" in out) == (2, True)
 
 
 def test_a_script_that_stops_is_compared_as_far_as_it_got(replay):
     status, out = replay(PLAIN + "fit_robust = smf.ols('cost ~ treated + bmi', d0).fit()\nw = object()\n1 / 0")
     assert status == 2
-    assert "port.py stopped: line 5: ZeroDivisionError" in out
-    assert re.search("fit.robust +agrees", out)
-    assert "no converter for the class 'object': w" in out
+    assert "port.py stopped at line 5: ZeroDivisionError" in out
+    assert "agrees: fit.robust" in out
+    assert "no converter for the class 'object'" in out
 
 
 def test_settings_rename_ignore_loosen_accept_and_convert(replay, folder):
     (folder / "mine.py").write_text("import covadjust as ca\nca.register(Box, lambda box: box.inside)")
-    port = (
-        PLAIN + "class Box: inside = smf.ols('cost ~ C(treated, Treatment(1)) + bmi', d0).fit()\nmodel, w = Box(), 0\n"
-    )
-    port += "se_robust = smf.ols('cost ~ treated + bmi', d0).fit().HC2_se"
+    port = PLAIN + "fit = smf.ols('cost ~ C(treated, Treatment(1)) + bmi', d0).fit()\n"
+    port += "class Box: inside = fit.HC2_se.set_axis(['Intercept', 'treated', 'bmi'])\nerrors, w = Box(), [0.5] * 400\n"
     settings = """
         converters = {python = "mine.py"}
-        rename = [{r = "fit.robust", python = "model", reason = "our style"}]
-        ignore = [{name = "w", reason = "unused"}]
-        tolerance = [{name = "se.*", relative = 0.02, reason = "HC2 will do"}]
+        rename = [{r = "se.robust", python = "errors", reason = "our style"}]
+        tolerance = [{name = "se.*", relative = 0.1, reason = "HC2 will do"}]
     """
+    settings += ONLY_ROBUST + '[[ignore]]\nname = "w"\nreason = "unused"\n'
     status, out = replay(port, settings=settings)
-    assert (status, "differs from R in 1 of 2" in out, "ignored (unused): w" in out) == (1, True, True), out
-    accept = 'accept = [{{name = "fit.robust", cause = "{}", reason = "treated is our reference"}}]'
+    assert (status, "differs (reference-level): fit.robust" in out, "ignored: w" in out) == (1, True, True), out
+    accept = '[[accept]]\nname = "fit.robust"\ncause = "{}"\nreason = "treated is our reference"'
     assert replay(port, settings=settings + accept.format("scale"))[0] == 1
-    assert replay(port, settings=settings + accept.format("reference-level"))[0] == 0
+    status, out = replay(port, settings=settings + accept.format("reference-level"))
+    assert (status, "agrees: se.robust" in out) == (0, True), out
 
 
 @pytest.mark.parametrize(
@@ -122,16 +141,15 @@ def test_bad_settings_are_named(replay, settings, message):
     assert (status, message in out) == (2, True)
 
 
-def test_reports_keep_text_as_text(replay, folder):
+def test_reports_follow_the_verdict_and_keep_text_as_text(replay, folder):
     reports = [argument for suffix in ("html", "json", "xml") for argument in ("--report", folder / f"out.{suffix}")]
-    assert (
-        replay("import pandas as pd\nw = [1]\nd = pd.DataFrame({'id': ['x']})\nglobals()['<script>'] = 1", *reports)[0]
-        == 1
-    )
+    settings = 'ignore = [{name = "fit.ps", reason = "<script>"}]'
+    assert replay(PLAIN + "smf.ols('cost ~ treated + bmi', d0).fit()", *reports, settings=settings)[0] == 1
     html = (folder / "out.html").read_text()
     assert ("&lt;script&gt;" in html, "<script>" in html, "http" in html) == (True, False, False)
-    assert json.loads((folder / "out.json").read_text())["status"] == 1
-    assert ElementTree.parse(folder / "out.xml").getroot().get("failures") == "2"
+    coverage = json.loads((folder / "out.json").read_text())["coverage"]
+    assert [coverage[count] for count in ("r_results", "agree", "differ", "unchecked")] == [10, 3, 0, 7]
+    assert ElementTree.parse(folder / "out.xml").getroot().get("failures") == "6"
 
 
 @pytest.mark.parametrize("name", ["analysis.R", "cohort.csv"])
@@ -145,7 +163,7 @@ def test_a_changed_input_makes_the_file_stale_but_line_ends_do_not(replay, folde
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda text: text[:999], lambda text: "{}", lambda text: text.replace('"version": 1', '"version": 9')]
+    "damage", [lambda text: text[:999], lambda text: "{}", lambda text: text.replace('"version": 2', '"version": 9')]
 )
 def test_a_bad_golden_file_is_an_error_and_is_not_overwritten(cli, replay, folder, damage):
     golden = folder / "analysis.golden.json"

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,11 +8,7 @@ import covadjust as ca
 from covadjust.data.examples import load_fixture
 from covadjust.parity.validation import select_cases
 from covadjust.ports.names import label_key
-from covadjust.ports.objects import Aggregates, Model, Skipped
-from covadjust.ports.privacy import Redactor
-from covadjust.ports.storage import revive
 from covadjust.rbridge.codec import decode
-from covadjust.rbridge.golden import read_golden
 
 
 @pytest.mark.parametrize(
@@ -69,46 +63,6 @@ def test_types_that_mean_the_same_agree():
     ).ok
 
 
-def test_pieces_of_the_data_are_not_stored_but_results_are():
-    data = pd.DataFrame(
-        {"id": [f"P{k}" for k in range(12)], "age": np.arange(40, 52), "bmi": np.linspace(20.1, 30.7, 12)}
-    )
-    pieces = {
-        "all": data,
-        "head": data.head(3),
-        "ages": data.age.to_numpy(),
-        "some": data.bmi.to_numpy()[:2],
-        "who": "P3",
-    }
-    pieces |= {
-        "row": data.iloc[0, 1:].astype(float),
-        "by_id": data.set_index("id").age[:6],
-        "listed": data.bmi.tolist(),
-    }
-    pieces |= {"few": np.array([41, 44]), "record": {"age": 40, "bmi": 20.1}}
-    results = {
-        "by_group": pd.DataFrame({"age": [40, 41], "bmi": [21.23, 22.34]}),
-        "n": 12,
-        "limits": np.array([0.123, 4.56]),
-        "means": data[["age", "bmi"]].mean(),
-        "label": "done",
-    }
-    stored = Redactor(pieces | results, [data]).redact(pieces | results)
-    assert all(isinstance(stored[name], Aggregates | Skipped) for name in pieces)
-    assert all(stored[name] is value for name, value in results.items())
-    assert ca.compare(stored["all"], data.assign(bmi=data.bmi.astype("float32"))).ok
-    assert not ca.compare(stored["all"], data.assign(age=data.age[::-1].to_numpy())).ok
-
-
-def test_a_record_of_format_1_opens_whole():
-    stored = revive(
-        decode(read_golden(Path(__file__).parents[2] / "stored/record-v1.json", None, "").value)["variables"]
-    )
-    assert (len(stored), stored["d"].rows, stored["boot.cost"].draws.shape) == (16, 400, (199, 1))
-    assert isinstance(stored["fit.ps"], Model)
-    assert stored["fit.ps"].signatures.shape == (5, 13)
-
-
 @pytest.mark.parametrize(("name", "data"), [("bacprior-cutoff", "bac_big"), ("bacprior-null-models", "bac_nullish")])
 def test_bacpriors_faults_are_named(name, data):
     (case,) = select_cases([f"difference/{name}"])
@@ -121,6 +75,7 @@ def test_numbers_that_name_groups_are_names():
     r = pd.Series({"0": 7, "1": 3})
     assert ca.compare(r, pd.Series({1: 3, 0: 7})).ok
     assert not ca.compare(r, pd.Series({1: 7, 0: 3})).ok
+    assert not ca.compare(r[::-1], pd.Series({0: 3, 1: 7})).ok
 
 
 def test_ols_keeps_weights_but_ignores_them(mixed):

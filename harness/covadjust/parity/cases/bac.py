@@ -6,7 +6,7 @@ from typing import Any
 from covadjust.averaging.bac import Bac, bac
 from covadjust.averaging.omega import OMEGAS, choose_omega
 from covadjust.parity.case import Case
-from covadjust.parity.tolerances import Tolerance
+from covadjust.rbridge.tolerances import Tolerance
 from covadjust.resampling.rrandom import RRandom
 
 _SCRIPTS = ("model.R", "glm.R", "bac.R")

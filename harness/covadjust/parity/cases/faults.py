@@ -9,7 +9,7 @@ from covadjust.models.generalized import glm
 from covadjust.models.nested import drop1
 from covadjust.models.penalized import firth, flac, flic
 from covadjust.parity.case import Case
-from covadjust.parity.tolerances import P_VALUE
+from covadjust.rbridge.tolerances import P_VALUE
 
 _SCRIPTS = ("model.R", "glm.R", "logistf.R", "direct.R", "faults.R")
 _TINY_COLUMNS = " + ".join(f"I(sin({k} * x + age) / 1e4)" for k in range(1, 16))

@@ -5,7 +5,7 @@ from typing import Any
 
 from covadjust.models.multinomial import multinomial
 from covadjust.parity.case import Case
-from covadjust.parity.tolerances import Tolerance
+from covadjust.rbridge.tolerances import Tolerance
 
 _SCRIPTS = ("model.R", "glm.R", "multinomial.R")
 _QUASI_NEWTON = Tolerance(1e-5, "nnet's quasi-Newton search stops on the likelihood's value")

@@ -11,7 +11,7 @@ from covadjust.models.penalized import firth, flac, flic
 from covadjust.parity.case import Case
 from covadjust.parity.cases.glms import NHEFS_COVARIATES, nested_table
 from covadjust.parity.quantities import fit_quantities
-from covadjust.parity.tolerances import Tolerance
+from covadjust.rbridge.tolerances import Tolerance
 
 FITTERS = {"firth": firth, "flic": flic, "flac": flac}
 _INNER_GLM = Tolerance(1e-6, "logistf finds FLIC's intercept with a glm whose default epsilon cannot be changed")

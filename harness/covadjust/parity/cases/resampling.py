@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.parity.case import Case
-from covadjust.parity.tolerances import DIRECT, EXACT
+from covadjust.rbridge.tolerances import DIRECT, EXACT
 from covadjust.resampling.bootstrap import bootstrap
 from covadjust.resampling.intervals import METHODS
 from covadjust.resampling.rrandom import RRandom

@@ -1,0 +1,1 @@
+"""Each library's results as the common records."""

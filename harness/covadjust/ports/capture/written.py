@@ -1,0 +1,89 @@
+"""The tables that a script wrote, read back from their files: what counts is what a reader of the file gets."""
+
+import csv
+import os
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from covadjust.data.extras import require
+from covadjust.ports.records import Capture, Skipped
+
+_TEXT = (".csv", ".tsv", ".txt")
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+_OTHERS = (".parquet", ".feather", ".dta", ".sav", ".xpt")
+
+
+def is_table_file(path: Path) -> bool:
+    """By its suffix."""
+    return path.suffix.lower() in (*_TEXT, *_WORKBOOKS, *_OTHERS) or path.name.lower().endswith(".csv.gz")
+
+
+def changed_since(path: Path, start: int) -> bool:
+    """Whether a file was written after `start`, a time by the file system's clock."""
+    return path.is_file() and start < path.stat().st_mtime_ns <= time.time_ns() + 10**9
+
+
+def _text_table(path: Path) -> pd.DataFrame:
+    separator = ","
+    if path.suffix != ".gz":
+        with path.open(encoding="utf-8", errors="replace") as file:
+            header = file.readline()
+        candidates = ",;\t|" if path.suffix.lower() == ".csv" else "\t,;| "
+        if any(mark in header for mark in candidates[:4]) or '" "' in header:
+            separator = csv.Sniffer().sniff(header, candidates).delimiter
+    return pd.read_csv(
+        path,
+        sep=separator,
+        decimal="," if separator == ";" else ".",
+        keep_default_na=False,
+        na_values=["NA", "", "NaN", "nan"],
+        encoding_errors="replace",
+        float_precision="round_trip",
+    )
+
+
+def _with_index(table: pd.DataFrame) -> pd.DataFrame:
+    """Both languages write row labels as leading columns with no heading."""
+    unnamed = [name for name in table.columns if str(name).startswith("Unnamed: ")]
+    if not unnamed or len(unnamed) == table.shape[1]:
+        return table
+    table = table.set_index(unnamed).rename_axis([None] * len(unnamed))
+    only_counts = any(table.index.equals(pd.RangeIndex(first, first + len(table))) for first in (0, 1))
+    return table.reset_index(drop=True) if only_counts else table
+
+
+def _tables(path: Path) -> list[Any]:
+    suffix = path.suffix.lower()
+    if suffix in _WORKBOOKS:
+        require("python_calamine", "files", "Reading a workbook")
+        return [_with_index(sheet) for sheet in pd.read_excel(path, None, engine="calamine").values()]
+    if suffix == ".parquet":
+        return [pd.read_parquet(path)]
+    if suffix == ".feather":
+        return [pd.read_feather(path)]
+    if suffix in _OTHERS:
+        from covadjust.data.files import read
+
+        return [read(path, check=[])]
+    return [_with_index(_text_table(path))]
+
+
+def written_tables(opened: dict[Path, str], start: int, folder: Path) -> list[Capture]:
+    """Of the files that a script opened, each with its place. A .txt file that holds no table is a log."""
+    captures = []
+    for path, place in opened.items():
+        if not (is_table_file(path) and changed_since(path, start)):
+            continue
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tables = _tables(path)
+        except Exception as error:  # each reader has its own errors
+            tables = [Skipped(f"the file cannot be read as a table ({type(error).__name__})")]
+        has_numbers = isinstance(tables[0], pd.DataFrame) and tables[0].select_dtypes("number").size > 0
+        if has_numbers or path.suffix.lower() != ".txt":
+            captures.append(Capture("written", place, Path(os.path.relpath(path, folder)).as_posix(), tables))
+    return captures

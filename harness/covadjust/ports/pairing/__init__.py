@@ -1,0 +1,1 @@
+"""Find the Python counterpart of each of R's results and values."""

@@ -1,0 +1,336 @@
+"""Pair R's fits and tests with Python's by their content. One that has no equal is paired with its nearest."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from textwrap import shorten
+from typing import Any
+
+import numpy as np
+
+from covadjust.ports.diagnosis.equality import by_variants, distance, match_by_numbers, model_distance
+from covadjust.ports.diagnosis.models import models_agree
+from covadjust.ports.findings import AGREES, FIT, UNCHECKED, UNEXPLAINED, Finding, explained, unexplained
+from covadjust.ports.names import variable_key
+from covadjust.ports.pairing.context import TABLES, Context, as_model
+from covadjust.ports.pairing.loops import compare_tallies, consistent_replicates, same_tally
+from covadjust.ports.pairing.numbers import Numbers, exactly, joined, numbers_in
+from covadjust.ports.pairing.similarity import COUNTERPART, SAME_NAME, same_outcomes, similarity
+from covadjust.ports.records import (
+    BootstrapRecord,
+    Capture,
+    Curve,
+    FitRecord,
+    HypothesisTest,
+    Skipped,
+    Variables,
+    parts_of,
+    results_in,
+)
+
+_MOST_DIAGNOSED = 3  # results of one place whose difference is explained. The rest are counted
+
+
+@dataclass(eq=False)
+class Item:
+    """One part of one result, on either side."""
+
+    value: Any
+    capture: Capture
+    names: list[str] = field(default_factory=list)  # under which the script still held it at its end
+    partner: "Item | None" = None  # R's only, as is the next
+    finding: Finding | None = None
+    is_taken: bool = False  # Python's only: it is the equal of one of R's
+
+
+def _items(side: Variables) -> list[Item]:
+    held: dict[int, list[str]] = {}
+    for name, value in side.items():
+        for path, result in results_in(value):
+            held.setdefault(id(result), []).append(name + path)
+    return [
+        Item(part, capture, held.get(id(value), []))
+        for capture in side.captured("result")
+        for value in capture.values
+        for part in parts_of(value)
+    ]
+
+
+def _root(name: str) -> str:
+    return re.split(r"\$|\[\[", name)[0]
+
+
+class ResultPairing:
+    """`findings` has one for each place in R that made a fit or a test."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.theirs = _items(context.r)
+        self.mine = _items(context.python)
+
+    def _tolerance(self, item: Item) -> float:
+        return self.context.settings.tolerance(item.capture)
+
+    def _python_name(self, name: str) -> str:
+        root = _root(name)
+        return variable_key(self.context.settings.python_name(root) + name[len(root) :])
+
+    def _name_score(self, item: Item, other: Item) -> float:
+        """1 for the same variable, and less for the same container."""
+        theirs = item.names or item.capture.names
+        if {self._python_name(name) for name in theirs} & set(map(variable_key, other.names)):
+            return 1.0 if item.names else 0.5
+        roots = {variable_key(_root(name)) for name in other.names}
+        return 0.5 if any(self._python_name(_root(name)) in roots for name in theirs) else 0.0
+
+    def _namesake(self, item: Item) -> Any:
+        """Python's variable of the same name, if that is no result: it may be the result worked out by hand."""
+        wanted = {self._python_name(name) for name in item.names}
+        for name, value in self.context.python.items():
+            if variable_key(name) in wanted and isinstance(value, (dict, *TABLES)) and not any(results_in(value)):
+                return value
+        return None
+
+    @cached_property
+    def _loose_values(self) -> list[tuple[str, Any]]:
+        """Python's variables and printed values, each with its place."""
+        python = self.context.python
+        shown = [(c.place, value) for c in python.captures if c.role != "result" for value in c.values]
+        return [*((f"variable {name}", value) for name, value in python.items()), *shown]
+
+    @cached_property
+    def _loose_numbers(self) -> Numbers:
+        """Those that Python worked out by hand. The numbers of its own fits and tests are judged as such."""
+        return joined([numbers_in(value) for _, value in self._loose_values if not any(results_in(value))])
+
+    @cached_property
+    def _all_rows(self) -> FitRecord:
+        """Every estimate of Python's that has an error."""
+        models = [item.value for item in self.mine if isinstance(item.value, FitRecord) and item.value.se is not None]
+        models += filter(None, (as_model(value, needs_errors=True) for _, value in self._loose_values))
+        coef, se = (
+            np.concatenate([np.empty(0), *(getattr(model, part) for model in models)]) for part in ("coef", "se")
+        )
+        return FitRecord([""] * len(coef), coef, se, method="estimates")
+
+    def _equal(self, item: Item, other: Any) -> Finding | None:
+        value, tolerance = item.value, self._tolerance(item)
+        if isinstance(value, FitRecord):
+            return models_agree(value, other, tolerance) if isinstance(other, FitRecord) else None
+        if isinstance(value, HypothesisTest) and distance(value, other) > tolerance:
+            return None
+        if isinstance(value, Curve) and not (isinstance(other, Curve) and np.isclose(value.events, other.events)):
+            return None
+        if isinstance(value, BootstrapRecord) and not isinstance(other, (BootstrapRecord, *TABLES)):
+            return None
+        finding = self.context.compare_result(value, other, tolerance)
+        return finding if finding.ok else None
+
+    def _by_hand(self, item: Item) -> Finding | None:
+        """Its equal among Python's tables and loose numbers."""
+        value, tolerance = item.value, self._tolerance(item)
+        if isinstance(value, HypothesisTest):
+            wanted = exactly(
+                [value.p] if value.statistic is None or not self._has_both(value) else [value.p, value.statistic]
+            )
+            if wanted.found_in(self._loose_numbers, tolerance) and exactly([value.p]).found_in(
+                self._loose_numbers, tolerance
+            ):
+                return Finding(AGREES, "Python works out the same p-value.")
+        if isinstance(value, BootstrapRecord):
+            for _, other in self._loose_values:
+                if (
+                    isinstance(other, TABLES)
+                    and np.size(other) == value.draws.size
+                    and (finding := self._equal(item, other))
+                ):
+                    return finding
+        if not isinstance(value, FitRecord):
+            return None
+        stands_alone = value.signatures is None and value.se is not None
+        distances = match_by_numbers(value, self._all_rows)[1] if stands_alone else np.empty(0)
+        if distances.size and distances.max() <= tolerance:
+            return Finding(AGREES, f"Python has each of its {len(distances)} estimates, with the standard error.")
+        for _, other in self._loose_values:
+            table = None if isinstance(other, FitRecord) else as_model(other, needs_errors=True)
+            if table is not None and (finding := models_agree(value, table, tolerance)):
+                return finding
+        pool = self._loose_numbers
+        unrounded = Numbers(pool.values[pool.slack == 0], pool.slack[pool.slack == 0])
+        if value.se is not None and numbers_in(value).found_in(unrounded, tolerance):
+            return Finding(AGREES, "Python works out the same estimates and standard errors.")
+        return None
+
+    def _has_both(self, test: HypothesisTest) -> bool:
+        """Whether a p-value needs its statistic beside it, since Python has it in few digits."""
+        pool = self._loose_numbers
+        precise = pool.slack <= 1e-5 * np.abs(pool.values)
+        return not exactly([test.p]).found_in(Numbers(pool.values[precise], pool.slack[precise]), 1e-5)
+
+    def _find_equals(self) -> None:
+        for item in self.theirs:
+            if isinstance(item.value, Skipped):
+                item.finding = Finding(UNCHECKED, f"In R {item.value.reason}.")
+                continue
+            for other in sorted(self.mine, key=lambda other: (-self._name_score(item, other), other.is_taken)):
+                if finding := self._equal(item, other.value):
+                    item.partner, item.finding = other, finding
+                    other.is_taken = True
+                    break
+        for item in self.theirs:
+            if item.finding is None and (namesake := self._namesake(item)) is not None:
+                item.finding = self._equal(item, as_model(namesake) if isinstance(item.value, FitRecord) else namesake)
+            item.finding = item.finding or self._by_hand(item)
+
+    def _is_spoken_for(self, other: Item, item: Item) -> bool:
+        """Whether an equal of `item` was discarded, or is the namesake of another of R's results."""
+        return not other.names or any(
+            self._name_score(rival, other) > self._name_score(item, other) for rival in self.theirs if rival.names
+        )
+
+    def _reopen_misnamed(self) -> None:
+        """An equal that Python holds elsewhere does not excuse the variable that bears R's name."""
+        for item in self.theirs:
+            equal = item.partner
+            if equal is None or not item.names or self._name_score(item, equal) == 1:
+                continue
+            namesakes = [other for other in self.mine if self._name_score(item, other) == 1]
+            owners = [rival for rival in self.theirs if rival.partner in namesakes]
+            if any(self._name_score(rival, equal) == 1 for rival in owners):
+                stems = {variable_key(re.sub(r"\d", "", names[0])) for names in (item.names, equal.names)}
+                if len(stems) > 1 or "$" in item.names[0]:  # models may be numbered otherwise, but groups not
+                    item.finding = explained("swapped-arms", f"Python has it as {equal.names[0]}, and the reverse.")
+                continue
+            is_contradicted = any(similarity(item.value, other.value) >= COUNTERPART for other in namesakes)
+            if is_contradicted and not owners and self._is_spoken_for(equal, item):
+                item.partner = item.finding = None
+
+    def _forgive_robust_errors(self) -> None:
+        """R adds robust errors to a fit afterwards. Python has them in the fit, whose own errors it never shows."""
+        robust = [
+            item.value for item in self.theirs if isinstance(item.value, FitRecord) and item.finding and item.finding.ok
+        ]
+        shown = joined([numbers_in(value) for value in self.context.r.values() if not any(results_in(value))])
+        shown = joined([shown, *(numbers_in(v) for c in self.context.r.captured("printed") for v in c.values)])
+        for item in self.theirs:
+            if item.finding is not None or not isinstance(item.value, FitRecord):
+                continue
+            for other in self.mine:
+                fit = other.value
+                if not isinstance(fit, FitRecord) or fit.se is None or model_distance(item.value, fit, False) > 1e-5:
+                    continue
+                in_r = any(model_distance(model, fit) < 1e-3 for model in robust)
+                in_r = in_r or any(exactly(values).found_in(shown, 1e-4) for values in (fit.se, fit.se**2))
+                if in_r and by_variants(item.value, fit, "", only=("covariance-type",)):
+                    item.partner = other
+                    item.finding = Finding(AGREES, "Compared the estimates, and the robust errors that R adds to them.")
+                    break
+
+    def _find_nearest(self) -> None:
+        candidates = []
+        for item in self.theirs:
+            for other in self.mine if item.finding is None else ():
+                name_score = self._name_score(item, other)
+                score = similarity(item.value, other.value) + SAME_NAME * name_score
+                is_same_fit = isinstance(item.value, FitRecord) and isinstance(other.value, FitRecord)
+                is_same_fit = is_same_fit and model_distance(item.value, other.value, with_errors=False) < 1e-4
+                if score >= COUNTERPART and (not other.is_taken or name_score == 1 or is_same_fit):
+                    candidates.append((score - 3 * other.is_taken, item, other))
+        owner: dict[Item, Item] = {}
+        for _, item, other in sorted(candidates, key=lambda candidate: -candidate[0]):
+            first = owner.get(other, item)
+            is_twin = first is item or isinstance(item.value, Curve) or distance(first.value, item.value) < 1e-9
+            if item.partner is None and is_twin:
+                item.partner = other
+                owner.setdefault(other, item)
+
+    def _on_the_same_rows(self, item: Item, other: Item) -> Any:
+        """A bootstrap's first fit is on the whole data. Python may fit its own loop's model to those too."""
+        r, python = item.value, other.value
+        if not (item.capture.random and isinstance(r, FitRecord) and isinstance(python, FitRecord)):
+            return python
+        fits = [own.value for own in self.mine if isinstance(own.value, FitRecord) and own.value.names == python.names]
+        return next((fit for fit in fits if same_outcomes(r, fit)), python)
+
+    def _shorter_loop(self, capture: Capture, items: list[Item]) -> Finding | None:
+        """Whether a loop of Python's makes equals of most of R's loop's results, and nothing else."""
+        equals = [item.partner for item in items if item.partner and item.finding and item.finding.ok]
+        for loop in {other.capture for other in equals}:
+            if 2 < loop.count < capture.count and all(other.is_taken for other in self.mine if other.capture is loop):
+                detail = f"R's loop makes {capture.count} and Python's only {loop.count}, which agree."
+                return replace(explained("loop-range", detail), python_place=loop.place)
+        return None
+
+    def _diagnose(self, item: Item) -> Finding:
+        if item.partner is not None:
+            other = self._on_the_same_rows(item, item.partner)
+            return self.context.compare_result(item.value, other, self._tolerance(item))
+        if (namesake := self._namesake(item)) is not None:
+            return self.context.compare_result(item.value, namesake, self._tolerance(item))
+        what = item.value.name if isinstance(item.value, HypothesisTest) else getattr(item.value, "formula", "")
+        failures = {other.value.reason for other in self.mine if isinstance(other.value, Skipped)}
+        detail = f"Python has no counterpart of {shorten(what, 80)}." if what else "Python has no counterpart."
+        return Finding(UNCHECKED, " ".join([detail, *(f"In Python {reason}." for reason in sorted(failures)[:2])]))
+
+    def _of_items(self, capture: Capture, items: list[Item]) -> tuple[Finding, Item]:
+        """The finding that speaks for a place, and the item that it is of."""
+        open_items = [item for item in items if item.finding is None or not item.finding.ok]
+        open_items.sort(key=lambda item: item.partner is None and item.finding is None)
+        for item in open_items[: None if self.context.settings.find("accept", capture) else _MOST_DIAGNOSED]:
+            item.finding = item.finding or self._diagnose(item)
+        open_items = [item for item in open_items if item.finding is None or not item.finding.ok]
+        if not open_items:
+            first = items[0].finding
+            assert first is not None
+            return replace(first, detail=f"All {len(items)} agree." if len(items) > 1 else first.detail), items[0]
+        accepted = {entry["cause"] for entry in self.context.settings.find("accept", capture)}
+        item = next((own for own in open_items if own.finding and own.finding.cause not in accepted), open_items[0])
+        finding = item.finding or self._diagnose(item)
+        if len(items) > 1:
+            which = f" In {item.names[0]}:" if item.names and item.names[0] != capture.label else " The first:"
+            finding = replace(
+                finding, detail=f"{len(open_items)} of its {len(items)} do not agree.{which} {finding.detail}"
+            )
+        return finding, item
+
+    def _of_capture(self, capture: Capture) -> Finding:
+        items = [item for item in self.theirs if item.capture is capture]
+        loops = self.context.python.captured("result")
+        if not items:
+            finding, place = compare_tallies(capture, loops)
+            return replace(finding, python_place=place)
+        is_settled = all(item.finding and item.finding.ok for item in items)
+        is_resampled = capture.random and capture.count > 1 and not is_settled
+        if is_resampled and (consistent := consistent_replicates(capture, loops)):
+            return consistent
+        twin = next((loop for loop in loops if same_tally(capture, loop)), None)
+        if capture.count > len(capture.values) and twin and any(item.finding and item.finding.ok for item in items):
+            detail = (
+                f"Compared the first of its {capture.count:,} in full, and all through the sums of their estimates."
+            )
+            return Finding(AGREES, detail, python_place=twin.place)
+        if not is_settled and (shorter := self._shorter_loop(capture, items)):
+            return shorter
+        finding, item = self._of_items(capture, items)
+        if finding.ok and capture.count > len(capture.values):
+            detail = f"The first {len(capture.values)} of {capture.count:,} agree. A later one differs or is missing."
+            finding = unexplained("estimates", detail)
+        if capture.random and finding.cause == UNEXPLAINED:
+            finding = replace(finding, detail=f"{finding.detail} R drew random numbers for it.")
+        return replace(finding, python_place=item.partner.capture.place if item.partner else "")
+
+    def findings(self) -> Iterator[tuple[Capture, Finding]]:
+        """In R's order."""
+        self._find_equals()
+        self._reopen_misnamed()
+        self._forgive_robust_errors()
+        self._find_nearest()
+        for item in self.theirs:
+            if item.partner is not None:
+                self.context.learn(item.value, item.partner.value)
+        for capture in self.context.r.captured("result"):
+            if capture.values and not any(map(parts_of, capture.values)):
+                continue  # a table of tests with no test in it
+            finding = self._of_capture(capture)
+            yield capture, replace(finding, variable=capture.label, kind=FIT, r_place=capture.place)

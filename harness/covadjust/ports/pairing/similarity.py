@@ -1,0 +1,94 @@
+"""How alike two results that are not equal are, to choose the one that was meant as the port."""
+
+from typing import Any
+
+import numpy as np
+
+from covadjust.ports.diagnosis.design import line_up
+from covadjust.ports.diagnosis.equality import hypothesis_errors, kind_of_test, match_by_numbers
+from covadjust.ports.names import label_key, outcome_key
+from covadjust.ports.records import BootstrapRecord, Curve, FitRecord, HypothesisTest, W, Y
+from covadjust.ports.signatures import MEAN, SPREAD, same_signature
+
+COUNTERPART = 5.0  # the least score of a counterpart
+SAME_NAME = 5.0  # is added where the variables have one name
+
+
+def same_outcomes(r: FitRecord, python: FitRecord) -> bool:
+    """Whether both have the same outcomes, or a binary one and its reverse."""
+    if r.signatures is None or python.signatures is None or r.nobs != python.nobs:
+        return False
+    theirs, mine = r.signatures[:, Y], python.signatures[:, Y]
+    is_flipped = np.isclose(theirs[MEAN], 1 - mine[MEAN]) and np.isclose(theirs[SPREAD], mine[SPREAD])
+    return bool(is_flipped or same_signature(theirs, mine, [MEAN, SPREAD]))
+
+
+def _outcomes(r: FitRecord, python: FitRecord) -> float:
+    if same_outcomes(r, python):
+        return 3.0
+    names = [outcome_key(model.formula) for model in (r, python)]
+    if all(names):
+        return 2.0 if names[0] == names[1] else -1.5
+    return 0.5
+
+
+def _columns(r: FitRecord, python: FitRecord) -> float:
+    """The share of the columns that they have in common, by value or by name. An intercept says little."""
+    keys = [[label_key(name) for name in model.names] for model in (r, python)]
+    shared = set(line_up(r, python)) | {j for j, key in enumerate(keys[0]) if key in keys[1] and not key.isdigit()}
+    sizes = [len(keys[0]), len(keys[1])]
+    if "intercept" in keys[0] and keys[0].index("intercept") in shared:
+        return (len(shared) - 0.5) / (max(sizes) - 0.5)
+    return len(shared) / max(sizes)
+
+
+def _models(r: FitRecord, python: FitRecord) -> float:
+    if not (r.names and python.names):
+        return 0.0
+    same_size = len(r.names) == len(python.names)
+    nearness = 0.0
+    for sign in (1, -1):
+        mirrored = FitRecord(python.names, sign * python.coef)
+        distances = match_by_numbers(r, mirrored, with_errors=False)[1]
+        if distances.size and same_size:
+            nearness = max(nearness, float(np.clip(-np.log10(np.median(distances) + 1e-4), 0, 4)))
+    if "estimates" in (r.method, python.method):
+        return 1.0 * (r.method == python.method) + 3 * _columns(r, python) * same_size + 1.5 * nearness
+    columns = _columns(r, python)
+    score = _outcomes(r, python) + 4 * columns + nearness + 0.5 * same_size
+    if columns >= 0.75 and len(r.names) > 3:  # so many shared terms are no accident, whatever the outcome is called
+        score += 3.0
+    score += 1.0 * (r.method == python.method) + 0.5 * (r.family == python.family) + 0.5 * (r.nobs == python.nobs)
+    if r.signatures is not None and python.signatures is not None:
+        score += 0.5 * ((r.signatures[SPREAD, W] > 0) == (python.signatures[SPREAD, W] > 0))
+    return score - 1
+
+
+def _tests(r: HypothesisTest, python: HypothesisTest) -> float:
+    kinds = kind_of_test(r), kind_of_test(python)
+    score = 0.0
+    if kinds[0] == kinds[1]:
+        score += 5.0 if kinds[0] else 2.0
+    elif set(kinds) == {"chi-squared", "fisher"}:
+        score += 4.0
+    terms = [label_key(test.name.removeprefix("test of ")) for test in (r, python)]
+    score += 3.0 * (terms[0] == terms[1] and not terms[0].isdigit())
+    for word in ("pearson", "spearman", "kendall"):
+        score += 2.0 * (word in r.name.lower() and word in python.name.lower())
+    errors = hypothesis_errors(r, python)
+    return score + sum(min(-np.log10(error + 1e-3), 2) for error in errors.values() if error < 1)
+
+
+def similarity(r: Any, python: Any) -> float:
+    """Higher is more alike. See `COUNTERPART`."""
+    if type(r) is not type(python):
+        return -np.inf
+    if isinstance(r, FitRecord):
+        return _models(r, python)
+    if isinstance(r, HypothesisTest):
+        return _tests(r, python)
+    if isinstance(r, Curve):
+        return COUNTERPART + 1 / (1 + abs(r.subjects - python.subjects)) + 1 / (1 + abs(r.events - python.events))
+    if isinstance(r, BootstrapRecord):
+        return COUNTERPART if r.estimates.shape == python.estimates.shape else 0.0
+    return -np.inf

@@ -1,0 +1,1 @@
+"""Golden files of scripts: what is safe to store, and storing and replaying it."""

@@ -1,0 +1,165 @@
+# Tell covadjust what the script makes. Events are appended to a file as they happen, so a crash loses nothing.
+
+MOST_KEPT <- job$most_kept  # values of one place that are kept whole. All of them count in its tally
+MOST_CELLS_KEPT <- 2e7  # of the designs of one place
+MOST_CALLS <- 30  # distinct calls of one function in one statement that are places of their own
+
+state <- new.env()
+state$busy <- FALSE
+state$process <- Sys.getpid()
+state$statement <- 0L
+state$place <- ""
+state$slots <- list()  # by function: the places of the present statement
+state$printed <- 0L
+known_results <- new.env()
+
+# Our own work must not show: not in the random stream, in a warning, or in what the hooks see. It runs too few times
+# to repay compiling.
+unseen <- function(code) {
+  seed <- globalenv()$.Random.seed
+  level <- compiler::enableJIT(0)
+  state$busy <- TRUE
+  on.exit({
+    state$busy <- FALSE
+    compiler::enableJIT(level)
+    if (!is.null(seed)) assign(".Random.seed", seed, globalenv())
+  })
+  suppressMessages(suppressWarnings(code))
+}
+
+# Each forked process has its own file.
+emit <- function(event, ...) {
+  connection <- file(file.path(job$events, Sys.getpid()), "ab")
+  on.exit(close(connection))
+  serialize(list(event = event, statement = state$statement, ...), connection, xdr = FALSE, version = 2)
+}
+
+note_warning <- function(warning) {
+  if (length(state$warnings) < MOST_KEPT) state$warnings <- union(state$warnings, conditionMessage(warning))
+}
+
+code_text <- function(code) substr(deparse(code, 500L, nlines = 1L), 1, 200)
+
+# What tells a result from all others: the first part is for its estimates alone, which its summary shares.
+key_of <- function(record) {
+  total <- function(x) {
+    numbers <- as.numeric(rapply(list(x), as.numeric, c("numeric", "integer")))
+    sprintf("%.11g", sum(asinh(numbers), na.rm = TRUE))
+  }
+  if (identical(record[[".kind"]], "model")) return(c(total(record[["coef"]]), total(record[["se"]])))
+  c(total(record), if (identical(record[[".kind"]], "skipped")) record$reason else "")
+}
+
+# In place of a result that was captured when it was made.
+reference_to <- function(x) {
+  record <- record_of(x, rows = FALSE)
+  key <- paste(key_of(record), collapse = " ")
+  if (is.null(known_results[[key]])) record else kind("reference", key = key)
+}
+
+# The same number as ports/records.py's `fingerprint`. The usual classes take a short way, since loops make many.
+fingerprint <- function(x) {
+  if (inherits(x, c("lm", "coxph"))) return(sum(asinh(x$coefficients), na.rm = TRUE))
+  if (inherits(x, "htest")) return(sum(asinh(log(x$p.value + 1e-300)), na.rm = TRUE))
+  record <- unseen(record_of(x, rows = FALSE))
+  parts <- if (identical(record[[".kind"]], "several")) record$parts else list(record)
+  values <- lapply(parts, function(part) c(part[["coef"]], part[["survival"]], log(part[["p"]] + 1e-300)))
+  sum(asinh(as.numeric(unlist(values))), na.rm = TRUE)
+}
+
+slot_for <- function(name, call) {
+  slots <- state$slots[[name]]
+  for (slot in slots) if (identical(slot$call, call)) return(slot)
+  if (length(slots) >= MOST_CALLS) return(slot)
+  slot <- list2env(list(call = call, kept = 0L, cells = 0, tally = numeric(3), process = Sys.getpid()))
+  unseen({
+    slot$text <- code_text(call)
+    slot$id <- paste(state$statement, name, length(slots))
+    slot$place <- place_of(name, call)
+  })
+  state$slots[[name]] <- c(slots, slot)
+  slot
+}
+
+send_tally <- function(slot) {
+  emit("tally", slot = slot$id, tally = slot$tally)
+  slot$tally <- numeric(3)
+}
+
+# `frame` numbers the frame of the call that made it, if a hook saw that.
+capture_result <- function(x, slot, frame = NULL) {
+  process <- Sys.getpid()
+  if (slot$process != process) {  # a fork, whose parent sends what was counted so far
+    slot$process <- process
+    slot$tally <- numeric(3)
+  }
+  value <- fingerprint(x)
+  slot$tally <- slot$tally + c(1, value, value^2)
+  if (slot$kept < MOST_KEPT) {
+    unseen({
+      record <- record_of(x, rows = slot$cells < MOST_CELLS_KEPT)
+      key <- key_of(record)
+      known_results[[key[1]]] <- known_results[[paste(key, collapse = " ")]] <- TRUE
+      if (inherits(x, "htest") && !is.null(frame)) record$samples <- samples_in(frame)
+      slot$key <- paste(key, collapse = " ")
+      slot$kept <- slot$kept + 1L
+      slot$cells <- slot$cells + length(record[["x"]])
+      emit("result", slot = slot$id, place = slot$place, code = slot$text, key = slot$key, value = record)
+    })
+  } else {
+    state$overflowed <- TRUE
+  }
+  slot$last <- x
+  if (process != state$process) unseen(send_tally(slot))
+}
+
+# Results that no hook saw: those of unknown functions, or from files or other processes. Those that one did see get
+# their names here.
+capture_results_in <- function(value, code, name = NULL) {
+  found <- unseen(results_in(value))
+  if (length(found) > MOST_KEPT && isTRUE(state$overflowed)) return()
+  for (k in seq_along(found)) {
+    key <- key_of_seen(found[[k]])
+    if (is.null(key)) key <- capture_if_new(found[[k]], code, k <= MOST_KEPT)
+    if (!is.null(name) && k <= MOST_KEPT) unseen(emit("named", name = name, path = names(found)[k], key = key))
+  }
+}
+
+# Of the last result of a place in this statement. Past those that are kept, it is the key of the last that was.
+key_of_seen <- function(x) {
+  for (slot in unlist(state$slots)) {
+    if (!identical(slot$last, x)) next
+    if (slot$kept == MOST_KEPT) known_results[[unseen(paste(key_of(record_of(x, rows = FALSE)), collapse = " "))]] <- TRUE
+    return(slot$key)
+  }
+  NULL
+}
+
+# A summary of a known fit is not new.
+capture_if_new <- function(x, code, look_up) {
+  key <- if (look_up) unseen(key_of(record_of(x, rows = FALSE))) else "unknown"
+  whole_key <- paste(key, collapse = " ")
+  is_summary <- any(grepl("summary|confint", class(x)[1], ignore.case = TRUE))
+  if (is.null(known_results[[if (is_summary) key[1] else whole_key]])) capture_result(x, slot_for("value", code))
+  whole_key
+}
+
+capture_printed <- function(x, code, place = state$place) {
+  if (state$printed >= MOST_KEPT) return()
+  state$printed <- state$printed + 1L
+  capture_results_in(x, code)
+  unseen({
+    if (inherits(x, "gt_tbl")) x <- x[["_data"]]
+    is_small <- (is.atomic(x) || is.data.frame(x)) && NROW(x) * NCOL(x) <= 1e4 && length(x) > 0
+    if (is_result(x)) {
+      emit("shown", key = key_of(record_of(x, rows = FALSE))[1])
+    } else if (is_small || is.list(x) && !is.object(x) || inherits(x, "bootci")) {
+      emit("printed", place = place, code = code_text(code), value = convert(x))
+    }
+  })
+}
+
+capture_text <- function(items, code) {
+  if (state$printed >= MOST_KEPT || !all(vapply(items, is.atomic, NA)) || sum(lengths(items)) > 1000) return()
+  capture_printed(paste(unlist(lapply(items, as.character)), collapse = " "), code)
+}

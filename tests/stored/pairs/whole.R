@@ -1,0 +1,31 @@
+# A whole analysis, whose port is right. The mutation test plants faults in that port.
+library(survival)
+d <- read.csv("d.csv")
+labs <- read.csv("labs.csv")
+d <- merge(d, labs[!duplicated(labs$pid), ], by = "pid", all.x = TRUE)
+d <- d[d$age >= 40 & !is.na(d$bmi), ]
+d$old <- as.numeric(d$age > 65)
+d$band <- cut(d$age, c(0, 50, 70, 120))
+
+score <- glm(trt ~ age + I(age^2) + sex + bmi, binomial, d)
+d$w <- ifelse(d$trt == 1, 1 / fitted(score), 1 / (1 - fitted(score)))
+weighted <- lm(sbp ~ trt, d, weights = w)
+robust <- lmtest::coeftest(weighted, sandwich::vcovHC(weighted, "HC1"))
+death <- glm(dead ~ trt + band + log(crp), binomial, d)
+rate <- glm(dead ~ trt + old + offset(log(time)), poisson, d)
+for (outcome in c("sbp", "bmi")) print(lm(reformulate(c("trt", "age", "site"), outcome), d))
+by_sex <- lapply(split(d, d$sex), function(part) lm(sbp ~ trt + bmi, part))
+cox <- coxph(Surv(time, dead) ~ trt + age, d)
+
+t.test(sbp ~ trt, d)
+chisq.test(table(d$trt, d$dead))
+cor.test(d$age, d$sbp)
+wilcox.test(bmi ~ old, d, exact = FALSE)
+survdiff(Surv(time, dead) ~ trt, d)
+
+rd <- mean(predict(death, transform(d, trt = 1), type = "response") - predict(death, transform(d, trt = 0), type = "response"))
+cat(sprintf("Risk ratio: %.4f\n", mean(d$dead[d$trt == 1]) / mean(d$dead[d$trt == 0])))
+ratios <- exp(cbind(OR = coef(death), confint.default(death)))
+write.csv(ratios, "ratios_r.csv")
+means <- data.frame(site = sort(unique(d$site)), mean = tapply(d$sbp, d$site, mean), sd = tapply(d$sbp, d$site, sd))
+write.csv(means, "means_r.csv", row.names = FALSE)
