@@ -6,6 +6,7 @@ with an outdated callee.
 
 import hashlib
 import inspect
+import os
 import pickle
 import platform
 from collections.abc import Callable
@@ -16,12 +17,21 @@ from typing import Any
 
 import llvmlite
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.serialize import dumps
+from numba.misc.appdirs import AppDirs
 
 from covadjust.kernels.simd import LANES
 
 _CHECKSUM_BYTES = 32
+
+
+@cache
+def cache_folder() -> Path:
+    """The folder `covadjust` in NUMBA_CACHE_DIR, or else in the user's cache folder."""
+    if given := os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(given, "covadjust").absolute()
+    return Path(AppDirs(appname="covadjust", appauthor=False).user_cache_dir)
 
 
 @cache
@@ -69,15 +79,37 @@ class _CheckedFiles:
         path.write_bytes(hashlib.sha256(code).digest() + code)
 
 
+class _Folder:
+    """What numba asks of the place of a cache."""
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder())
+
+    def ensure_cache_path(self) -> None:
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+class _Codec(CompileResultCacheImpl):
+    """Numba's way to store a compiled function, without its search for a folder beside the source."""
+
+    def __init__(self) -> None:
+        self._locator = _Folder()
+        self._filename_base = ""
+
+
 class KernelCache(FunctionCache):
-    """In the folder that numba chooses. Like numba's, it raises RuntimeError if there is none that can be written."""
+    """In `cache_folder()`. Its files do not depend on where or when the package was installed."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
         source = Path(function.__code__.co_filename)
-        stem = Path(self.cache_path, f"{source.stem}.{function.__name__}")
+        self._name = function.__qualname__
+        self._py_func = function
+        self._impl = _Codec()
+        self._cache_path = self._impl.locator.get_cache_path()
+        stem = Path(self._cache_path, f"{source.stem}.{function.__name__}")
         self._cache_file = _CheckedFiles(stem, _source_digest(source.parent))
+        self.enable()
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk, say
+        with suppress(OSError):  # a full disk, say, or a folder that cannot be written
             super().save_overload(signature, compiled)

@@ -1,19 +1,20 @@
 """The decorators that every kernel is compiled with."""
 
+import gc
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial, singledispatch
+from functools import cached_property, partial, singledispatch
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_origin
 
 import numpy as np
-from numba import njit
+from numba import types
 from numba.core import event
 from numba.core.registry import CPUDispatcher
 from numba.extending import overload
 
 from covadjust.kernels.cache import KernelCache
 from covadjust.kernels.interrupts import off_main_thread
+from covadjust.kernels.parts import PartCompiler
 
 if TYPE_CHECKING:
     from functools import _SingleDispatchCallable
@@ -26,16 +27,45 @@ as_int: Callable[[int], int] = cast(Any, np.int64)
 as_bool: Callable[[bool], bool] = cast(Any, np.bool_)
 
 
+_EXACT_ORDER = {"contract"}
+_ANY_ORDER = {"contract", "reassoc", "nsz"}  # neither set lets the compiler assume away NaN or infinity
+_OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PART_OPTIONS = {"no_cpython_wrapper": True}
+
+
+def _part(function: F, options: dict[str, Any]) -> F:
+    return cast(F, CPUDispatcher(function, {}, _OPTIONS | options | _PART_OPTIONS, pipeline_class=PartCompiler))
+
+
+def _without_collector(function: Callable[..., T], *arguments: Any) -> T:
+    """The compiler makes millions of long-lived objects, which Python would keep searching for garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return function(*arguments)
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _Dispatcher(CPUDispatcher):
     """Numba's wrapper of a compiled function, with our cache, and a compiler that Ctrl-C need not wait for."""
 
+    @cached_property
+    def _as_part(self) -> Any:
+        return _part(self.py_func, self.targetoptions)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What another kernel calls in its place."""
+        return types.Dispatcher(self._as_part)
+
     def enable_caching(self) -> None:
-        with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder can be written
-            self._cache = KernelCache(self.py_func)
+        self._cache = KernelCache(self.py_func)
 
     def _compile_for_args(self, *arguments: Any) -> Any:
         # LLVM works for seconds at a time, and then loses a KeyboardInterrupt in one of its callbacks.
-        return off_main_thread(partial(super()._compile_for_args, *arguments))
+        return off_main_thread(partial(_without_collector, super()._compile_for_args, *arguments))
 
 
 class _TupleDispatcher(_Dispatcher):
@@ -52,42 +82,35 @@ class _TupleDispatcher(_Dispatcher):
 
 
 def _compile(function: F, fastmath: set[str], forceinline: bool = False) -> F:
-    options = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     returns_tuple = get_origin(function.__annotations__["return"]) is tuple
     kind = _TupleDispatcher if returns_tuple else _Dispatcher
-    dispatcher = kind(function, {}, options | {"fastmath": fastmath, "forceinline": forceinline})
+    dispatcher = kind(function, {}, _OPTIONS | {"nogil": True, "fastmath": fastmath, "forceinline": forceinline})
     dispatcher.enable_caching()
     return cast(F, dispatcher)
 
 
-# No set of flags below lets the compiler assume away NaN or infinity.
 def kernel(function: F) -> F:
     """A function that Python may call. Sums may be reordered, so that loops vectorise.
 
     Numba crashes if Ctrl-C comes while it converts a random generator for a kernel, or a named tuple from one. So
     call a kernel that takes a generator under `off_main_thread`, and return plain tuples.
     """
-    return _compile(function, fastmath={"contract", "reassoc", "nsz"})
+    return _compile(function, _ANY_ORDER)
 
 
 def internal(function: F) -> F:
-    """A function that only kernels may call. It has no Python entry point, so it compiles sooner."""
-    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-    return cast(F, njit(fastmath={"contract", "reassoc", "nsz"}, **options)(function))
+    """A function that only kernels may call."""
+    return _part(function, {"fastmath": _ANY_ORDER})
 
 
 def inlined(function: F) -> F:
-    """A part of one kernel. Compiled apart, it would have to optimise all of its own callees once more.
-
-    It would also exist in two copies, whose sums may round differently: numba runs one in the process that
-    compiled it, and the other in those that load the cache.
-    """
-    return cast(F, njit(inline="always")(function))
+    """An `internal` function that is merged into each caller, so that its arrays need no counting of references."""
+    return _part(function, {"fastmath": _ANY_ORDER, "forceinline": True})
 
 
 def scalar(function: F) -> F:
     """A function of numbers that keeps its order of operations and is inlined into its caller."""
-    return _compile(function, fastmath={"contract"}, forceinline=True)
+    return _compile(function, _EXACT_ORDER, forceinline=True)
 
 
 def by_problem(default: Callable[..., T]) -> "_SingleDispatchCallable[T]":
@@ -100,7 +123,7 @@ def by_problem(default: Callable[..., T]) -> "_SingleDispatchCallable[T]":
     def generic(*arguments: Any) -> T:
         return default(*arguments)
 
-    @overload(generic, jit_options={"no_cfunc_wrapper": True, "forceinline": True})
+    @overload(generic, jit_options={"no_cfunc_wrapper": True, "forceinline": True, "pipeline_class": PartCompiler})
     def _choose(*arguments):  # type: ignore[no-untyped-def]  # numba wants the signature of what it returns
         chosen = generic.registry.get(arguments[0].instance_class, default)
         return lambda *arguments: chosen(*arguments)

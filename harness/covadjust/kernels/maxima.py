@@ -27,6 +27,7 @@ from covadjust.kernels.linalg import (
 from covadjust.kernels.newton import ABANDONED, CONVERGED, HELD, breaks_constraints, climb, is_known, newton_step
 from covadjust.kernels.objective import (
     ETA,
+    FIRTH,
     HALF_MINUS_P,
     HESSIAN_ROOT,
     INFO,
@@ -38,6 +39,7 @@ from covadjust.kernels.objective import (
     STEP,
     TRIAL,
     VARIANCE,
+    FirthProblem,
     Problem,
     V,
     W,
@@ -46,6 +48,7 @@ from covadjust.kernels.objective import (
     evaluate,
     make_work,
 )
+from covadjust.kernels.simd import with_field
 
 MAX_MAXIMA = 12
 _LOOSE = 8.0  # q from which a row is tried on its own
@@ -171,6 +174,12 @@ def _scatter(problem: Problem, work: Work, theta: Floats, constraints: Floats, s
 @internal
 def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Floats) -> Floats:
     """Points from which a climb may find another maximum than `theta`, where `work` was evaluated."""
+    return constraints[:0]
+
+
+@other_starts.register(FirthProblem)
+@internal
+def _firth_starts(problem: FirthProblem, work: Work, theta: Floats, constraints: Floats) -> Floats:
     held = _count_held(work)
     if held == 0:
         return constraints[:0]
@@ -251,11 +260,27 @@ def maximise(
     Returns a status, the objective, and `maxima`. That has no rows if nothing called for a search;
     otherwise it holds each maximum found, with its objective in the last column.
     """
+    none = constraints[:0]
+    status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)
+    return status, value, none
+
+
+@maximise.register(FirthProblem)
+@kernel
+def _search(
+    problem: FirthProblem,
+    work: Work,
+    theta: Floats,
+    constraints: Floats,
+    tolerance: float,
+    floor: float,
+    watch_separation: bool,
+) -> tuple[int, float, Floats]:
     p = problem.z.shape[0]
     none = constraints[:0]
     no = as_bool(False)
     status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)
-    if not problem.firth or (status != CONVERGED and status != ABANDONED) or constraints.shape[0] == p:
+    if (status != CONVERGED and status != ABANDONED) or constraints.shape[0] == p:
         return status, value, none
     starts = other_starts(problem, work, theta, constraints)
     if starts.shape[0] == 0:
@@ -268,7 +293,7 @@ def maximise(
     assign(found[0], theta)
     values[0] = value
     total, best, source = 1, 0, 0
-    unpenalised = Problem(problem.z, problem.rows, problem.n, problem.family, problem.link, no)
+    unpenalised = with_field(problem, FIRTH, no)
     while True:
         for k in range(starts.shape[0]):
             if total == MAX_MAXIMA:

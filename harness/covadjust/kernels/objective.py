@@ -40,6 +40,10 @@ class Problem(NamedTuple):
     firth: bool
 
 
+class FirthProblem(Problem):
+    """A logistic problem with the penalty. Only for this class is the search for other maxima compiled."""
+
+
 class Work(NamedTuple):
     """What the last evaluation left, and room to work in."""
 
@@ -49,6 +53,7 @@ class Work(NamedTuple):
     scratch: Floats
 
 
+Z, FIRTH = Problem._fields.index("z"), Problem._fields.index("firth")  # for `with_field`
 Y, W, OFFSET = range(3)
 
 # Work.rows has a value for each observation.

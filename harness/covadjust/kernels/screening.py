@@ -28,9 +28,11 @@ from covadjust.kernels.objective import (
     Problem,
     V,
     Work,
+    Z,
     make_work,
 )
 from covadjust.kernels.profile import Peak, move_onto, restricted
+from covadjust.kernels.simd import with_field
 
 TIE = 1e-7  # strengths this close are tied, and the earlier term leaves
 
@@ -156,7 +158,7 @@ def _drop(problem: Problem, work: Work, theta: Floats, low: int, high: int) -> t
         start[j] = theta[source]
         for k in range(p):
             fresh.squares[PENALTY_HESSIAN, j, k] = work.squares[PENALTY_HESSIAN, source, k if k < low else k + gone]
-    return Problem(z[:p], problem.rows, problem.n, problem.family, problem.link, problem.firth), fresh, start
+    return with_field(problem, Z, z[:p]), fresh, start
 
 
 @kernel

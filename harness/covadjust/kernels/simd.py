@@ -153,6 +153,19 @@ def as_bits(typing: Any, value: Any) -> Intrinsic:
     return types.int64(types.float64), generate
 
 
+@intrinsic(prefer_literal=True)
+def with_field(typing: Any, fields: Any, position: Any, value: Any) -> Intrinsic:
+    """A named tuple's `_replace`, for a field given by its constant position. The class stays the same."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        cast = context.cast(builder, args[2], value, fields[position.literal_value])
+        changed = builder.insert_value(args[0], cast, position.literal_value)
+        context.nrt.incref(builder, fields, changed)
+        return changed
+
+    return fields(fields, position, value), generate
+
+
 def _mark_caller(attribute: str) -> Intrinsic:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.function.attributes.add(attribute)

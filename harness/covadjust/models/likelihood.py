@@ -9,7 +9,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.basis import make_basis
 from covadjust.kernels.linalg import aligned_zeros, gram, inverse_root, square
-from covadjust.kernels.objective import OFFSET, Problem, W, Work, Y, work_arrays
+from covadjust.kernels.objective import OFFSET, FirthProblem, Problem, W, Work, Y, work_arrays
 from covadjust.models.family import Family
 from covadjust.models.memory import padded_rows
 
@@ -53,7 +53,8 @@ class Likelihood:
         if offset is not None:
             rows[OFFSET, :n] = offset[self.used]
         self._choose_basis(z, n, rows[W] if metric is None else metric)
-        self.problem = Problem(z[: self.rank], rows, n, family.code, family.link_code, firth)
+        kind = FirthProblem if firth else Problem
+        self.problem = kind(z[: self.rank], rows, n, family.code, family.link_code, firth)
 
     def _choose_basis(self, z: Floats, n: int, metric: Floats) -> None:
         p = len(z)

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from covadjust.kernels.objective import Problem, Work
+from covadjust.kernels.objective import Work
 from covadjust.kernels.screening import eliminate
 from covadjust.models.deviance import LeastSquares
 from covadjust.models.family import LOGISTIC
@@ -22,7 +22,7 @@ def _screened(model: Candidate, terms: list[str], last: Container[str], rule: Ru
     if in_place:
         z = padded_rows(len(problem.z), problem.n)
         z[:] = problem.z
-        problem = Problem(z, *problem[1:])
+        problem = problem._replace(z=z)
     found, count = eliminate(
         problem,
         Work(*(array.copy() for array in optimum.state)),

@@ -28,8 +28,7 @@ from covadjust.kernels.linalg import (
     mirror,
     squared_norms,
 )
-from covadjust.kernels.maxima import maximise, other_starts
-from covadjust.kernels.newton import climb, separates
+from covadjust.kernels.newton import separates
 from covadjust.kernels.objective import (
     CONDITION,
     ETA,
@@ -184,29 +183,6 @@ def _is_flat(problem: CoxProblem, work: Work) -> bool:
     for i in range(problem.n):
         far += abs(change[i]) > 0.2
     return far > 0
-
-
-@maximise.register(CoxProblem)
-@kernel
-def maximise_cox(
-    problem: CoxProblem,
-    work: Work,
-    theta: Floats,
-    constraints: Floats,
-    tolerance: float,
-    floor: float,
-    watch_separation: bool,
-) -> tuple[int, float, Floats]:
-    """As `maximise`, by one climb. The signs of further maxima that it looks for are the logistic model's own."""
-    none = constraints[:0]
-    status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)  # type: ignore[arg-type]
-    return status, value, none
-
-
-@other_starts.register(CoxProblem)
-@internal
-def _no_other_starts(problem: CoxProblem, work: Work, theta: Floats, constraints: Floats) -> Floats:
-    return constraints[:0]
 
 
 @exact_penalty_hessian.register(CoxProblem)
