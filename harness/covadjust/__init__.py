@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from covadjust.effects.psa import PsaEffect, psa
     from covadjust.effects.score_balance import ScoreBalance
     from covadjust.effects.standardization import StandardizedEffect, standardize
+    from covadjust.effects.subgroups import SubgroupEffect
     from covadjust.effects.tmle import tmle
     from covadjust.effects.weighted import WeightedEffect
     from covadjust.imputation.given import imputed_sets
@@ -129,6 +130,7 @@ _RESULTS = {
     "effects.psa": ["PsaEffect"],
     "effects.score_balance": ["ScoreBalance"],
     "effects.standardization": ["StandardizedEffect"],
+    "effects.subgroups": ["SubgroupEffect"],
     "effects.weighted": ["WeightedEffect"],
     "imputation.imputed": ["Imputed"],
     "imputation.pooled_effect": ["PooledEffect"],
@@ -202,6 +204,7 @@ __all__ = [
     "SelectionBootstrap",
     "SeparationWarning",
     "StandardizedEffect",
+    "SubgroupEffect",
     "Summary",
     "Survey",
     "Verdict",

@@ -63,6 +63,15 @@ def standardize(options: Options, result: Any) -> str:
     return _standardized(options, result.model, result.family, terms) + _errors(options)
 
 
+def subgroups(result: Any) -> str:
+    """What follows the description of the method in the first subgroup."""
+    first, *others = result.results
+    return (
+        f"That was done among those with {first}, and apart from them among those with {' and with '.join(others)}. "
+        "Whether the effect differs between the subgroups was judged by Wald's test, on each measure's own scale."
+    )
+
+
 def selection(options: Options, result: Any) -> str:
     fit = result.selection.full
     how = "forward selection" if result.selection.procedure.forward else "backward elimination"

@@ -5,6 +5,7 @@ from typing import Any
 
 from covadjust.analysis.methods import Method, check_options, find_methods
 from covadjust.errors import InputError
+from covadjust.formula.attributes import add_note
 from covadjust.formula.syntax import names_in, parse
 from covadjust.formula.table import Table, is_table
 from covadjust.inference.comparison import EffectComparison
@@ -12,6 +13,7 @@ from covadjust.inference.effect import Effect
 from covadjust.resampling.schemes import Seed
 from covadjust.results.result import Result
 from covadjust.study.covariates import is_matrix
+from covadjust.study.subsets import arguments_on_rows, rows_where
 from covadjust.study.terms import as_expression, covariate_formula
 
 
@@ -34,6 +36,22 @@ def _without_outcome(table: Table, outcome: str, exposure: str, covariates: Any)
     return covariate_formula(covariates, table, taken).removeprefix("~ ")
 
 
+def on_subset(
+    data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
+) -> tuple[Any, Any, dict[str, Any]]:
+    """The data, the covariates and the other options, for the rows that the option `subset` keeps."""
+    others = dict(options)
+    if (condition := others.pop("subset", None)) is None:
+        return data, covariates, others
+    table = Table(data)
+    rows, which = rows_where(table, condition)
+    roles = {"outcome": outcome, "exposure": exposure, "covariates": covariates}
+    cut = arguments_on_rows(table, others | roles, rows)
+    frame = cut["data"].to_pandas()
+    add_note(frame, f"The analysis is of {which}.")
+    return frame, cut["covariates"], {name: cut[name] for name in others}
+
+
 def run_methods(
     methods: list[Method], data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
 ) -> Result:
@@ -43,6 +61,7 @@ def run_methods(
             raise InputError(f"The method {method.name} needs an outcome. Name its column.")
     if outcome is not None and not methods[0].outcomes:
         covariates = _without_outcome(Table(data), outcome, exposure, covariates)
+    data, covariates, options = on_subset(data, outcome, exposure, covariates, options)
     results = {method.name: method.run(data, outcome, exposure, covariates, options) for method in methods}
     return results[methods[0].name] if len(methods) == 1 else _side_by_side(results)
 
@@ -55,6 +74,8 @@ def effect(
     method: str | Sequence[str] = "standardize",
     *,
     estimand: str | None = None,
+    by: Any = None,
+    subset: Any = None,
     family: str | None = None,
     model: str | None = None,
     values: Sequence[Any] | None = None,
@@ -111,6 +132,9 @@ def effect(
     `standardize` does. It lets the effect vary with the covariates if each arm has the rows and events for that, or
     if `by_arm` is True; otherwise it assumes a constant effect, and fits a binary outcome by FLIC. In R that is `glm`
     and `marginaleffects::avg_comparisons`. Hernan and Robins (2020, chapter 13).
+
+    `subset` keeps the rows where an expression such as "age >= 40" is true. `by` is a column or an expression: the
+    method runs in each of its subgroups, and the result is a `SubgroupEffect`.
 
     An option that is None has the method's own default, and one that no chosen method takes is an error. Options have
     the names that the methods' functions give them, except `stay` (selection's `alpha`), `keep` (BAC's `forced`),

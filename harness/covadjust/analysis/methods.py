@@ -5,10 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from covadjust.analysis import descriptions
 from covadjust.errors import InputError, check_choice, listed
+
+if TYPE_CHECKING:
+    from covadjust.results.result import Result
 
 _ROLES = ("data", "outcome", "exposure", "covariates")
 _HARMLESS = ("seed", "n_jobs", "backend", "progress")  # a method that has no use for these ignores them
@@ -41,16 +44,24 @@ class Method:
     def options(self) -> frozenset[str]:
         """By the names that `effect` and the command give them."""
         arguments = set(inspect.signature(self.function).parameters)
-        return frozenset(arguments.difference(_ROLES, self.fixed, self.renamed.values()).union(self.renamed))
+        own = arguments.difference(_ROLES, self.fixed, self.renamed.values()).union(self.renamed, ["subset"])
+        return frozenset(own | {"by"} if self.single_effect else own)
 
-    def run(self, data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]) -> Any:
-        """With those of the options that it takes."""
-        arguments = dict(self.fixed)
+    def run(
+        self, data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
+    ) -> "Result":
+        """With those of the options that it takes. `run_methods` has taken any subset."""
+        arguments = {"data": data, "exposure": exposure, "covariates": covariates, **self.fixed}
+        if self.outcomes:
+            arguments["outcome"] = outcome
         for name in self.options.intersection(options):
             arguments[self.renamed.get(name, name)] = options[name]
             arguments |= self.implied.get(name, {})
-        roles = (outcome, exposure) if self.outcomes else (exposure,)
-        return self.function(data, *roles, covariates, **arguments)
+        if self.single_effect and "by" in arguments:
+            from covadjust.effects.subgroups import by_subgroup  # late, so that --help need not load the estimators
+
+            return by_subgroup(self.function, arguments)
+        return self.function(**arguments)
 
 
 _THREE = ("ATE", "ATT", "ATC")

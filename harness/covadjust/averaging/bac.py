@@ -267,6 +267,7 @@ def bac(
     return Bac(
         estimator="BAC",
         comparison=study.comparison,
+        _outcome=study.outcome,
         uncertainty=errors.of(posterior),
         notes=(*space.notes(spaces, [posterior]), *regression_overlap_checks(study, 2)),
         posteriors=(posterior,),

@@ -19,6 +19,8 @@ TABLES = (
     "balance",
     "overlap",
     "means",
+    "interaction",
+    "e-values",
     "inclusion",
     "models",
     "coefficients",
@@ -107,6 +109,7 @@ def effect(
         raise InputError("With --scores, nothing is fitted. Leave out --model.")
     if report is not None:
         reporting.check_report(report, data)
+    from covadjust.analysis.effect import on_subset
     from covadjust.report.analysis import Analysis
 
     marks = [item for item in missing or [] if item != _DROP]
@@ -121,9 +124,8 @@ def effect(
         frame = reading.read_for(data, used, roles, typed | {"missing": marks})
 
         settings = method_options.parsed(given, frame)
-        analysis = Analysis.of(
-            frame, outcome, exposure, split_list(covariates, frame.columns), methods, settings, display
-        )
+        frame, terms, settings = on_subset(frame, outcome, exposure, split_list(covariates, frame.columns), settings)
+        analysis = Analysis.of(frame, outcome, exposure, terms, methods, settings, display)
         options.show(analysis.table(table.lower()), form, method=analysis.method_names)
         if report is not None:
             from covadjust.report.page import to_html

@@ -14,6 +14,8 @@ from covadjust.errors import InputError
 OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
     "Model": {
         "estimand": (str, "ATE (the default), ATT or ATC; for ipw, bayes-ipw and balance also overlap."),
+        "by": (str, "A column or an expression: the effect in each subgroup, and the test of interaction."),
+        "subset": (str, "Keep the rows where an expression is true, such as 'age >= 40'."),
         "family": (str, "gaussian, binomial or poisson; by default from the outcome."),
         "model": (
             str,
@@ -80,7 +82,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
     },
 }
 TERM_OPTIONS = ("keep", "passive", "outcome_covariates")
-COLUMN_OPTIONS = ("strata", "cluster", "propensity", "weights")
+COLUMN_OPTIONS = ("strata", "cluster", "propensity", "weights", "by", "subset")
 _NUMBER_OPTIONS = ("omega", "trim", "truncate")
 
 

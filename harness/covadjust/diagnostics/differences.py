@@ -44,6 +44,8 @@ class Balance(Result):
         """A love plot of the `top` largest differences, before or after weighting; None shows all."""
         names = {"smd_before": "unweighted", "smd_after": "weighted"}
         table = self.table.filter(regex="^smd_").rename(columns=lambda name: names.get(name, name[4:]))
+        if table.index.nlevels > 1:
+            table.index = [f"{covariate} ({subgroup})" for subgroup, covariate in table.index]
         return love(table, self.title, threshold, top, ax)
 
 

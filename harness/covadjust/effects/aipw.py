@@ -3,6 +3,7 @@
 from typing import Any
 
 from covadjust.arrays import Floats
+from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
 from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
 from covadjust.models.outcome import Regression
 from covadjust.resampling.bootstrap import BootstrapOptions
@@ -36,6 +37,7 @@ def aipw(
     covariates: Any,
     *,
     estimand: str = "ATE",
+    by: Any = None,
     propensity: Any = "glm",
     family: str | None = None,
     outcome_covariates: Covariates | None = None,
@@ -51,7 +53,7 @@ def aipw(
     n_jobs: int = 1,
     backend: str = "threads",
     progress: bool | None = None,
-) -> WeightedEffect:
+) -> WeightedEffect | SubgroupEffect:
     """Augmented IPW: standardisation plus weighted residuals, consistent if either of its two models is right.
 
     It takes the options of `ipw`, except overlap weights. The outcome model is a glm on the exposure and
@@ -62,6 +64,8 @@ def aipw(
     >>> ca.aipw(ca.load_nhefs(), "death", "qsmk", ["sex", "age", "smokeyrs"]).tidy().index.tolist()
     ['RD', 'RR', 'OR']
     """
+    if by is not None:
+        return by_subgroup(aipw, locals())
     estimand = check_estimand(estimand, ("ATE", "ATT", "ATC"))
     study, scores = study_and_scores(
         "aipw", data, outcome, exposure, covariates, family, outcome_covariates, propensity, seed

@@ -7,6 +7,7 @@ import numpy as np
 
 from covadjust.diagnostics.checks import weight_checks
 from covadjust.diagnostics.differences import Balance, balance_table
+from covadjust.effects.subgroups import SubgroupEffect, in_each_subgroup, stacked_balance
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.errors import InputError
 from covadjust.formula.table import Table
@@ -21,6 +22,8 @@ def balance(
     covariates: Any = None,
     weights: Any = None,
     estimand: str = "ATE",
+    *,
+    by: Any = None,
 ) -> Balance:
     """Standardised mean differences and variance ratios between the arms, before and after weighting.
 
@@ -33,14 +36,17 @@ def balance(
     >>> bool(table["smd_after"].abs().max() < 0.02 < table["smd_before"].abs().min())
     True
     """
-    if isinstance(data, WeightedEffect):
-        if any(argument is not None for argument in (exposure, covariates, weights)):
+    if isinstance(data, WeightedEffect | SubgroupEffect):
+        if any(argument is not None for argument in (exposure, covariates, weights, by)):
             raise InputError(
                 "A result brings its own covariates and weights. For others, pass the data and result.weights."
             )
         return data.balance()
     if exposure is None or covariates is None:
         raise InputError("balance needs exposure and covariates, unless it is given a result of ipw, aipw or tmle.")
+    if by is not None:
+        parts, _, _ = in_each_subgroup(balance, locals())
+        return stacked_balance(parts)
     table, estimand = Table(data), check_estimand(estimand)
     given = [] if weights is None else [per_row(table, weights, "weights")]
     study = build_study(table, None, exposure, covariates, also=given)

@@ -191,6 +191,7 @@ class WeightingStep:
         return BayesIpwEffect(
             estimator=f"Bayesian IPW ({self.estimand})",
             comparison=study.comparison,
+            _outcome=study.outcome,
             uncertainty=posterior_of(contrasts, draws, estimates),
             notes=(*notes, *study.notes()),
             draws=draws,

@@ -238,6 +238,7 @@ def bpsa(
     return BpsaEffect(
         estimator="BPSA with feedback" if feedback else "BPSA",
         comparison=study.comparison,
+        _outcome=study.outcome,
         uncertainty=posterior_of(_contrasts(study), drawn),
         notes=tuple(dict.fromkeys([*notes, *study.notes()])),
         draws=drawn,

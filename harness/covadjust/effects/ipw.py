@@ -3,6 +3,7 @@
 from typing import Any
 
 from covadjust.arrays import Floats
+from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
 from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
@@ -30,6 +31,7 @@ def ipw(
     covariates: Any,
     *,
     estimand: str = "ATE",
+    by: Any = None,
     propensity: Any = "glm",
     family: str | None = None,
     trim: float | tuple[float, float] | None = None,
@@ -43,13 +45,14 @@ def ipw(
     n_jobs: int = 1,
     backend: str = "threads",
     progress: bool | None = None,
-) -> WeightedEffect:
+) -> WeightedEffect | SubgroupEffect:
     """The difference and ratios of the arms' means, weighted by the inverse probability of exposure.
 
     Weights are normalised within each arm, as by R's `survey::svyglm(outcome ~ exposure)`. `covariates` are columns
     or formula terms, or a matrix of numbers. Hernan and Robins (2020, chapter 12); Lunceford and Davidian (2004).
 
     - `estimand`: "ATE", "ATT", "ATC" or "overlap".
+    - `by`: a column or an expression. The models are fitted in each of its subgroups, and the effects compared.
     - `propensity`: "glm", "firth", "bac", or your own scores as a column's name or values.
     - `family`: "gaussian", "binomial" or "poisson"; by default as in `bac`. It decides which ratios are given.
     - `trim` drops rows with scores outside (t, 1 - t) or (low, high), and refits. `truncate` moves such scores
@@ -64,6 +67,8 @@ def ipw(
     >>> result.tidy().index.tolist(), result.overlap["n"].tolist()
     (['RD'], [1163, 403])
     """
+    if by is not None:
+        return by_subgroup(ipw, locals())
     estimand = check_estimand(estimand)
     study, scores = study_and_scores("ipw", data, outcome, exposure, covariates, family, None, propensity, seed)
     resampling = BootstrapOptions(

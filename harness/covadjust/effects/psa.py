@@ -193,6 +193,7 @@ def adjust_for_score(study: Study, adjust: str, by_arm: bool | None = None, vari
     return PsaEffect(
         estimator="PSA",
         comparison=study.comparison,
+        _outcome=study.outcome,
         uncertainty=uncertainty,
         notes=(*notes, *marginal_fit.notes, *study_checks(study), *study.notes()),
         study=study,

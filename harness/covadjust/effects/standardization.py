@@ -10,6 +10,7 @@ import numpy as np
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.checks import beyond_data_checks, regression_overlap_checks, study_checks
 from covadjust.effects.sample import Resampling, Sample
+from covadjust.effects.subgroups import SubgroupEffect, labelled, unassigned_notes
 from covadjust.errors import InputError, check_choice
 from covadjust.formula.design import Design
 from covadjust.formula.levels import exposed_note
@@ -37,6 +38,7 @@ from covadjust.results.result import rows_note
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels
 from covadjust.study.study import Study
+from covadjust.study.subsets import subgroup_rows
 
 ESTIMANDS = {"all": "ATE", "exposed": "ATT", "unexposed": "ATC"}  # by target
 _POPULATIONS = {"all": "all rows used", "exposed": "the exposed", "unexposed": "the unexposed"}
@@ -105,8 +107,12 @@ def standardize_sample(
     resampling: BootstrapOptions,
     model_notes: list[str],
     constant_effect: bool,
+    subgroup: Ints | None = None,
 ) -> StandardizedEffect:
-    """With the coefficients' `cov_factor` the errors are the delta method's, and otherwise the jackknife's."""
+    """With the coefficients' `cov_factor` the errors are the delta method's, and otherwise the jackknife's.
+
+    `subgroup` holds the rows of the data that the target population is confined to.
+    """
     check_choice("target", target, ESTIMANDS)
     wants_bootstrap = n_boot is not None or resampling.get("indices") is not None
     if not wants_bootstrap and resampling.get("strata") is not None:
@@ -115,6 +121,8 @@ def standardize_sample(
         raise InputError("variance='model' takes the fit's own errors. Leave it out, or pass fit.robust(cluster=...).")
     regression = sample.fitted.regression
     population, contrasts = target_weights(regression, target), contrasts_of(regression)
+    if subgroup is not None:
+        population = population * np.isin(sample.design.rows, subgroup)[sample.rows]
 
     uncertainty: Uncertainty
     notes, against_bootstrap = [], ""
@@ -150,6 +158,7 @@ def standardize_sample(
         model=regression.method,
         family=regression.family.name,
         constant_effect=constant_effect,
+        _outcome=study.outcome,
     )
 
 
@@ -162,6 +171,7 @@ def standardize_fit(
     n_boot: int | None,
     resampling: BootstrapOptions,
     model_note: str = "",
+    subgroup: Ints | None = None,
 ) -> StandardizedEffect:
     """`standardize`, once the levels are known. `model_note` says why the model is as it is."""
     check_choice("variance", variance, VARIANCES)
@@ -169,10 +179,10 @@ def standardize_fit(
     cov_factor = fit.cov_factor if variance == "model" else None
     constant = constant_effect_note(sample.fitted.regression)
     notes = [f"{model_note} {constant}".strip(), event_note(fit.design, fit.response, fit.family), *fit.notes]
-    result = standardize_sample(sample, study, target, cov_factor, n_boot, resampling, notes, bool(constant))
+    result = standardize_sample(sample, study, target, cov_factor, n_boot, resampling, notes, bool(constant), subgroup)
     if variance == "model" or result.bootstrap is not None:
         return result
-    by_model = partial(standardize_fit, fit, study, levels, target, "model", None, {})
+    by_model = partial(standardize_fit, fit, study, levels, target, "model", None, {}, "", subgroup)
     return replace(result, _r_forms={'variance="model"': by_model})
 
 
@@ -183,6 +193,7 @@ def standardize(
     values: Sequence[Any] | None = None,
     n_boot: int | None = None,
     *,
+    by: Any = None,
     variance: str = "robust",
     cluster: Any = None,
     seed: Seed = None,
@@ -191,7 +202,7 @@ def standardize(
     n_jobs: int = 1,
     backend: str = "threads",
     progress: bool | None = None,
-) -> StandardizedEffect:
+) -> StandardizedEffect | SubgroupEffect:
     """Marginal risks, RD, RR and OR from the potential outcomes that a fit predicts.
 
     `exposure` is a column of the data; it may appear in interactions and transforms. Its first level is the
@@ -201,6 +212,7 @@ def standardize(
     - `variance`: "robust" allows for the sampling of the covariates, unequal spread, overdispersion, weights and a
       small sample, and its limits hold with few events. "model" is the delta method on the fit's own covariance with
       the covariates held fixed, as in R's `marginaleffects::avg_comparisons`.
+    - `by`: a column or an expression. The one fit's predictions are averaged in each of its subgroups.
     - `cluster`: a column's name or values; by default the clusters of a robust fit.
     - `n_boot`, with the options of `bootstrap`, gives bootstrap limits. Where rows count people, people are drawn.
 
@@ -217,4 +229,10 @@ def standardize(
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-    return standardize_fit(fit, study, levels, target, variance, n_boot, resampling)
+    estimate = partial(standardize_fit, fit, study, levels, target, variance, n_boot, resampling)
+    if by is None:
+        return estimate()
+    groups = subgroup_rows(fit.design.source, by)
+    results = {label: labelled(label, partial(estimate, subgroup=rows)) for label, rows in groups.items()}
+    notes = ["The effect can differ between the subgroups only as far as the one fit lets it."]
+    return SubgroupEffect.of(results, True, notes + unassigned_notes(groups, fit.design.size))

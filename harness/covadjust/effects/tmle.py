@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
 from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
 from covadjust.errors import check_choice
 from covadjust.models.family import LOGISTIC
@@ -76,6 +77,7 @@ def tmle(
     covariates: Any,
     *,
     estimand: str = "ATE",
+    by: Any = None,
     propensity: Any = "glm",
     family: str | None = None,
     outcome_covariates: Covariates | None = None,
@@ -93,7 +95,7 @@ def tmle(
     n_jobs: int = 1,
     backend: str = "threads",
     progress: bool | None = None,
-) -> WeightedEffect:
+) -> WeightedEffect | SubgroupEffect:
     """Targeted maximum likelihood: doubly robust like `aipw`, with risks that stay within 0 and 1.
 
     Each arm's predictions are shifted on the logit scale, by a constant that is fitted with the arm's weights;
@@ -107,6 +109,8 @@ def tmle(
     >>> result.means().index.tolist()
     ['0', '1']
     """
+    if by is not None:
+        return by_subgroup(tmle, locals())
     check_choice("bounds", bounds, ["wide", "observed"])
     estimand = check_estimand(estimand, ("ATE", "ATT", "ATC"))
     study, scores = study_and_scores(

@@ -311,6 +311,7 @@ def weighted_effect(
     return WeightedEffect(
         estimator=f"{name} ({estimand})",
         comparison=study.comparison,
+        _outcome=study.outcome,
         uncertainty=uncertainty,
         notes=(*notes, *study_checks(study), *study.notes()),
         study=study,

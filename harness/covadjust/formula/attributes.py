@@ -37,6 +37,11 @@ def notes_of(frame: Any) -> tuple[str, ...]:
     return tuple(_stored(frame).get("notes", ()))
 
 
+def add_note(frame: pd.DataFrame, note: str) -> None:
+    """One more that every summary of the frame gives."""
+    frame.attrs = frame.attrs | {_KEY: {"contrasts": {}, **_stored(frame), "notes": [*notes_of(frame), note]}}
+
+
 def labels_of(frame: Any) -> dict[str, str]:
     """The words that stand for some columns in a table. Users may set them, as `attrs["labels"]`."""
     labels = frame.attrs.get("labels") if isinstance(frame, pd.DataFrame) else None

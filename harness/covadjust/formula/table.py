@@ -200,15 +200,17 @@ class Table:
         """An argument that sorts `rows` into groups, as codes."""
         if given is None:
             return None
-        if isinstance(given, str):
-            labels = self.identifiers(given)
-        else:
-            column, positions = self._one_column(given, argument)
-            labels = take_or_missing(exact_labels(column) or convert(column, argument), positions)
-        codes = as_factor(labels).codes[rows]
+        codes = self.group_codes(given, argument)[rows]
         if codes.min(initial=0) < 0:
             raise InputError(f"{argument} is missing in some of the rows used. Fill it in, or drop those rows.")
         return codes
+
+    def group_codes(self, given: Any, argument: str) -> Ints:
+        """The same for all rows, with -1 where it is missing."""
+        if isinstance(given, str):
+            return as_factor(self.identifiers(given)).codes
+        column, positions = self._one_column(given, argument)
+        return as_factor(take_or_missing(exact_labels(column) or convert(column, argument), positions)).codes
 
     def _one_column(self, given: Any, argument: str) -> tuple[pd.Series, Ints]:
         """A Series of the values given, and each row's position in it."""

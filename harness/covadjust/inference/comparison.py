@@ -34,12 +34,17 @@ class EffectComparison(Result):
             if not wanted:
                 rows[name] = pd.Series(index=_COLUMNS, dtype=float)
             for quantity in wanted:
-                rows[f"{name} {quantity.level}".strip()] = self.results[name].tidy(alpha).loc[quantity.label, _COLUMNS]
+                label = name + quantity.label.removeprefix(measure)
+                rows[label] = self.results[name].tidy(alpha).loc[quantity.label, _COLUMNS]
         return pd.DataFrame(rows).T.rename_axis("estimator")
 
     def conf_int(self, alpha: float = 0.05, measure: str = "RD") -> pd.DataFrame:
         """The limits `lower` and `upper` of `tidy()`."""
         return self.tidy(alpha, measure)[["lower", "upper"]]
+
+    def e_value(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Each estimator's `Effect.e_value`."""
+        return pd.concat({name: result.e_value(alpha) for name, result in self.results.items()}, names=["estimator"])
 
     def summary(self, alpha: float = 0.05, measure: str = "RD") -> Summary:
         """`tidy()` with what casts doubt on any row."""

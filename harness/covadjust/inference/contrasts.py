@@ -17,6 +17,7 @@ class Quantity(NamedTuple):
 
     measure: str  # "mean", "RD", "RR", "OR" or "cOR"
     level: str = ""  # of the exposure; for a contrast only if there are several to tell apart
+    subgroup: str = ""  # such as "sex = 1"
 
     @property
     def is_ratio(self) -> bool:

@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
+from covadjust.errors import InputError
+from covadjust.inference import e_values
 from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.uncertainty import Replicates, Uncertainty, as_reported
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import estimators
 from covadjust.resampling.replicates import Bootstrap
 from covadjust.results.result import Result, Summary, table_of
+from covadjust.study.variables import Outcome
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -24,6 +27,7 @@ class Effect(Result):
     comparison: str  # what is compared with what
     uncertainty: Uncertainty
     notes: tuple[str, ...]
+    _outcome: Outcome | None = None
     _r_forms: Mapping[str, Callable[[], "Effect"]] = field(default_factory=dict)
 
     @property
@@ -91,6 +95,39 @@ class Effect(Result):
         notes = [f"Mean outcome: {', '.join(means)}."] if means else []
         notes += [*self.uncertainty.notes(alpha, method), *filter(None, self.notes)]
         return Summary(self.title, self.tidy(alpha, method), tuple(notes))
+
+    def _risk_ratios(self, alpha: float, sd: float | None) -> dict[str, Floats]:
+        """The estimate and limits of each row that has an E-value, on the scale of a risk ratio."""
+        table = self.tidy(alpha)[["estimate", "lower", "upper"]]
+        rows = dict(zip(table.index, table.to_numpy(), strict=True))
+        family = None if self._outcome is None else self._outcome.family
+        y = np.full(2, np.nan) if self._outcome is None else self._outcome.values
+        ratios = {}
+        for quantity in self.contrasts.quantities[len(self.contrasts.levels) :]:
+            own, risk_ratio = rows[quantity.label], rows.get(quantity._replace(measure="RR").label)
+            if quantity.measure in ("RD", "RR", "OR") and risk_ratio is not None:
+                ratios[quantity.label] = risk_ratio  # whatever explains one of these away explains all
+            elif quantity.measure == "RD" and (family == "gaussian" or sd is not None):
+                ratios[quantity.label] = e_values.from_difference(own, sd or float(y.std(ddof=1)))
+            elif quantity.measure == "RD":
+                reference = self.values[0] if self.contrasts.levels else y.mean()
+                ratios[quantity.label] = e_values.from_risk_difference(own, reference)
+            elif quantity.measure == "cOR":
+                ratios[quantity.label] = e_values.from_odds_ratio(own, y.mean())
+            elif quantity.measure == "HR":
+                ratios[quantity.label] = e_values.from_hazard_ratio(own, y.mean())
+        return ratios
+
+    def e_value(self, alpha: float = 0.05, sd: float | None = None) -> pd.DataFrame:
+        """How strong an unmeasured confounder must be to explain away each `estimate`, and its `limit` nearer none.
+
+        A continuous outcome's difference is measured in `sd`, by default the outcome's standard deviation.
+        """
+        if sd is not None and not (isinstance(sd, int | float) and 0 < sd < np.inf):
+            raise InputError(f"sd must be a positive number, the outcome's standard deviation; got {sd!r}.")
+        rows = {label: e_values.e_values(ratios) for label, ratios in self._risk_ratios(alpha, sd).items()}
+        index = pd.Index(list(rows), dtype=object, name="measure")
+        return pd.DataFrame(list(rows.values()), index, ["estimate", "limit"], dtype=float)
 
     def as_in_r(self) -> dict[str, "Effect"]:
         """The same analysis in R's and the papers' forms, by the options that give each. `compare` tries these."""

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covadjust.arrays import Bools, Floats
+from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import warn
 from covadjust.inference.contrasts import MEAN, Contrasts
 from covadjust.inference.score_limits import BoundedMean, contrast_limits, contrast_statistic
-from covadjust.inference.uncertainty import Uncertainty, as_reported, refuse_method
+from covadjust.inference.uncertainty import Uncertainty, UnitTerms, as_reported, refuse_method
 from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.study.units import Units
 
@@ -55,6 +55,7 @@ class MeanErrors:
     clusters: int | None
     family: str | None  # as `bounded_family` gives it
     fewest_events: float  # or non-events, in any level
+    cluster_codes: Ints | None = None  # of the rows of `terms`
 
     @classmethod
     def of(
@@ -86,7 +87,9 @@ class MeanErrors:
             outcomes = [y, 1 - y] if family == "binomial" else [y > 0]
             fewest_events = min(float((counts * rows) @ values) for rows in observed for values in outcomes)
         clusters = None if units.clusters is None else total
-        return cls(means, factor, terms, people, numbers * has_several, clusters, family, fewest_events)
+        return cls(
+            means, factor, terms, people, numbers * has_several, clusters, family, fewest_events, units.given_codes
+        )
 
     def degrees_of_freedom(self, levels: list[int]) -> float:
         """Of a mean or a difference: Welch's, if each unit has the same spread (Bell and McCaffrey 2002)."""
@@ -199,7 +202,8 @@ class Jackknife(Uncertainty):
     def _bounded_means(self, position: int) -> tuple[list[BoundedMean], float]:
         """Those that a quantity's score limits rest on, if it has such limits, and their covariance."""
         levels, (means, covariance) = self._levels(position), self._bounded
-        found = [mean for k in levels if (mean := means[k]) is not None]
+        own = [means[level] for level in levels]
+        found = [mean for mean in own if mean is not None]
         if not levels or len(found) < len(levels):
             return [], 0.0
         return found, covariance[levels[0]][levels[-1]]
@@ -228,6 +232,12 @@ class Jackknife(Uncertainty):
         critical = np.array([t_critical_value(0.05, df) for df in self.degrees_of_freedom()])
         with np.errstate(invalid="ignore"):
             return (self.values - lower) / critical, (upper - self.values) / critical
+
+    def unit_terms(self) -> UnitTerms:
+        errors = self.of_means
+        unknown = np.full((len(errors.terms), len(self.contrasts.others)), np.nan)
+        terms = np.hstack([self.contrasts.linearised(errors.means, errors.terms), unknown])
+        return UnitTerms(np.arange(len(terms)) if errors.cluster_codes is None else errors.cluster_codes, terms)
 
     def _statistic(self, position: int) -> float:
         means, covariance = self._bounded_means(position)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,13 @@ def refuse_method(method: str | None) -> None:
     """Only a bootstrap has several kinds of interval."""
     if method is not None:
         raise InputError("method chooses among bootstrap intervals. Pass n_boot to get those.")
+
+
+class UnitTerms(NamedTuple):
+    """How far each independent unit moves each quantity. These give the covariance of two results."""
+
+    units: Ints  # their codes
+    terms: Floats  # (units, quantities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +67,10 @@ class Uncertainty(ABC):
         row = {"estimate": self.values[position], "se": self.errors[position], "lower": lower, "upper": upper}
         return row if p_values is None else row | {"p": p_values[0]}
 
+    def unit_terms(self) -> UnitTerms | None:
+        """If this kind has any."""
+        return None
+
     def p_values(self, positions: range) -> Floats | None:
         """Against no effect, if this kind has any."""
         with np.errstate(all="ignore"):
@@ -69,21 +81,28 @@ class Uncertainty(ABC):
 class Wald(Uncertainty):
     """Normal limits from standard errors."""
 
+    terms: UnitTerms | None = None
+
     @classmethod
-    def by_delta_method(cls, contrasts: Contrasts, means: Floats, factor: Floats, source: str) -> "Wald":
-        """For means with the covariance factor' factor."""
-        errors = np.linalg.norm(contrasts.linearised(means, factor), axis=0)
-        return cls(contrasts, contrasts.values(means), errors, source)
+    def by_delta_method(
+        cls, contrasts: Contrasts, means: Floats, factor: Floats, source: str, units: Ints | None = None
+    ) -> "Wald":
+        """For means with the covariance factor' factor. `units` are the codes of its rows, if they are clusters."""
+        terms = UnitTerms(np.arange(len(factor)) if units is None else units, contrasts.linearised(means, factor))
+        return cls(contrasts, contrasts.values(means), np.linalg.norm(terms.terms, axis=0), source, terms)
 
     @classmethod
     def from_influence(
         cls, contrasts: Contrasts, means: Floats, influence: Floats, clusters: Ints | None, source: str
     ) -> "Wald":
         """From each row's influence on the means, (n, levels), with no correction for small samples."""
-        if clusters is not None:
-            influence = cluster_sums(influence, clusters)
-            source += ", by cluster"
-        return cls.by_delta_method(contrasts, means, influence, source)
+        if clusters is None:
+            return cls.by_delta_method(contrasts, means, influence, source)
+        sums = cluster_sums(influence, clusters)
+        return cls.by_delta_method(contrasts, means, sums, f"{source}, by cluster", np.unique(clusters))
+
+    def unit_terms(self) -> UnitTerms | None:
+        return self.terms
 
     def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
         refuse_method(method)

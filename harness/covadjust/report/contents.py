@@ -19,6 +19,7 @@ from covadjust.effects.bayes_ipw import BayesIpwEffect
 from covadjust.effects.bootstrap_selection import SelectionBootstrap
 from covadjust.effects.bpsa import BpsaEffect
 from covadjust.effects.psa import PsaEffect
+from covadjust.effects.subgroups import SubgroupEffect
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.formula.syntax import names_in, parse
 from covadjust.inference.comparison import EffectComparison
@@ -116,6 +117,8 @@ def _effect(result: Effect, analysis: Analysis) -> Contents:
     if contrasts.levels:
         title = "Mean outcome if all had each level of the exposure"
         contents.add_table("means", title, partial(result.means, **analysis.display))
+    title = "E-values: the risk ratio with both exposure and outcome that a confounder needs to explain the effect away"
+    contents.add_table("e-values", title, partial(result.e_value, analysis.display["alpha"]))
     if "RR" in contrasts.measures:
         contents.estimate_figures = {
             "The difference with its limits.": partial(result.plot, "RD", **analysis.display),
@@ -255,4 +258,16 @@ def _scores(result: BayesianScores, analysis: Analysis) -> Contents:
 def _balance(result: Balance, analysis: Analysis) -> Contents:
     contents = Contents()
     contents.add_balance(lambda: result)
+    return contents
+
+
+@contents_of.register
+def _subgroups(result: SubgroupEffect, analysis: Analysis) -> Contents:
+    contents = _effect(result, analysis)
+    contents.is_random = any(contents_of(one, analysis).is_random for one in result.results.values())
+    if result.uncertainty.can_test:
+        title = "Tests that the effect is the same in all subgroups"
+        contents.add_table("interaction", title, partial(result.interaction, analysis.display["alpha"]))
+    if result.has_weights and analysis.described.terms:
+        contents.add_balance(result.balance)
     return contents

@@ -1,6 +1,8 @@
 """An analysis's methods in words, with their sources."""
 
+from covadjust.analysis import descriptions
 from covadjust.analysis.sources import cited_in
+from covadjust.effects.subgroups import SubgroupEffect
 from covadjust.inference.comparison import EffectComparison
 from covadjust.report.analysis import Analysis
 
@@ -44,7 +46,11 @@ def in_words(analysis: Analysis) -> tuple[list[str], list[str]]:
     paragraphs, result = [_question(analysis)], analysis.result
     for method in analysis.methods:
         own = result.results.get(method.name, result) if isinstance(result, EffectComparison) else result
-        paragraphs.append(method.describe(analysis.options, own))
+        if isinstance(own, SubgroupEffect):
+            first = next(iter(own.results.values()))
+            paragraphs.append(f"{method.describe(analysis.options, first)} {descriptions.subgroups(own)}")
+        else:
+            paragraphs.append(method.describe(analysis.options, own))
     if analysis.outcome:
         paragraphs[-1] += _key(analysis)
     if analysis.contents.balance_words:

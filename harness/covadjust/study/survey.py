@@ -11,13 +11,11 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, check_choice, listing
 from covadjust.formula.design import numeric_argument
-from covadjust.formula.evaluator import evaluate
-from covadjust.formula.syntax import parse
 from covadjust.formula.table import Table
-from covadjust.formula.values import Logical, as_factor, strings
+from covadjust.formula.values import as_factor, strings
 from covadjust.results.result import Result, Summary
 from covadjust.study.sets import ImputedSets, data_argument
-from covadjust.study.terms import as_expression
+from covadjust.study.subsets import rows_where
 from covadjust.survey_design import LONELY, SurveyDesign
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -57,20 +55,8 @@ class Survey(Result):
 
         Its errors count the clusters that it has no rows in. Filtering the data first would lose those.
         """
-        if isinstance(condition, str):
-            value = evaluate(parse(as_expression(condition, self.table, "The subset")), self.table, {})
-        else:
-            value = self.table.vector(condition, "The subset")
-        if not isinstance(value, Logical):
-            raise InputError("The subset must be true or false for each row, as in subset('age >= 20').")
-        rows = np.flatnonzero(value.values == 1)
-        if not rows.size:
-            raise InputError("No row is in the subset. Check its condition.")
-        which = f"where {condition}" if isinstance(condition, str) else "that were chosen"
-        note = f"The domain is the {rows.size:,} of {self.table.size:,} rows {which}"
-        if unknown := np.count_nonzero(np.isnan(value.values)):
-            note += f"; in {unknown:,} others that is unknown"
-        return replace(self.on_rows(rows), notes=(*self.notes, f"{note}."))
+        rows, which = rows_where(self.table, condition)
+        return replace(self.on_rows(rows), notes=(*self.notes, f"The domain is {which}."))
 
     def on_rows(self, rows: Ints) -> "Survey":
         """The domain of the rows at some positions."""

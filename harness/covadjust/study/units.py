@@ -18,15 +18,17 @@ class Units:
 
     clusters: Ints | None = None  # codes from 0 up, with none unused
     people: Floats | None = None
+    given_codes: Ints | None = None  # of each cluster, as it had them before
 
     @classmethod
     def of(cls, clusters: Ints | None, people: Floats | None = None) -> "Units":
         """From any codes of clusters."""
+        distinct = None
         if clusters is not None:
             distinct, clusters = np.unique(clusters, return_inverse=True)
             if len(distinct) < 2:
                 raise InputError("cluster has only one value. Give a column that tells the clusters apart.")
-        return cls(clusters, people)
+        return cls(clusters, people, distinct)
 
     @cached_property
     def _people(self) -> Floats | float:

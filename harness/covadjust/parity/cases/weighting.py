@@ -34,7 +34,7 @@ def _stacked(data: Any, method: str, **model: Any) -> dict[str, Any]:
 
 def _balance(data: Any, **model: Any) -> dict[str, Any]:
     table = balance(data, **model).tidy().drop(columns=["mean_unexposed", "mean_exposed"])
-    return dict(table.items()) | {"ess": ipw(data, "death", **model).overlap["ess"]}
+    return dict(table.items()) | {"ess": _ESTIMATORS["ipw"](data, "death", **model).overlap["ess"]}
 
 
 def _case(name: str, function: str, python: Any, package: str, arguments: dict[str, Any]) -> Case:
