@@ -100,7 +100,7 @@ def kernel(function: F) -> F:
 
 def internal(function: F) -> F:
     """A function that only kernels may call."""
-    return _part(function, {"fastmath": _ANY_ORDER})
+    return _part(function, {"fastmath": _ANY_ORDER, "forceinline": False})  # unset, it would follow its first caller
 
 
 def inlined(function: F) -> F:
