@@ -1,4 +1,4 @@
-# R for the live tests. BACprior and bacr are on CRAN only, so their cases are replayed unless you add them.
+# R for the live tests. BACprior, bacr and coxphf are on CRAN only, so their cases are replayed unless you add them.
 name: covadjust-r
 channels:
   - conda-forge
@@ -33,4 +33,5 @@ dependencies:
   - r-rstanarm
   - r-sandwich
   - r-survey
+  - r-survival
   - r-tmle

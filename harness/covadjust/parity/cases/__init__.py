@@ -16,6 +16,7 @@ from covadjust.parity.cases import (
     selection,
     standardized,
     surveys,
+    survival,
     weighting,
 )
 
@@ -35,6 +36,7 @@ def all_cases() -> tuple[Case, ...]:
             standardized,
             bac,
             weighting,
+            survival,
             surveys,
             imputation,
             bayes,
