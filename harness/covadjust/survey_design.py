@@ -23,6 +23,7 @@ class SurveyDesign:
     strata: Ints  # of each cluster, as codes from 0 up with none unused
     has_clusters: bool
     lonely: str | None = None  # the rule for a stratum of one cluster
+    is_replicate: bool = False  # of a bootstrap, which may hold one cluster of each stratum, and needs no errors
 
     def on_rows(self, rows: Ints | slice) -> "SurveyDesign":
         """For a domain, or for the complete rows."""
@@ -53,7 +54,7 @@ class SurveyDesign:
     def degrees_of_freedom(self) -> int:
         """Clusters less strata, of those that hold some of the rows (Korn and Graubard 1999)."""
         clusters, strata = self._occupied
-        return clusters - strata
+        return len(self.strata) - len(self.stratum_sizes) if self.is_replicate else clusters - strata
 
     def check_variance(self) -> None:
         """Refuse rows from which no variance can be estimated."""

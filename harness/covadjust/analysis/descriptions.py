@@ -22,7 +22,7 @@ _DRAWN_SCORES = {
     "bart": "Bayesian additive regression trees",
 }
 _POPULATIONS = {
-    "ATE": "all rows",
+    "ATE": "the whole population",
     "ATT": "the exposed",
     "ATC": "the unexposed",
     "OVERLAP": "the overlap population, in which rows count by how evenly they could have had either exposure",

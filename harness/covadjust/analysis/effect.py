@@ -1,6 +1,7 @@
 """`effect`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from covadjust.analysis.methods import Method, check_options, find_methods
@@ -8,12 +9,15 @@ from covadjust.errors import InputError
 from covadjust.formula.attributes import add_note
 from covadjust.formula.syntax import names_in, parse
 from covadjust.formula.table import Table, is_table
+from covadjust.imputation.for_effect import impute_for_effect
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.resampling.schemes import Seed
 from covadjust.results.result import Result
 from covadjust.study.covariates import is_matrix
+from covadjust.study.sets import ImputedSets
 from covadjust.study.subsets import arguments_on_rows, rows_where
+from covadjust.study.survey import Survey, plain_table
 from covadjust.study.terms import as_expression, covariate_formula
 
 
@@ -43,13 +47,41 @@ def on_subset(
     others = dict(options)
     if (condition := others.pop("subset", None)) is None:
         return data, covariates, others
-    table = Table(data)
+    table = plain_table(data)
     rows, which = rows_where(table, condition)
     roles = {"outcome": outcome, "exposure": exposure, "covariates": covariates}
     cut = arguments_on_rows(table, others | roles, rows)
+    others = {name: cut[name] for name in others}
+    if isinstance(data, Survey):
+        return data.subset(condition), cut["covariates"], others
     frame = cut["data"].to_pandas()
     add_note(frame, f"The analysis is of {which}.")
-    return frame, cut["covariates"], {name: cut[name] for name in others}
+    return frame, cut["covariates"], others
+
+
+def prepared(
+    methods: list[Method], data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
+) -> tuple[Any, Any, dict[str, Any]]:
+    """`on_subset`, and then imputed if that was asked for: once, so that all the methods have the same sets."""
+    if isinstance(data, ImputedSets):  # a subset is found in each set
+        return data, covariates, dict(options)
+    data, covariates, others = on_subset(data, outcome, exposure, covariates, options)
+    if others.get("missing") != "impute":
+        return data, covariates, others
+    sets = impute_for_effect(
+        others | {"data": data, "outcome": outcome, "exposure": exposure, "covariates": covariates}
+    )
+    return sets, covariates, {name: value for name, value in others.items() if name not in ("missing", "imputations")}
+
+
+def _run(
+    method: Method, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any], data: Any
+) -> Result:
+    if isinstance(data, ImputedSets) and "missing" in method.options:  # any other method refuses them
+        in_each_set = {name: value for name, value in options.items() if (name, value) != ("missing", "impute")}
+        return data.analyse(partial(_run, method, outcome, exposure, covariates, in_each_set))
+    data, covariates, options = on_subset(data, outcome, exposure, covariates, options)
+    return method.run(data, outcome, exposure, covariates, options)
 
 
 def run_methods(
@@ -60,9 +92,9 @@ def run_methods(
         if outcome is None and method.outcomes:
             raise InputError(f"The method {method.name} needs an outcome. Name its column.")
     if outcome is not None and not methods[0].outcomes:
-        covariates = _without_outcome(Table(data), outcome, exposure, covariates)
-    data, covariates, options = on_subset(data, outcome, exposure, covariates, options)
-    results = {method.name: method.run(data, outcome, exposure, covariates, options) for method in methods}
+        covariates = _without_outcome(plain_table(data), outcome, exposure, covariates)
+    data, covariates, options = prepared(methods, data, outcome, exposure, covariates, options)
+    results = {method.name: _run(method, outcome, exposure, covariates, options, data) for method in methods}
     return results[methods[0].name] if len(methods) == 1 else _side_by_side(results)
 
 
@@ -81,6 +113,8 @@ def effect(
     values: Sequence[Any] | None = None,
     outcome_covariates: Any = None,
     by_arm: bool | None = None,
+    missing: str | None = None,
+    imputations: int | None = None,
     keep: Any = None,
     criterion: str | None = None,
     stay: float | None = None,
@@ -135,6 +169,9 @@ def effect(
 
     `subset` keeps the rows where an expression such as "age >= 40" is true. `by` is a column or an expression: the
     method runs in each of its subgroups, and the result is a `SubgroupEffect`.
+
+    `data` may be a `survey` or imputed sets. `missing` is "drop", "weight" or "impute", as in `ipw`. The default
+    method fits its model to the complete rows and averages over the rows without an outcome too, unless it is "drop".
 
     An option that is None has the method's own default, and one that no chosen method takes is an error. Options have
     the names that the methods' functions give them, except `stay` (selection's `alpha`), `keep` (BAC's `forced`),

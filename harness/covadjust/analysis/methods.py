@@ -162,10 +162,15 @@ def find_methods(names: Any) -> list[Method]:
     return list(found.values())
 
 
+def _is_every_methods(name: str, options: Mapping[str, Any]) -> bool:
+    """Dropping incomplete rows is what a method does that has no other way."""
+    return name == "missing" and options.get(name) == "drop"
+
+
 def check_options(methods: list[Method], options: Mapping[str, Any], spell: Callable[[str], str] = str) -> None:
     """Refuse an option that none of the methods takes. `spell` gives an option's name as the user writes it."""
     for name in sorted(options):
-        if name in _HARMLESS or any(name in method.options for method in methods):
+        if name in _HARMLESS or _is_every_methods(name, options) or any(name in method.options for method in methods):
             continue
         chosen = ", ".join(method.name for method in methods)
         takers = ", ".join(method.name for method in METHODS.values() if name in method.options)
@@ -176,7 +181,8 @@ def check_options(methods: list[Method], options: Mapping[str, Any], spell: Call
         if not method.single_effect:
             raise InputError(f"{method.name} gives no single effect to set beside others. Run it alone.")
         # Rows side by side must answer one question, on one model of the sampling.
-        for name in ("estimand", "values", "cluster"):
+        for name in ("estimand", "values", "cluster", "missing"):
             is_default = name == "estimand" and str(options.get(name)).upper() == "ATE"
+            is_default |= _is_every_methods(name, options)
             if name in options and name not in method.options and not is_default:
                 raise InputError(f"{method.name} does not take {spell(name)}, so it would not compare. Leave it out.")

@@ -103,7 +103,7 @@ class ModelSpace:
         if study.family == "gaussian":
             notes.append("The models assume a constant effect, so one number stands for the ATE, the ATT and the ATC.")
         else:
-            notes.append("The models assume a constant effect on the scale of their link. The population is all rows.")
+            notes.append("The models assume a constant effect on the scale of their link.")
         return [*notes, *spaces.notes(), *study_checks(study), *study.notes()]
 
 

@@ -26,6 +26,9 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "outcome_covariates": (list[str], "For aipw and tmle: the outcome model's own covariates."),
         "by_arm": (bool, "Let the effect vary. For standardize and psa the default is to, if the counts allow."),
     },
+    "Incomplete and sampled data": {
+        "imputations": (int, "With --missing impute, the number of imputed sets: 20."),
+    },
     "Selection and BAC": {
         "keep": (list[str], "Covariates that every model holds."),
         "criterion": (str, "p (the default), aic or bic. For omega: cvm (the default), cv or bootstrap."),

@@ -9,6 +9,7 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.effects.bootstrap_selection import BY_OUTCOME, SelectionBootstrap, bootstrap_selection
+from covadjust.effects.lost_outcomes import with_lost_outcomes
 from covadjust.effects.sample import Sample
 from covadjust.effects.standardization import (
     ESTIMANDS,
@@ -23,6 +24,7 @@ from covadjust.formula.design import Design, build_design
 from covadjust.formula.syntax import quote
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import Factor, Matrix
+from covadjust.imputation.for_effect import takes_gaps
 from covadjust.models.by_arm import FittedArms
 from covadjust.models.family import Family, get_family
 from covadjust.models.fit import Fit
@@ -37,6 +39,7 @@ from covadjust.stepwise.selection import Names
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels
 from covadjust.study.study import Study
+from covadjust.study.survey import takes_survey
 from covadjust.study.terms import as_expression, joined
 from covadjust.study.units import Units
 from covadjust.study.variables import read_outcome
@@ -47,17 +50,19 @@ _MAY_VARY = "The effect may vary with every covariate"
 _TARGETS = {estimand: target for target, estimand in ESTIMANDS.items()}
 
 
-def _design(
-    data: Any, outcome: str, exposure: str, covariates: Any, family: str | None
-) -> tuple[Design, Family, tuple[str, ...]]:
-    """Of outcome ~ exposure + covariates; with the outcome's family, and any doubts about its coding."""
+def _design(data: Any, outcome: str, exposure: str, covariates: Any) -> Design:
+    """Of outcome ~ exposure + covariates."""
     table = Table(data)
     if is_table(covariates):
         table, covariates = table.with_frame(covariates, "covariates")
     response = as_expression(outcome, table, "outcome")
     if exposure not in table:
         as_expression(exposure, table, "exposure")
-    design = build_design(f"{response} ~ {quote(exposure)} + {joined(covariates, table)}", table)
+    return build_design(f"{response} ~ {quote(exposure)} + {joined(covariates, table)}", table)
+
+
+def _coded(design: Design, outcome: str, family: str | None) -> tuple[Design, Family, tuple[str, ...]]:
+    """The design with its outcome coded; the outcome's family; and any doubts about its coding."""
     assert design.response is not None
     if family not in (None, "binomial") or isinstance(design.response, Matrix):
         return design, get_family(family or "binomial"), ()
@@ -88,7 +93,9 @@ def _modifiers(study: Study, by_arm: bool | None) -> list[str]:
         return list(terms) if by_arm else []
     exposure = study.exposure
     arms = exposure.values > np.median(exposure.values) if exposure.is_dose else exposure.values
-    spans = modifying_terms(study.design.matrix, terms.values(), arms.astype(np.int64), study.y, study.family)
+    rows = slice(None) if study.lost is None else ~study.lost
+    x, y = study.design.matrix[rows], study.y[rows]
+    spans = modifying_terms(x, terms.values(), arms[rows].astype(np.int64), y, study.family)
     return [term for term, span in terms.items() if span in spans]
 
 
@@ -120,7 +127,8 @@ def _varying_effect_fit(
 def _separate_arms(study: Study, design: Design, levels: list[Level], family: Family) -> FittedArms | None:
     """A glm of every covariate in each arm, unless one is separated or cannot predict the other's rows."""
     everyone = np.ones(len(study.y), dtype=bool)
-    regression = Regression(study.design.matrix, study.y, everyone * 1.0, design.offset, family, "glm", levels)
+    weights = everyone * 1.0 if design.weights is None else design.weights
+    regression = Regression(study.design.matrix, study.y, weights, design.offset, family, "glm", levels)
     fitted = FittedArms.of(regression)
     is_sound = not fitted.separated_rows and all(fitted.can_predict(level, everyone) for level in range(len(levels)))
     return fitted if is_sound else None
@@ -171,7 +179,7 @@ class _OutcomeRegression:
         if varies_with_all and is_plain_glm and not study.exposure.is_dose:
             fitted = _separate_arms(study, design, self.levels, self.family)
             if fitted is not None:
-                units = Units.of(design.source.groups(cluster, "cluster", design.rows))
+                units = Units.of_rows(design.source, design.rows, cluster)
                 sample = Sample(design, fitted, np.arange(len(design.rows)), units)
                 notes = [f"{_MAY_VARY}.", event_note(design, self.response, self.family)]
                 return standardize_sample(sample, study, self.target, None, n_boot, resampling, notes, False)
@@ -182,6 +190,8 @@ class _OutcomeRegression:
         return standardize_fit(fit, study, levels, self.target, variance, n_boot, resampling, model_note)
 
 
+@takes_gaps(can_weight=True)
+@takes_survey
 def standardize_data(
     data: Any,
     outcome: str,
@@ -193,6 +203,8 @@ def standardize_data(
     model: str | None = None,
     values: Sequence[Any] | None = None,
     by_arm: bool | None = None,
+    missing: str = "weight",
+    imputations: int | None = None,
     variance: str = "robust",
     cluster: Any = None,
     n_boot: int | None = None,
@@ -203,13 +215,15 @@ def standardize_data(
     backend: str = "threads",
     progress: bool | None = None,
 ) -> StandardizedEffect:
-    """Fit the outcome's model, and `standardize` it."""
+    """Fit the outcome's model, and `standardize` it: unless `missing` is "drop", also to the rows with no outcome."""
     target = _TARGETS[check_estimand(estimand, tuple(_TARGETS))]
-    design, chosen_family, doubts = _design(data, outcome, exposure, covariates, family)
+    design = _design(data, outcome, exposure, covariates)
+    design, lost, lost_notes = (design, None, []) if missing == "drop" else with_lost_outcomes(design)
+    design, chosen_family, doubts = _coded(design, outcome, family)
     _check_model(model, chosen_family)
     levels, response = exposure_levels(design, exposure, values), code_response(design, chosen_family)
-    study = study_of(design, exposure, levels, response.y, chosen_family.name)
-    study = replace(study, doubts=(*study.doubts, *doubts))
+    study = study_of(design, exposure, levels, response.y, chosen_family.name, lost)
+    study = replace(study, doubts=(*lost_notes, *study.doubts, *doubts))
     regression = _OutcomeRegression(design, chosen_family, response, levels, study, target)
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
@@ -248,7 +262,7 @@ def select_on_data(
     """Fit the outcome's model, with any terms to `keep` among its covariates, and run `bootstrap_selection`."""
     if keep is not None and not is_table(covariates):
         covariates = [*listed(covariates), *listed(keep)]
-    design, chosen_family, doubts = _design(data, outcome, exposure, covariates, family)
+    design, chosen_family, doubts = _coded(_design(data, outcome, exposure, covariates), outcome, family)
     _check_model(model, chosen_family)
     fit = _main_effects_fit(design, chosen_family, model)
     return bootstrap_selection(

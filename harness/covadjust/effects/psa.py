@@ -12,6 +12,7 @@ from covadjust.diagnostics.checks import extrapolation_checks, study_checks
 from covadjust.effects.score_balance import ScoreBalance, score_balance
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
 from covadjust.formula.plain import design_from_arrays
+from covadjust.imputation.for_effect import takes_gaps
 from covadjust.inference.effect import Effect
 from covadjust.inference.jackknife import Jackknife
 from covadjust.inference.standardized import (
@@ -183,7 +184,7 @@ def adjust_for_score(study: Study, adjust: str, by_arm: bool | None = None, vari
 
     how = "a natural spline in" if adjust == "spline" else f"{terms.shape[1] + 1} strata of"
     treatment = "which the limits take as known" if further is None else "whose error the limits allow for"
-    notes.insert(0, f"Adjusted for {how} a logistic model's score, {treatment}; standardised to all rows used (ATE).")
+    notes.insert(0, f"Adjusted for {how} a logistic model's score, {treatment}; standardised to the population (ATE).")
     if by_arm:
         conditional = " cOR is from a model with a constant effect." if study.family == "binomial" else ""
         notes.insert(1, f"The effect may vary with the score.{conditional}")
@@ -206,6 +207,7 @@ def adjust_for_score(study: Study, adjust: str, by_arm: bool | None = None, vari
     )
 
 
+@takes_gaps()
 def psa(
     data: Any,
     outcome: str,
@@ -216,6 +218,9 @@ def psa(
     *,
     by_arm: bool | None = None,
     variance: str = "robust",
+    missing: str = "drop",
+    imputations: int | None = None,
+    seed: int | None = None,
 ) -> PsaEffect:
     """Propensity score analysis: fit the score by maximum likelihood, then the outcome on the exposure and the score.
 
@@ -226,6 +231,7 @@ def psa(
       for that; if not, a binary outcome is fitted by FLIC.
     - `variance`: "robust" is as in `standardize`, and with a spline also allows for the estimated score. "model"
       takes the score as known. With `by_arm=False` that is the paper's analysis.
+    - `missing`: "drop", or "impute" with `imputations` and `seed`, as in `ipw`.
 
     >>> import covadjust as ca
     >>> ca.psa(ca.load_nhefs(), "death", "qsmk", ["sex", "age", "smokeyrs"]).tidy().index.tolist()

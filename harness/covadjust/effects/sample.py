@@ -54,6 +54,9 @@ class Sample(Generic[Fitted]):
     def of(fit: Fit, levels: list[Level], cluster: object) -> "Sample[FittedRegression]":
         """`cluster` is a column's name or values; by default the clusters are those of a robust fit."""
         design, regression = fit.design, Regression.of_fit(fit, levels)
+        if design.survey is not None:
+            units = Units.of_rows(design.source, design.rows, cluster)
+            return Sample(design, FittedRegression(regression, fit.solution), np.arange(len(design.rows)), units)
         clusters = design.source.groups(cluster, "cluster", design.rows)
         if clusters is None and isinstance(fit, GlmFit):
             clusters = fit.clusters
@@ -119,6 +122,6 @@ class Resampling:
         """The factor on the weight of each of the sample's rows, in a replicate."""
         sample = self.sample
         if self.persons is None:
-            return np.bincount(drawn, minlength=len(sample.design.rows))[sample.rows].astype(float)
+            return self.resampler.counts(drawn, len(sample.design.rows))[sample.rows]
         assert sample.units.people is not None
         return np.bincount(self.persons[drawn], minlength=len(sample.rows)) / np.maximum(sample.units.people, 1)

@@ -14,6 +14,7 @@ from covadjust.effects.subgroups import SubgroupEffect, labelled, unassigned_not
 from covadjust.errors import InputError, check_choice
 from covadjust.formula.design import Design
 from covadjust.formula.levels import exposed_note
+from covadjust.imputation.pooled_fit import PooledFit
 from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.effect import Effect
 from covadjust.inference.jackknife import Jackknife
@@ -41,7 +42,7 @@ from covadjust.study.study import Study
 from covadjust.study.subsets import subgroup_rows
 
 ESTIMANDS = {"all": "ATE", "exposed": "ATT", "unexposed": "ATC"}  # by target
-_POPULATIONS = {"all": "all rows used", "exposed": "the exposed", "unexposed": "the unexposed"}
+_POPULATIONS = {"all": "", "exposed": "the exposed among ", "unexposed": "the unexposed among "}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -58,14 +59,15 @@ class StandardizedEffect(Effect):
         return f"Effect of {self.comparison}"
 
 
-def target_weights(regression: Regression, target: str) -> Floats:
-    """Each row's weight in the target population."""
+def target_weights(regression: Regression, target: str, weights: Floats | None = None) -> Floats:
+    """Each row's weight in the target population. By default the rows count by the regression's `weights`."""
+    weights = regression.weights if weights is None else weights
     reference, *others = regression.levels
     if target == "all":
-        return regression.weights
+        return weights
     if target == "unexposed":
-        return regression.weights * reference.observed
-    return regression.weights * np.any([level.observed for level in others], axis=0)
+        return weights * reference.observed
+    return weights * np.any([level.observed for level in others], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ def event_note(design: Design, response: Response, family: Family) -> str:
     y = response.y
     if response.note or not family.is_binomial or response.trials is not None or not np.all((y == 0) | (y == 1)):
         return response.note
-    return f"The event is {design.response_name} = 1, in {int(y.sum()):,} rows."
+    return f"The event is {design.response_name} = 1, in {int(y[response.weights > 0].sum()):,} rows."
 
 
 def standardize_sample(
@@ -120,14 +122,15 @@ def standardize_sample(
     if not wants_bootstrap and resampling.get("cluster") is not None and cov_factor is not None:
         raise InputError("variance='model' takes the fit's own errors. Leave it out, or pass fit.robust(cluster=...).")
     regression = sample.fitted.regression
-    population, contrasts = target_weights(regression, target), contrasts_of(regression)
+    population = target_weights(regression, target, None if study.lost is None else study.counts)
+    contrasts = contrasts_of(regression)
     if subgroup is not None:
         population = population * np.isin(sample.design.rows, subgroup)[sample.rows]
 
     uncertainty: Uncertainty
     notes, against_bootstrap = [], ""
     if cov_factor is not None:
-        uncertainty = by_delta_method(sample.fitted, population, cov_factor)
+        uncertainty = by_delta_method(sample.fitted, population, cov_factor).for_survey(study.survey)
     else:
         errors = standardized_errors(sample.fitted, population, sample.units, study.exposure.is_dose)
         uncertainty = Jackknife.of(contrasts, errors)
@@ -141,7 +144,8 @@ def standardize_sample(
 
     design, exposure = sample.design, study.exposure.name
     notes += [
-        f"Standardised to {_POPULATIONS[target]} ({ESTIMANDS[target]}), from the {regression.method} fit.",
+        f"Standardised to {_POPULATIONS[target]}{study.population} ({ESTIMANDS[target]}), "
+        f"from the {regression.method} fit.",
         *model_notes,
         *sample.notes(),
         *regression_checks(study, regression.levels, target),
@@ -175,6 +179,8 @@ def standardize_fit(
 ) -> StandardizedEffect:
     """`standardize`, once the levels are known. `model_note` says why the model is as it is."""
     check_choice("variance", variance, VARIANCES)
+    if variance == "model" and fit.design.survey is not None and fit.model != "glm":
+        raise InputError(f"variance='model' would ignore the survey's design in a {fit.model} fit. Leave it out.")
     sample = Sample.of(fit, levels, resampling.get("cluster"))
     cov_factor = fit.cov_factor if variance == "model" else None
     constant = constant_effect_note(sample.fitted.regression)
@@ -187,7 +193,7 @@ def standardize_fit(
 
 
 def standardize(
-    fit: Fit,
+    fit: Fit | PooledFit,
     exposure: str,
     target: str = "all",
     values: Sequence[Any] | None = None,
@@ -213,7 +219,8 @@ def standardize(
       small sample, and its limits hold with few events. "model" is the delta method on the fit's own covariance with
       the covariates held fixed, as in R's `marginaleffects::avg_comparisons`.
     - `by`: a column or an expression. The one fit's predictions are averaged in each of its subgroups.
-    - `cluster`: a column's name or values; by default the clusters of a robust fit.
+    - `cluster`: a column's name or values; by default the clusters of a robust fit. A fit to a survey keeps its
+      design, and one to imputed sets is standardised in each.
     - `n_boot`, with the options of `bootstrap`, gives bootstrap limits. Where rows count people, people are drawn.
 
     >>> import covadjust as ca
@@ -221,9 +228,10 @@ def standardize(
     >>> round(float(ca.standardize(fit, "CT").tidy().loc["RR", "estimate"]), 2)
     3.68
     """
+    if isinstance(fit, PooledFit):
+        arguments = {name: value for name, value in locals().items() if name != "fit"}
+        return fit.each(partial(standardize, **arguments))
     check_fit(fit)
-    if fit.design.survey is not None:
-        raise InputError("standardize does not take a fit to a survey. Use marginal means of its predictions.")
     levels = exposure_levels(fit.design, exposure, values)
     study = study_of(fit.design, exposure, levels, fit.response.y, fit.family.name)
     resampling = BootstrapOptions(

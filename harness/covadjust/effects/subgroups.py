@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,24 @@ from covadjust.effects.weighted import WeightedEffect
 from covadjust.errors import ConvergenceError, CovadjustWarning, InputError, Warned, listing, warn
 from covadjust.formula.table import Table
 from covadjust.formula.values import ranges
+from covadjust.imputation.pooled_effect import PooledEffect, what_is_estimated
+from covadjust.imputation.pooling import pool_kind
+from covadjust.imputation.walk import Walk, after, merged_notes
 from covadjust.inference.effect import Effect
+from covadjust.inference.pooled import Pooled, WithinSet
 from covadjust.inference.subgroups import BySubgroup
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import measure_forest
 from covadjust.results.result import Result, Summary
 from covadjust.study.study import lost_rows_notes
 from covadjust.study.subsets import arguments_on_rows, subgroup_rows
+from covadjust.study.survey import Survey
 
 R = TypeVar("R")
+
+
+def _has_weights(effect: Effect) -> TypeGuard[WeightedEffect | PooledEffect]:
+    return isinstance(effect, WeightedEffect) or (isinstance(effect, PooledEffect) and effect.has_weights)
 
 
 def _in_subgroup(label: str, note: str) -> str:
@@ -81,11 +90,11 @@ class SubgroupEffect(Effect):
     @property
     def has_weights(self) -> bool:
         """Whether the method weights or matches the rows, and so has `balance()`."""
-        return all(isinstance(result, WeightedEffect) for result in self.results.values())
+        return all(map(_has_weights, self.results.values()))
 
     def balance(self) -> Balance:
         """The covariates' balance within each subgroup."""
-        weighted = {label: one for label, one in self.results.items() if isinstance(one, WeightedEffect)}
+        weighted = {label: one for label, one in self.results.items() if _has_weights(one)}
         if not weighted:
             raise InputError(f"{self.estimator} has no weights. Use balance(data, exposure, covariates, by=...).")
         return stacked_balance({label: result.balance() for label, result in weighted.items()})
@@ -130,6 +139,32 @@ class SubgroupEffect(Effect):
         return measure_forest(table, measure, self.title, alpha, ax)
 
 
+def _own_result(label: str, effect: SubgroupEffect) -> Effect:
+    return effect.results[label]
+
+
+@pool_kind.register
+def _pool_subgroups(first: SubgroupEffect, walk: Walk) -> SubgroupEffect:
+    """Each subgroup is pooled apart. They share their imputations, which the test of interaction allows for."""
+
+    def keep(effect: SubgroupEffect) -> dict[str, Any]:
+        return {label: (WithinSet.of(one.uncertainty), one.notes) for label, one in effect.results.items()}
+
+    kept = walk.collect(keep, lambda effect: [*what_is_estimated(effect), *effect.results])
+    results, offset = {}, 0
+    for label, own in first.results.items():
+        within, notes = zip(*(one[label] for one in kept), strict=True)
+        pooled = Pooled.of(within)
+        if first.uncertainty.can_test:
+            pooled = pooled.with_units(own.uncertainty, offset)
+            offset = 0 if first.uncertainty.are_dependent else int(pooled.terms.units.max())
+        own_results = after(walk.results, partial(_own_result, label))
+        results[label] = PooledEffect.of(own, pooled, merged_notes(notes).values(), own_results)
+    in_subgroups = _notes_once({label: one.notes for label, one in first.results.items()})
+    others = [note for note in first.notes if note not in in_subgroups]
+    return SubgroupEffect.of(results, True, [*others, *walk.imputation_notes()])
+
+
 def labelled(label: str, run: Callable[[], R]) -> R:
     """Run one subgroup's analysis. Its warnings and errors say which subgroup they are of."""
     with warnings.catch_warnings(record=True) as caught:
@@ -170,13 +205,17 @@ def in_each_subgroup(
     method: Callable[..., R], arguments: Mapping[str, Any]
 ) -> tuple[dict[str, R], dict[str, Ints], Table]:
     """The result of a function in each subgroup; the subgroups' rows; and the data. `arguments` hold `by`."""
-    table = Table(arguments["data"])
+    data = arguments["data"]
+    table = data.as_table() if isinstance(data, Survey) else Table(data)
     groups = subgroup_rows(table, arguments["by"])
     shared = _with_one_family(table, arguments)
     del shared["by"]
     results = {}
     for label, rows in groups.items():
-        results[label] = labelled(label, partial(method, **arguments_on_rows(table, shared, rows)))
+        own = arguments_on_rows(table, shared, rows)
+        if isinstance(data, Survey):  # a domain, which a method that takes no survey refuses
+            own["data"] = data.on_rows(rows)
+        results[label] = labelled(label, partial(method, **own))
     return results, groups, table
 
 
@@ -185,7 +224,7 @@ def by_subgroup(method: Callable[..., Any], arguments: Mapping[str, Any]) -> Sub
     results, groups, table = in_each_subgroup(method, arguments)
     if not all(isinstance(result, Effect) for result in results.values()):
         raise InputError(f"by needs one estimate in each of {listing(groups)}, and these options give several.")
-    are_dependent = False
+    are_dependent = table.survey is not None
     if arguments.get("cluster") is not None:
         codes = table.group_codes(arguments["cluster"], "cluster")
         occupied = np.concatenate([np.unique(codes[rows]) for rows in groups.values()])

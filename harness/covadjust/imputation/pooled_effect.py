@@ -1,6 +1,6 @@
 """An effect, pooled over imputed sets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ import pandas as pd
 from covadjust.diagnostics.differences import Balance
 from covadjust.errors import InputError
 from covadjust.imputation.pooling import pool, pool_kind
-from covadjust.imputation.walk import Walk, after
+from covadjust.imputation.walk import SetResults, Walk, after
 from covadjust.inference.effect import Effect
 from covadjust.inference.pooled import Pooled, WithinSet
 from covadjust.results.result import table_of
@@ -28,6 +28,25 @@ class PooledEffect(Effect):
     imputed: "Imputed | None"
     _kind: type  # of each set's result
 
+    @classmethod
+    def of(cls, first: Effect, uncertainty: Pooled, notes: Iterable[str], results: Sequence[Any]) -> "PooledEffect":
+        """With the words of the `first` set's effect."""
+        return cls(
+            estimator=first.estimator,
+            comparison=first.comparison,
+            uncertainty=uncertainty,
+            notes=tuple(notes),
+            results=results,
+            imputed=results.sets if isinstance(results, SetResults) else None,
+            _outcome=first._outcome,
+            _kind=type(first),
+        )
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether the method weights or matches the rows, and so has `balance()`."""
+        return hasattr(self._kind, "weights")
+
     def pooling(self) -> pd.DataFrame:
         """The variances `within` and `between` the sets, `df`, `missing_information` and `monte_carlo_error`."""
         index = pd.Index(self.contrasts.names, dtype=object, name="quantity")
@@ -39,31 +58,19 @@ class PooledEffect(Effect):
 
     def balance(self) -> Balance:
         """The covariates' mean balance over the sets, with that of the worst set."""
-        if not hasattr(self._kind, "balance"):
+        if not self.has_weights:
             raise InputError(f"{self.estimator} has no weights, so it has no balance to show.")
         return self.each(methodcaller("balance"))
 
 
-def _what_is_estimated(effect: Effect) -> list[str]:
+def what_is_estimated(effect: Effect) -> list[str]:
+    """What the effects of all sets must have in common."""
     return [effect.estimator, effect.comparison]
-
-
-def pooled_fields(walk: Walk, within: list[WithinSet]) -> dict[str, Any]:
-    """Those of a `PooledEffect`, once the walk is done."""
-    return {
-        "estimator": walk.first.estimator,
-        "comparison": walk.first.comparison,
-        "uncertainty": Pooled.of(within),
-        "notes": tuple(walk.notes()),
-        "results": walk.results,
-        "imputed": walk.sets,
-        "_kind": type(walk.first),
-    }
 
 
 @pool_kind.register
 def _pool_effects(first: Effect, walk: Walk) -> PooledEffect:
     if isinstance(first, PooledEffect):
         raise InputError("These effects are pooled already. Pass one effect for each imputed set.")
-    within = walk.collect(lambda effect: WithinSet.of(effect.uncertainty), _what_is_estimated)
-    return PooledEffect(**pooled_fields(walk, within))
+    within = walk.collect(lambda effect: WithinSet.of(effect.uncertainty), what_is_estimated)
+    return PooledEffect.of(first, Pooled.of(within), walk.notes(), walk.results)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from covadjust.errors import InputError, Warned, listing, warn
+from covadjust.errors import InputError, listing, warn
 from covadjust.formula.arguments import State
 
 if TYPE_CHECKING:
@@ -67,14 +67,14 @@ def _gist(text: str) -> str:
     return re.sub(r"'[^']*'|[-\d.,]+", "", text)
 
 
-def _merged(by_set: Sequence[Iterable[str]]) -> dict[str, str]:
-    """The first note of each gist, and how it reads among the pooled notes."""
+def merged_notes(by_set: Sequence[Iterable[str]]) -> dict[str, str]:
+    """The first note of each gist, and how it reads among the pooled notes. A `Warned` note stays one."""
     shared = set(by_set[0]).intersection(*by_set)
     merged: dict[str, str] = {}
     seen: set[str] = set()
     for number, notes in enumerate(by_set):
         new = [note for note in notes if note and _gist(note) not in seen]
-        merged |= {note: note if note in shared else f"In set {number}: {note}" for note in new}
+        merged |= {note: note if note in shared else type(note)(f"In set {number}: {note}") for note in new}
         seen.update(map(_gist, new))
     return merged
 
@@ -115,14 +115,17 @@ class Walk:
                 )
             kept.append(keep(result))
         categories = {text: category for caught in self._warnings for text, category in caught.items()}
-        for text, shown in _merged(self._warnings).items():
+        for text, shown in merged_notes(self._warnings).items():
             warn(shown, categories[text])
         return kept
 
     def notes(self) -> list[str]:
         """After `collect`: each kind of note once, and how the sets were made."""
-        notes = [Warned(shown) if isinstance(note, Warned) else shown for note, shown in _merged(self._notes).items()]
-        if self.sets is not None:
-            counts = ", ".join(f"{name} {len(cells.rows):,}" for name, cells in self.sets.cells.items())
-            notes += [f"Imputed values: {counts or 'none'}.", *self.sets.notes]
-        return notes
+        return [*merged_notes(self._notes).values(), *self.imputation_notes()]
+
+    def imputation_notes(self) -> list[str]:
+        """How the sets were made, if that is known."""
+        if self.sets is None:
+            return []
+        counts = ", ".join(f"{name} {len(cells.rows):,}" for name, cells in self.sets.cells.items())
+        return [f"Imputed values: {counts or 'none'}.", *self.sets.notes]

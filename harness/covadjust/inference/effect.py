@@ -101,7 +101,7 @@ class Effect(Result):
         table = self.tidy(alpha)[["estimate", "lower", "upper"]]
         rows = dict(zip(table.index, table.to_numpy(), strict=True))
         family = None if self._outcome is None else self._outcome.family
-        y = np.full(2, np.nan) if self._outcome is None else self._outcome.values
+        y = np.full(2, np.nan) if self._outcome is None else self._outcome.known_values
         ratios = {}
         for quantity in self.contrasts.quantities[len(self.contrasts.levels) :]:
             own, risk_ratio = rows[quantity.label], rows.get(quantity._replace(measure="RR").label)

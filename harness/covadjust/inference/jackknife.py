@@ -8,7 +8,7 @@ events or none.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from covadjust.inference.score_limits import BoundedMean, contrast_limits, contr
 from covadjust.inference.uncertainty import Uncertainty, UnitTerms, as_reported, refuse_method
 from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.study.units import Units
+from covadjust.survey_design import SurveyDesign
 
 _NORMAL_DF = 1e9
 _FEW_EVENTS, _FEW_ROWS = 10, 15  # in an arm, under which a bootstrap's percentiles cover too rarely
@@ -56,6 +57,7 @@ class MeanErrors:
     family: str | None  # as `bounded_family` gives it
     fewest_events: float  # or non-events, in any level
     cluster_codes: Ints | None = None  # of the rows of `terms`
+    survey: SurveyDesign | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(
@@ -72,9 +74,11 @@ class MeanErrors:
 
         Every row informs the mean at a dose, so for a dose all are `observed`.
         """
-        total = units.count(np.any(observed, axis=0) | np.any(influence, axis=0))
+        takes_part = np.any(observed, axis=0) | np.any(influence, axis=0)
+        total = units.count(takes_part)
         terms = np.array([units.independent_terms(values) for values in influence]).T
         factor = np.asarray(np.linalg.qr(terms, mode="r")) * math.sqrt((total - 1) / total)
+        survey, units = units.survey, units.as_drawn()
         own_weights = [np.abs(weights) * rows for weights, rows in zip(outcome_weights, observed, strict=True)]
         people = np.array([units.without_clusters().effective_number(weights) for weights in own_weights])
         numbers = people if units.clusters is None else np.array([units.effective_number(w) for w in own_weights])
@@ -86,15 +90,26 @@ class MeanErrors:
             counts = np.ones(len(y)) if units.people is None else units.people
             outcomes = [y, 1 - y] if family == "binomial" else [y > 0]
             fewest_events = min(float((counts * rows) @ values) for rows in observed for values in outcomes)
-        clusters = None if units.clusters is None else total
+        clusters = None if units.clusters is None else units.count(takes_part)
         return cls(
-            means, factor, terms, people, numbers * has_several, clusters, family, fewest_events, units.given_codes
+            means,
+            factor,
+            terms,
+            people,
+            numbers * has_several,
+            clusters,
+            family,
+            fewest_events,
+            units.given_codes,
+            survey=survey,
         )
 
     def degrees_of_freedom(self, levels: list[int]) -> float:
         """Of a mean or a difference: Welch's, if each unit has the same spread (Bell and McCaffrey 2002)."""
         numbers = [max(float(self.units[level]), 2.0) for level in levels]
         df = sum(1 / n for n in numbers) ** 2 / sum(1 / n**2 / (n - 1) for n in numbers)
+        if self.survey is not None:
+            return float(min(df, self.survey.degrees_of_freedom))
         return float(df if self.clusters is None else min(df, self.clusters - 1))
 
     def moved_to(self, difference: float, scale: float = 1.0, added_variance: float = 0.0) -> "MeanErrors":
@@ -116,7 +131,7 @@ class MeanErrors:
         """Why a bootstrap's percentiles would not hold, if they would not."""
         if self.fewest_events < _FEW_EVENTS:
             return f"an arm has only {self.fewest_events:,.0f} events or non-events"
-        if self.has_few_clusters:
+        if self.has_few_clusters and self.survey is None:  # a survey's bootstrap allows for its degrees of freedom
             return f"there are only {self.clusters} clusters"
         if self.clusters is None and self.units.min() < _FEW_ROWS:
             return f"an arm's effective size is only {self.units.min():.0f}"
@@ -162,7 +177,9 @@ class Jackknife(Uncertainty):
             factor = np.vstack([factor, np.diag(np.sqrt(np.maximum(shortfall, 0)))])
         factor = np.where(of_means.units > 0, factor, np.nan)
         errors = np.linalg.norm(contrasts.linearised(of_means.means, factor), axis=0)
-        if of_means.clusters is not None:
+        if of_means.survey is not None:
+            source = "linearisation under the survey's design"
+        elif of_means.clusters is not None:
             source += f" of {of_means.clusters:,} clusters"
         return cls(contrasts, contrasts.values(of_means.means), errors, source, of_means)
 

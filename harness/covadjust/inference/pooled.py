@@ -1,14 +1,14 @@
 """The uncertainty of an effect over imputed sets, by Rubin's rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.inference.contrasts import MEAN, Contrasts
-from covadjust.inference.uncertainty import Uncertainty, as_reported, refuse_method
+from covadjust.inference.uncertainty import Uncertainty, UnitTerms, as_reported, refuse_method
 from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.results.rubin import Rubin
 
@@ -43,6 +43,8 @@ class Pooled(Uncertainty):
 
     rubin: Rubin
     sides: Floats  # the total errors below and above, (quantities, 2)
+    terms: UnitTerms  # the sets as units, whose squares add up to the variance that the missing values add
+    has_all_units: bool = False  # whether the units within the sets follow them
 
     @classmethod
     def of(cls, sets: Sequence[WithinSet]) -> "Pooled":
@@ -51,7 +53,25 @@ class Pooled(Uncertainty):
         values, errors, df, below, above = np.array([one.rows_for(contrasts) for one in sets]).transpose(2, 0, 1)
         rubin = Rubin.of(values, errors**2, df.mean(axis=0))
         sides = np.sqrt(np.mean(np.square([below, above]), axis=1) + rubin.added).T
-        return cls(contrasts, rubin.estimates, rubin.errors, sets[0].source, rubin, sides)
+        count = len(sets)
+        with np.errstate(invalid="ignore"):
+            terms = UnitTerms(np.arange(count), (values - rubin.estimates) * np.sqrt((1 + 1 / count) / (count - 1)))
+        return cls(contrasts, rubin.estimates, rubin.errors, sets[0].source, rubin, sides, terms)
+
+    def with_units(self, first: Uncertainty, offset: int) -> "Pooled":
+        """With the units of the `first` set after the sets, scaled to the mean variance within the sets.
+
+        Their codes start at `offset`. Results that are given the same offset share those units.
+        """
+        own = first.unit_terms() or UnitTerms(np.zeros(1, dtype=np.int64), first.errors[None])
+        columns = own.terms[:, [first.contrasts.quantities.index(one) for one in self.contrasts.quantities]]
+        with np.errstate(all="ignore"):
+            within = columns * np.sqrt(self.rubin.within) / np.linalg.norm(columns, axis=0)
+        units = np.concatenate([self.terms.units, self.rubin.count + offset + own.units])
+        return replace(self, terms=UnitTerms(units, np.vstack([self.terms.terms, within])), has_all_units=True)
+
+    def unit_terms(self) -> UnitTerms | None:
+        return self.terms if self.has_all_units else None
 
     def degrees_of_freedom(self) -> Floats:
         return self.rubin.df

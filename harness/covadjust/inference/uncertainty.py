@@ -1,7 +1,7 @@
 """The kinds of uncertainty that an effect can have: a standard error, replicates, or posterior draws."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError, check_fraction
 from covadjust.inference.contrasts import Contrasts
 from covadjust.resampling.replicates import Bootstrap
-from covadjust.results.distributions import LARGE_DF, critical_value, two_sided_p
+from covadjust.results.distributions import LARGE_DF, critical_value, t_critical_value, two_sided_p
 from covadjust.results.sandwich import cluster_sums
+from covadjust.survey_design import SurveyDesign
 
 
 def as_reported(values: Floats, is_ratio: Bools) -> Floats:
@@ -74,13 +75,14 @@ class Uncertainty(ABC):
     def p_values(self, positions: range) -> Floats | None:
         """Against no effect, if this kind has any."""
         with np.errstate(all="ignore"):
-            return two_sided_p(self.values[positions] / self.errors[positions])
+            return two_sided_p(self.values / self.errors, self.degrees_of_freedom())[positions]
 
 
 @dataclass(frozen=True, eq=False)
 class Wald(Uncertainty):
-    """Normal limits from standard errors."""
+    """Normal limits from standard errors; under a survey's design, t limits."""
 
+    df: float | None = field(default=None, kw_only=True)
     terms: UnitTerms | None = None
 
     @classmethod
@@ -104,9 +106,17 @@ class Wald(Uncertainty):
     def unit_terms(self) -> UnitTerms | None:
         return self.terms
 
+    def for_survey(self, survey: SurveyDesign | None) -> "Wald":
+        """With the design's degrees of freedom, if there is one."""
+        return self if survey is None else replace(self, df=survey.degrees_of_freedom)
+
+    def degrees_of_freedom(self) -> Floats:
+        return np.full(len(self.values), self.df or LARGE_DF)
+
     def limits(self, positions: range, alpha: float, method: str | None) -> Floats:
         refuse_method(method)
-        margins = np.outer(self.errors[positions], [-1, 1]) * critical_value(alpha)
+        critical = critical_value(alpha) if self.df is None else t_critical_value(alpha, self.df)
+        margins = np.outer(self.errors[positions], [-1, 1]) * critical
         with np.errstate(invalid="ignore"):
             return as_reported(self.values[positions, None] + margins, self.contrasts.is_ratio[positions])
 
@@ -138,7 +148,9 @@ class Replicates(Uncertainty):
             return self.bootstrap.limits(alpha, method or "percentile", positions, self.contrasts.is_ratio[positions])
 
     def degrees_of_freedom(self) -> Floats:
-        return super().degrees_of_freedom() if self.substitute is None else self.substitute.degrees_of_freedom()
+        if self.substitute is not None:
+            return self.substitute.degrees_of_freedom()
+        return np.full(len(self.values), self.bootstrap.resampler.degrees_of_freedom or LARGE_DF)
 
     def side_errors(self) -> tuple[Floats, Floats]:
         return super().side_errors() if self.substitute is None else self.substitute.side_errors()

@@ -11,6 +11,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError
 from covadjust.formula.table import Table, is_table
 from covadjust.resampling.parallel import Workers
+from covadjust.resampling.rao_wu import RaoWuResampler, SurveyData
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
 from covadjust.resampling.schemes import Resampler, Seed
 
@@ -31,11 +32,16 @@ def plan_bootstrap(
     table: Table, rows: Ints, n_boot: int, options: BootstrapOptions, default_strata: Ints | None = None
 ) -> tuple[Resampler, Workers]:
     """How to resample `rows` of a table. Replicates count them from 0."""
+    workers = Workers(options.get("n_jobs", 1), options.get("backend", "threads"), options.get("progress"))
+    if table.survey is not None:
+        for name in ("cluster", "strata", "indices"):
+            if options.get(name) is not None:
+                raise InputError(f"A survey's bootstrap follows its design. Leave out {name}.")
+        return RaoWuResampler(table.survey.on_rows(rows), n_boot, options.get("seed")), workers
     clusters = table.groups(options.get("cluster"), "cluster", rows)
     strata = table.groups(options.get("strata"), "strata", rows)
     if "strata" not in options and clusters is None:
         strata = default_strata
-    workers = Workers(options.get("n_jobs", 1), options.get("backend", "threads"), options.get("progress"))
     return Resampler(len(rows), n_boot, options.get("seed"), strata, clusters, options.get("indices")), workers
 
 
@@ -55,8 +61,13 @@ def _named(value: Any) -> tuple[tuple[str, ...], Floats]:
     return tuple(f"t{k + 1}" for k in range(len(values))), values
 
 
-def _on_rows(statistic: Callable[[Any], Any], data: Any, names: tuple[str, ...], rows: Ints) -> Any:
-    value = statistic(data.take(rows).reset_index(drop=True) if hasattr(data, "iloc") else data[rows])
+def _on_rows(
+    statistic: Callable[[Any], Any], data: Any, resampler: Resampler, names: tuple[str, ...], rows: Ints
+) -> Any:
+    if isinstance(data, SurveyData):
+        value = statistic(data.reweighted(resampler.counts(rows, data.table.size)))
+    else:
+        value = statistic(data.take(rows).reset_index(drop=True) if hasattr(data, "iloc") else data[rows])
     if isinstance(value, float) and names == ("t1",):
         return (value,)
     found, values = _named(value)
@@ -90,6 +101,9 @@ def bootstrap(
     - `n_jobs` (-1 for all cores) and `backend` ("threads" or "processes"). They change nothing but rounding.
     - `progress`: whether to show a bar; by default only on a terminal.
 
+    With a `survey` as `data` it is Rao and Wu's bootstrap. The statistic then gets a survey with the replicate's
+    weights: pass it on as `data`, or read its `data` and `weights`.
+
     A replicate whose statistic raises ValueError or ArithmeticError, or is not finite, is counted as failed.
     Efron and Tibshirani (1993).
 
@@ -102,9 +116,11 @@ def bootstrap(
         raise InputError("The statistic comes first and the data second, as in bootstrap(np.mean, values).")
     if isinstance(data, Mapping):
         data = Table(data).frame
-    elif not is_table(data) and not isinstance(data, pd.Series):
+    elif hasattr(type(data), "_refusal") and not isinstance(data, SurveyData):
+        raise InputError("Imputed sets cannot be resampled as one. Bootstrap each set, and pass the results to pool.")
+    elif not is_table(data) and not isinstance(data, pd.Series | SurveyData):
         data = np.atleast_1d(data)
-    table = Table(data) if is_table(data) else Table.rows_of(data)
+    table = data.table.with_survey(data.design, ()) if isinstance(data, SurveyData) else Table.rows_of(data)
     options = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
@@ -118,4 +134,4 @@ def bootstrap(
         ) from None
     if not (estimates.ndim == 1 and estimates.size and np.isfinite(estimates).all()):
         raise InputError(f"The statistic must be finite numbers on the data themselves; it gave {outcome!r}.")
-    return run_bootstrap(partial(_on_rows, statistic, data, names), names, estimates, resampler, workers)
+    return run_bootstrap(partial(_on_rows, statistic, data, resampler, names), names, estimates, resampler, workers)

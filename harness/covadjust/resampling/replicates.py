@@ -17,6 +17,7 @@ from covadjust.plots.distributions import histograms
 from covadjust.resampling.intervals import METHODS, interval
 from covadjust.resampling.parallel import Workers
 from covadjust.resampling.schemes import Resampler
+from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.results.result import Result, Summary, table_of
 
 Statistic = Callable[[Ints], Any]  # gives a sequence of numbers
@@ -111,6 +112,10 @@ class Bootstrap(Result):
         """(quantities, 2). Quantities flagged in `log` are logarithms, whose ratios' limits are wanted."""
         check_choice("method", method, METHODS)
         columns = range(len(self.names)) if columns is None else columns
+        if (df := self.resampler.degrees_of_freedom) is not None:
+            if method == "bca":
+                raise InputError("BCa's limits are not defined for a survey's bootstrap. Use method='percentile'.")
+            alpha = float(two_sided_p(t_critical_value(alpha, df)))  # the expanded interval of Hesterberg (2015)
         acceleration = self.acceleration() if method == "bca" else np.zeros(len(self.names))
         good, limits = self.good, []
         for j, is_log in zip(columns, np.broadcast_to(log, len(columns)), strict=True):

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from covadjust.arrays import Ints
+from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, check_count
 from covadjust.resampling.rrandom import RRandom
 
@@ -35,6 +35,9 @@ class Resampler:
     `boot::boot`; or "per-replicate", for R's `set.seed(i)` and then `sample()` in each stratum in turn.
     `indices` gives the units of every replicate instead, counted from 0.
     """
+
+    row_factors: Floats | float = 1.0  # how many times a drawn row counts
+    degrees_of_freedom: int | None = None  # of a survey, whose replicates vary in few directions
 
     def __init__(
         self,
@@ -125,6 +128,10 @@ class Resampler:
     def rows(self, units: Ints) -> Ints:
         """The rows of some units."""
         return units if self.members is None else np.concatenate([self.members[unit] for unit in units])
+
+    def counts(self, rows: Ints, size: int) -> Floats:
+        """The factor on the weight of each of `size` rows, in the replicate of some `rows`."""
+        return np.bincount(rows, minlength=size) * self.row_factors
 
     def replicate(self, number: int) -> Ints:
         """The rows of a replicate."""

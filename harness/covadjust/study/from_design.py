@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
 from covadjust.formula.coding import INTERCEPT
 from covadjust.formula.design import Design
 from covadjust.formula.syntax import names_in
@@ -41,7 +41,9 @@ def _exposure(design: Design, name: str, levels: list[Level]) -> Exposure:
     return Exposure(name, codes, tuple(labels))
 
 
-def study_of(design: Design, exposure: str, levels: list[Level], y: Floats, family: str) -> Study:
+def study_of(
+    design: Design, exposure: str, levels: list[Level], y: Floats, family: str, lost: Bools | None = None
+) -> Study:
     """Its covariates are the terms that do not read the exposure."""
     own = exposure_terms(design, exposure)
     covariates = design.subset(term for term in design.term_columns if term not in own)
@@ -52,7 +54,7 @@ def study_of(design: Design, exposure: str, levels: list[Level], y: Floats, fami
     if design.parsed is not None and len(design.rows) < design.size:
         missing = missing_by_column(design.source, design.parsed.variables.values())
     return Study(
-        outcome=Outcome(design.response_name, y, (), family),
+        outcome=Outcome(design.response_name, y, (), family, lost=lost),
         exposure=_exposure(design, exposure, levels),
         formula_design=covariates,
         given_matrix=None,

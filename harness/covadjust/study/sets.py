@@ -6,6 +6,8 @@ from functools import partial, wraps
 from inspect import signature
 from typing import Any, NamedTuple, TypeVar, cast
 
+from covadjust.formula.table import Table
+
 F = TypeVar("F", bound=Callable[..., Any])
 Arguments = tuple[Any, ...]
 Options = dict[str, Any]
@@ -18,6 +20,11 @@ class ImputedSets(ABC):
         "Imputed sets cannot be used here. They are taken by the fits, by balance and characteristics, and by the "
         "estimators that neither select nor average over covariates. For one set, pass sets.complete(0)."
     )
+
+    @property
+    @abstractmethod
+    def table(self) -> Table:
+        """The data with their gaps."""
 
     @abstractmethod
     def analyse(self, analysis: Callable[[Any], Any]) -> Any:

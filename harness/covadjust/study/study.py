@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats, Ints
+from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError, MissingRowsWarning, listing, warn
 from covadjust.formula.coding import INTERCEPT, MAX_CELLS, MAX_COLUMNS, numeric_term
 from covadjust.formula.design import Design, build_design, numeric_argument
@@ -19,7 +19,8 @@ from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import Value, is_missing, take
 from covadjust.study.covariates import CovariateMatrix, is_matrix, read_matrix
 from covadjust.study.terms import Covariates, as_expression, covariate_formula
-from covadjust.study.variables import Exposure, Outcome, read_exposure, read_outcome
+from covadjust.study.variables import Exposure, Outcome, filled_in, read_exposure, read_outcome
+from covadjust.survey_design import SurveyDesign
 
 _MOST_LOST = 0.2
 
@@ -62,6 +63,30 @@ class Study:
         """The outcome's family."""
         assert self.outcome is not None
         return self.outcome.family
+
+    @property
+    def survey(self) -> SurveyDesign | None:
+        """The design of the rows used, if they are a survey's."""
+        return self.formula_design.survey
+
+    @property
+    def counts(self) -> Floats:
+        """How much each row counts in the population: 1, or its survey weight with a mean of 1."""
+        return np.ones(len(self.rows)) if self.survey is None else self.survey.relative_weights
+
+    @property
+    def lost(self) -> Bools | None:
+        """The rows that are in the population but have no outcome, if there are any."""
+        return None if self.outcome is None else self.outcome.lost
+
+    @property
+    def population(self) -> str:
+        """Who an estimate is for."""
+        used = len(self.rows)
+        rows = f"all {used:,} rows" if used == self.table.size else f"the {used:,} complete rows"
+        if self.lost is not None:
+            rows = f"the {used:,} rows with exposure and covariates, including {self.lost.sum():,} without an outcome"
+        return rows if self.survey is None else f"the people represented by {rows}"
 
     @cached_property
     def covariates(self) -> CovariateMatrix:
@@ -120,11 +145,11 @@ class Study:
 
     def notes(self) -> list[str]:
         """Counts of the rows, and which levels are exposed and the event."""
-        notes = [self._rows_note(), *self.design.notes]
+        notes = [self._rows_note(), f"The population is {self.population}.", *self.formula_design.notes]
         if not self.exposure.is_dose:
             notes.append(exposed_note(self.exposure.name, self.exposure.levels))
         if self.outcome is not None and self.outcome.levels:
-            notes.append(f"The event is {self.outcome.labels[1]}, in {int(self.y.sum()):,} rows.")
+            notes.append(f"The event is {self.outcome.labels[1]}, in {int(self.outcome.known_values.sum()):,} rows.")
         return [*notes, *self.doubts]
 
 
@@ -148,8 +173,17 @@ def lost_rows_notes(used: int, given: int, missing: dict[str, int]) -> list[str]
     if missing:
         worst = sorted(missing, key=missing.__getitem__, reverse=True)[:8]
         note += ", in " + ", ".join(f"'{name}' ({missing[name]:,})" for name in worst)
-    note += ". The estimate is for the complete rows, and is biased if they are unlike the rest."
+    note += ". The estimate is for the complete rows, and is biased if they are unlike the rest. Consider imputing."
     return [warn(note, MissingRowsWarning)]
+
+
+def _read_with_gaps(name: str, value: Value, family: str | None) -> Outcome:
+    lost = is_missing(value)
+    if not lost.any():
+        return read_outcome(name, value, family)
+    if lost.all():
+        raise InputError(f"The outcome '{name}' is missing in every row that has the exposure and the covariates.")
+    return replace(read_outcome(name, filled_in(value), family), lost=lost)
 
 
 def build_study(
@@ -160,10 +194,12 @@ def build_study(
     family: str | None = None,
     outcome_covariates: Covariates | None = None,
     also: Iterable[Value] = (),
+    keep_lost: bool = False,
 ) -> Study:
     """Rows are complete if they are so in every column used, and in the per-row values `also`.
 
     `covariates` are columns or terms; or a frame, an array or a sparse matrix with a row for each row of the data.
+    With `keep_lost`, a row that lacks only the outcome is kept.
     """
     table = Table(data)
     has_matrix = is_matrix(covariates)
@@ -181,7 +217,7 @@ def build_study(
     values = {role: evaluate(node, table, {}) for role, node in nodes.items()}
     taken = {name for node in nodes.values() for name in names_in(node)}
 
-    required = [*values.values(), *also]
+    required = [values["exposure"], *also] if keep_lost else [*values.values(), *also]
     matrix = None
     if has_matrix:
         matrix = read_matrix(covariates, table, taken)
@@ -202,7 +238,7 @@ def build_study(
     rows = design.rows
     missing = missing_by_column(table, [*nodes.values(), *map(parse, formulas)]) if len(rows) < table.size else {}
     coded_exposure = read_exposure(exposure, take(values["exposure"], rows))
-    coded_outcome = None if outcome is None else read_outcome(outcome, take(values["outcome"], rows), family)
+    coded_outcome = None if outcome is None else _read_with_gaps(outcome, take(values["outcome"], rows), family)
     doubts = lost_rows_notes(len(rows), table.size, missing)
     if coded_outcome is not None:
         doubts += coded_outcome.notes

@@ -13,6 +13,7 @@ from covadjust.errors import InputError, check_choice, listing
 from covadjust.formula.design import numeric_argument
 from covadjust.formula.table import Table
 from covadjust.formula.values import as_factor, strings
+from covadjust.resampling.rao_wu import SurveyData
 from covadjust.results.result import Result, Summary
 from covadjust.study.sets import ImputedSets, data_argument
 from covadjust.study.subsets import rows_where
@@ -22,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Survey(Result):
+class Survey(Result, SurveyData):
     """The result of `survey`. Pass it as `data`."""
 
     table: Table  # the rows of positive weight in the domain
@@ -62,6 +63,14 @@ class Survey(Result):
         """The domain of the rows at some positions."""
         return replace(self, table=self.table.on_rows(rows), design=self.design.on_rows(rows))
 
+    def as_table(self) -> Table:
+        """For a function that allows for a table's `survey`."""
+        return self.table.with_survey(self.design, self.notes)
+
+    def reweighted(self, factors: Floats) -> "Survey":
+        design = replace(self.design, weights=self.design.weights * factors, is_replicate=True)
+        return replace(self, design=design).on_rows(np.flatnonzero(factors))
+
     def tidy(self) -> pd.DataFrame:
         """For each stratum, in sorted order: its `clusters`, its `rows` and the sum of their `weights`."""
         design = self.design
@@ -78,6 +87,11 @@ class Survey(Result):
         return Summary("Survey", self.tidy(), (self.design.describe(), *self.notes))
 
 
+def plain_table(data: Any) -> Table:
+    """The columns of a table, of a survey, or of imputed sets before they were filled in."""
+    return data.table if isinstance(data, Survey | ImputedSets) else Table(data)
+
+
 def takes_survey(function: F) -> F:
     """Let a function take a `Survey` as its `data`. It gets a `Table`, and must allow for that table's `survey`."""
     argument = data_argument(function)
@@ -86,7 +100,7 @@ def takes_survey(function: F) -> F:
     def on_table(*args: Any, **options: Any) -> Any:
         data = argument.get(args, options)
         if isinstance(data, Survey):
-            args, options = argument.replaced(args, options, data.table.with_survey(data.design, data.notes))
+            args, options = argument.replaced(args, options, data.as_table())
         return function(*args, **options)
 
     return cast(F, on_table)

@@ -1,12 +1,15 @@
 """The units that were sampled independently: rows, the people whom rows count, or clusters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError
+from covadjust.formula.table import Table
+from covadjust.survey_design import SurveyDesign
 
 # Fay and Graubard's (2001) bound on one unit's share of the information, which keeps corrections for it finite.
 MOST_LEVERAGE = 0.75
@@ -14,11 +17,15 @@ MOST_LEVERAGE = 0.75
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """Each row is one unit, unless it belongs to one of some `clusters` or stands for several `people`."""
+    """Each row is one unit, unless it belongs to one of some `clusters` or stands for several `people`.
+
+    The rows of a `survey` are left out one at a time, and their influence is then summed as its design says.
+    """
 
     clusters: Ints | None = None  # codes from 0 up, with none unused
     people: Floats | None = None
     given_codes: Ints | None = None  # of each cluster, as it had them before
+    survey: SurveyDesign | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, clusters: Ints | None, people: Floats | None = None) -> "Units":
@@ -29,6 +36,23 @@ class Units:
             if len(distinct) < 2:
                 raise InputError("cluster has only one value. Give a column that tells the clusters apart.")
         return cls(clusters, people, distinct)
+
+    @classmethod
+    def of_rows(cls, table: Table, rows: Ints, cluster: Any) -> "Units":
+        """Of some rows of the data: by their survey's design, or else by the argument `cluster`."""
+        if table.survey is None:
+            return cls.of(table.groups(cluster, "cluster", rows))
+        if cluster is not None:
+            raise InputError("A survey brings its own clusters. Leave out cluster.")
+        survey = table.survey.on_rows(rows)
+        survey.check_variance()
+        return cls(survey=survey)
+
+    def as_drawn(self) -> "Units":
+        """For counting: a survey's clusters, whatever their strata."""
+        if self.survey is None:
+            return self
+        return Units(self.survey.clusters if self.survey.has_clusters else None)
 
     @cached_property
     def _people(self) -> Floats | float:
@@ -52,13 +76,15 @@ class Units:
 
     def independent_terms(self, values: Floats) -> Floats:
         """Numbers whose sum of squares is that of the units' totals of some values."""
+        if self.survey is not None:
+            return self.survey.deviations(values[:, None])[:, 0]
         if self.clusters is not None:
             return np.asarray(np.bincount(self.clusters, values), dtype=float)
         return values if self.people is None else values / np.sqrt(self._people)
 
     def effective_number(self, weights: Floats) -> float:
         """Kish's effective size of some weights that are not negative, in units."""
-        terms = self.independent_terms(weights)
+        terms = self.as_drawn().independent_terms(weights)
         return float(weights.sum() ** 2 / (terms @ terms)) if weights.any() else 0.0
 
     def without_clusters(self) -> "Units":

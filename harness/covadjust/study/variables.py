@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
 from covadjust.errors import EventCodeWarning, InputError, check_choice, listing, warn
 from covadjust.formula.levels import in_one_case, oriented
 from covadjust.formula.syntax import number_text, quote
-from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, ranges
+from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, numbers, ranges, take
 
 FAMILIES = ("gaussian", "binomial", "poisson")
 
@@ -33,6 +33,12 @@ class Outcome(Variable):
 
     family: str
     notes: tuple[str, ...] = ()  # doubts about its coding
+    lost: Bools | None = None  # the rows that lack it, if they are kept. Their values only hold a place.
+
+    @property
+    def known_values(self) -> Floats:
+        """Those of the rows that have one."""
+        return self.values if self.lost is None else self.values[~self.lost]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +83,12 @@ def _values_and_levels(name: str, value: Value, role: str) -> tuple[Floats, tupl
             f"as in {role}='{quote(name)} == \"{levels[-1]}\"'."
         )
     return factor.codes.astype(float), levels
+
+
+def filled_in(value: Value) -> Value:
+    """With the first known value in the rows that have none, so that their weight of zero times it is zero."""
+    is_lost = is_missing(value)
+    return take(value, np.where(is_lost, np.argmin(is_lost), np.arange(len(is_lost))))
 
 
 def read_exposure(name: str, value: Value) -> Exposure:

@@ -27,7 +27,7 @@ def test_python_and_the_command_have_every_option_of_every_method():
     parameters = inspect.signature(ca.effect).parameters.values()
     in_python = {parameter.name for parameter in parameters if parameter.kind == parameter.KEYWORD_ONLY}
     assert in_python == set().union(*(method.options for method in METHODS.values()))
-    assert in_python == set().union(*OPTIONS.values())
+    assert in_python == {"missing"}.union(*OPTIONS.values())
 
 
 def test_no_estimator_hides_its_arguments_and_every_result_is_exported():
