@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from inspect import currentframe
 from numbers import Integral
 from pathlib import Path
@@ -81,6 +83,20 @@ class Warned(str):
     """A result's note that was also given as a warning."""
 
 
+_collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """What `warn` says meanwhile on this thread, even if the user's filters hide it."""
+    warned: list[str] = []
+    token = _collectors.set((*_collectors.get(), warned))
+    try:
+        yield warned
+    finally:
+        _collectors.reset(token)
+
+
 def warn(message: str, category: type[CovadjustWarning] = CovadjustWarning) -> Warned:
     """Warn at the first frame outside the package, however deep the call. Returns the message as a note."""
     package = str(Path(__file__).parent)
@@ -89,6 +105,8 @@ def warn(message: str, category: type[CovadjustWarning] = CovadjustWarning) -> W
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame = frame.f_back
         level = level + 1
+    for warned in _collectors.get():
+        warned.append(message)
     warnings.warn(message, category, stacklevel=level)
     return Warned(message)
 

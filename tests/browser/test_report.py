@@ -31,11 +31,11 @@ def test_the_report_shows_names_as_text_and_loads_nothing(browser, cli, mixed, t
         page.on(event, lambda happened: events.append(getattr(happened, "url", happened)))
     page.goto(address := (tmp_path / "out.html").as_uri())
     assert events == [address]
-    assert "=arm</title> = 1 against 0" in page.title()
-    assert {LONG, f"g = {SCRIPT}"} < set(page.locator("#table-characteristics tbody th").all_inner_texts())
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 300)") == [True] * 5
+    assert page.title() == "Effect of =arm</title> on event"
+    assert {f"{LONG}, mean (SD)", SCRIPT} < set(page.locator("#table-characteristics tbody th").all_inner_texts())
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 300)") == [True] * 4
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     with page.expect_download() as saving:
         page.click("a[download='characteristics.csv']")
     table = pd.read_csv(saving.value.path(), index_col=0)
-    assert (LONG in table.index, table.columns[0][:13]) == (True, "'=arm</title>")
+    assert (LONG in table.index, table.columns[1][:13]) == (True, "'=arm</title>")

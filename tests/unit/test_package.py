@@ -54,6 +54,8 @@ def test_the_examples_in_the_docs_run(page, cli, capsys, monkeypatch, tmp_path):
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         if language == "output":
             assert set(block.splitlines()) - {"..."} <= set(map(str.rstrip, printed.splitlines()))
+        if language == "toml" and (name := re.match(r"# (\S+\.toml)\n", block)):
+            Path(name[1]).write_text(block, "utf-8")
         if language == "python" and "# needs R" not in block:
             exec(block, scope)  # noqa: S102
             printed = capsys.readouterr().out

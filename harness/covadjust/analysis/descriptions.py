@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from covadjust.formula.attributes import with_labels
+
 Options = Mapping[str, Any]
 
 _MODELS = {
@@ -38,16 +40,6 @@ def _population(options: Options) -> str:
     return _POPULATIONS["OVERLAP" if estimand == "ATO" else estimand]
 
 
-def _errors(options: Options) -> str:
-    """How the default limits were found."""
-    if options.get("variance", "robust") != "robust" or "n_boot" in options or options.get("propensity") == "bac":
-        return ""
-    return (
-        " Standard errors came from a one-step jackknife. Limits were Student's, or for risks and counts were "
-        "recovered from each arm's score limits (Zou and Donner 2008)."
-    )
-
-
 def _standardized(options: Options, model: str, family: str, terms: str = "the exposure and the covariates") -> str:
     return (
         f"The outcome was regressed on {terms} by {_MODELS[model].format(family=family)}. Its "
@@ -60,14 +52,14 @@ def standardize(options: Options, result: Any) -> str:
     terms = "the exposure, the covariates and interactions between them"
     if result.constant_effect:
         terms = "the exposure and the covariates, with a constant effect assumed,"
-    return _standardized(options, result.model, result.family, terms) + _errors(options)
+    return _standardized(options, result.model, result.family, terms)
 
 
-def subgroups(result: Any) -> str:
-    """What follows the description of the method in the first subgroup."""
-    first, *others = result.results
+def subgroups(result: Any, labels: Mapping[str, str]) -> str:
+    """What follows the description of the method in all rows."""
+    names = [with_labels(name, labels) for name in result.results]
     return (
-        f"That was done among those with {first}, and apart from them among those with {' and with '.join(others)}. "
+        f"The analysis was repeated in the subgroups {', '.join(names[:-1])} and {names[-1]}. "
         "Whether the effect differs between the subgroups was judged by Wald's test, on each measure's own scale."
     )
 
@@ -85,7 +77,7 @@ def selection(options: Options, result: Any) -> str:
 
 
 def bac(options: Options, result: Any) -> str:
-    return _BAC + _errors(options)
+    return _BAC
 
 
 def omega(options: Options, result: Any) -> str:
@@ -104,7 +96,7 @@ def strategies(options: Options, result: Any) -> str:
 
 def weights(options: Options, result: Any) -> str:
     source = options.get("propensity", "glm")
-    scores = _SCORES.get(source, f"the column {source}")
+    scores = _SCORES.get(source, f"the column {source}") if isinstance(source, str) else "values that were given"
     population = _population(options)
     return f"Propensity scores came from {scores}, and gave weights that make each arm stand for {population}."
 
@@ -112,7 +104,7 @@ def weights(options: Options, result: Any) -> str:
 def ipw(options: Options, result: Any) -> str:
     return (
         f"{weights(options, result)} The arms' weighted means were compared (Lunceford and Davidian 2004; Hernán and "
-        f"Robins 2020).{_errors(options)}"
+        "Robins 2020)."
     )
 
 
@@ -120,7 +112,6 @@ def aipw(options: Options, result: Any) -> str:
     return (
         f"{weights(options, result)} The predictions of a generalised linear model of the outcome were corrected by "
         "its weighted residuals, which is consistent if either model is right (Lunceford and Davidian 2004)."
-        f"{_errors(options)}"
     )
 
 
@@ -128,7 +119,7 @@ def tmle(options: Options, result: Any) -> str:
     return (
         f"{weights(options, result)} The predictions of a generalised linear model of the outcome were updated with "
         "those weights by targeted maximum likelihood, which is consistent if either model is right (van der Laan and "
-        f"Rubin 2006).{_errors(options)}"
+        "Rubin 2006)."
     )
 
 
@@ -174,7 +165,7 @@ def psa(options: Options, result: Any) -> str:
     effect = "The effect could vary with the score." if result.by_arm else "A constant effect was assumed."
     return (
         f"The outcome was regressed on the exposure and on {terms} the propensity score, which came from logistic "
-        f"regression (McCandless et al. 2009). {effect}{_errors(options)}"
+        f"regression (McCandless et al. 2009). {effect}"
     )
 
 

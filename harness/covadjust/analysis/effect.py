@@ -13,6 +13,7 @@ from covadjust.imputation.for_effect import impute_for_effect
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.resampling.schemes import Seed
+from covadjust.results.origin import reportable
 from covadjust.results.result import Result
 from covadjust.study.covariates import is_matrix
 from covadjust.study.sets import ImputedSets
@@ -98,6 +99,7 @@ def run_methods(
     return results[methods[0].name] if len(methods) == 1 else _side_by_side(results)
 
 
+@reportable
 def effect(
     data: Any,
     outcome: str | None,
@@ -162,10 +164,11 @@ def effect(
     "scores", "bayes-ipw", "comparison", "psa" or "bpsa". The result is that of the method's own function, which is an
     `Effect` for those that give one estimate. A list of such methods gives an `EffectComparison`.
 
-    The default regresses the outcome on the exposure and the covariates, and averages its predictions as
-    `standardize` does. It lets the effect vary with the covariates if each arm has the rows and events for that, or
-    if `by_arm` is True; otherwise it assumes a constant effect, and fits a binary outcome by FLIC. In R that is `glm`
-    and `marginaleffects::avg_comparisons`. Hernan and Robins (2020, chapter 13).
+    The default regresses the outcome on the exposure and the covariates, and averages its predictions as `standardize`
+    does. It lets the effect vary with the covariates if each arm has the rows and events for that, or if `by_arm` is
+    True; otherwise it assumes a constant effect, and fits a binary outcome by FLIC. A binary outcome also gets its
+    conditional odds ratio, cOR. In R that is `glm` and `marginaleffects::avg_comparisons`. Hernan and Robins (2020,
+    chapter 13).
 
     `subset` keeps the rows where an expression such as "age >= 40" is true. `by` is a column or an expression: the
     method runs in each of its subgroups, and the result is a `SubgroupEffect`.
@@ -180,7 +183,7 @@ def effect(
     >>> import covadjust as ca
     >>> data, covariates = ca.load_nhefs(), ["sex", "ns(age, 3)", "smokeyrs"]
     >>> ca.effect(data, "death", "qsmk", covariates).tidy().index.tolist()
-    ['RD', 'RR', 'OR']
+    ['RD', 'RR', 'OR', 'cOR']
     >>> ca.effect(data, "death", "qsmk", covariates, method=["standardize", "ipw"]).tidy().index.tolist()
     ['standardize', 'ipw']
     """

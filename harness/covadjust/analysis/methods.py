@@ -47,6 +47,11 @@ class Method:
         own = arguments.difference(_ROLES, self.fixed, self.renamed.values()).union(self.renamed, ["subset"])
         return frozenset(own | {"by"} if self.single_effect else own)
 
+    @property
+    def has_weights(self) -> bool:
+        """Whether it weights or matches the rows."""
+        return bool({"propensity", "weights", "integrate", "caliper"} & self.options)
+
     def run(
         self, data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
     ) -> "Result":

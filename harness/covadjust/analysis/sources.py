@@ -33,6 +33,8 @@ SOURCES = {
     "mis-specification: adjustment based on the propensity score. Bayesian Analysis 18: 639-694.",
     "van der Laan and Rubin 2006": "van der Laan MJ, Rubin D (2006). Targeted maximum likelihood learning. "
     "International Journal of Biostatistics 2(1).",
+    "VanderWeele and Ding 2017": "VanderWeele TJ, Ding P (2017). Sensitivity analysis in observational research: "
+    "introducing the E-value. Annals of Internal Medicine 167: 268-274.",
     "Wang et al. 2012": "Wang C, Parmigiani G, Dominici F (2012). Bayesian effect estimation accounting for adjustment "
     "uncertainty. Biometrics 68: 661-671.",
     "Zou and Donner 2008": "Zou GY, Donner A (2008). Construction of confidence limits about effect measures: a "

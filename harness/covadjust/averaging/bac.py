@@ -29,6 +29,7 @@ from covadjust.kernels.subsets import EFFECT
 from covadjust.plots import curves, distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.parallel import Workers
+from covadjust.results.origin import reportable
 from covadjust.results.result import Result, Summary, table_of
 from covadjust.study.terms import Covariates
 
@@ -215,6 +216,7 @@ class Bac(Effect):
         return curves.traces(self.posteriors[0].traces, self.title, ax)
 
 
+@reportable
 def bac(
     data: Any,
     outcome: str,

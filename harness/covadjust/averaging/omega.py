@@ -21,6 +21,7 @@ from covadjust.resampling.parallel import Workers
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.rrandom import RRandom
 from covadjust.resampling.schemes import Resampler, fixed_seed
+from covadjust.results.origin import reportable
 from covadjust.results.result import Result, Summary
 from covadjust.study.terms import Covariates
 
@@ -76,6 +77,7 @@ def _halves(n: int, repeats: int, seed: int | RRandom) -> list[Ints]:
     return [generator.permutation(n)[: n // 2] for _ in range(repeats)]
 
 
+@reportable
 def choose_omega(
     data: Any,
     outcome: str,

@@ -10,15 +10,19 @@ from covadjust.analysis.methods import METHODS, Method, check_options, find_meth
 from covadjust.cli import method_options, options, reading, reporting
 from covadjust.cli.method_options import COLUMN_OPTIONS, TERM_OPTIONS, split_list, with_method_options
 from covadjust.cli.options import Format
+from covadjust.cli.plan import Plan
 from covadjust.errors import InputError, check_choice, check_fraction
 
 TABLES = (
     "estimates",
+    "results",
     "rows",
+    "missing",
     "characteristics",
     "balance",
     "overlap",
     "means",
+    "subgroups",
     "interaction",
     "e-values",
     "inclusion",
@@ -30,7 +34,7 @@ TABLES = (
     "draws",
 )
 _DROP = "drop"  # as a value of --missing: go on, however many rows are incomplete
-_NOT_SETTINGS = ("data", "more", "form", "table", "report", "given")
+_NOT_SETTINGS = ("data", "more", "form", "table", "report", "given", "plan")
 
 
 def _display(methods: list[Method], alpha: float, interval: str | None, measure: str | None) -> dict[str, Any]:
@@ -59,6 +63,7 @@ def effect(
     exposure: Annotated[str, Option(help="The exposure's column.", show_default=False)],
     covariates: Annotated[list[str], Option(help="Columns or terms, apart or joined by commas; '.' for all others.")],
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    plan: Plan = None,
     method: Annotated[
         str, Option(metavar="NAME", help=f"The estimator, or several joined by commas: {', '.join(METHODS)}.")
     ] = "standardize",
@@ -67,7 +72,12 @@ def effect(
         str | None, Option(help="Of a bootstrap: percentile, percentile-boot, basic, normal or bca.")
     ] = None,
     measure: Annotated[str | None, Option(help="What several estimators compare: RD (the default), RR or OR.")] = None,
-    report: Annotated[Path | None, Option(help="Also write all tables and figures to this .html file.")] = None,
+    report: Annotated[
+        Path | None, Option(help="Also write the whole analysis to an .html, .docx or .tex file.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="COLUMN=WORDS", help="A column's name in the report's tables. Repeatable.")
+    ] = None,
     table: Annotated[str, Option(metavar="NAME", help=f"What to print: {', '.join(TABLES)}.")] = "estimates",
     form: options.Output = Format.table,
     levels: reading.Levels = None,
@@ -125,12 +135,14 @@ def effect(
 
         settings = method_options.parsed(given, frame)
         frame, terms, settings = on_subset(frame, outcome, exposure, split_list(covariates, frame.columns), settings)
-        analysis = Analysis.of(frame, outcome, exposure, terms, methods, settings, display)
+        labels = reading.by_column("label", label)
+        analysis = Analysis.of(frame, outcome, exposure, terms, methods, settings, display, labels)
         options.show(analysis.table(table.lower()), form, method=analysis.method_names)
         if report is not None:
-            from covadjust.report.page import to_html
+            from covadjust.report.document import document_of
+            from covadjust.report.writing import write_report
 
             typed |= {"covariates": covariates, "seed": analysis.options.get("seed") if analysis.is_random else None}
             command = reporting.command_line(data, {name: typed[name] for name in typed if name not in _NOT_SETTINGS})
-            reporting.write_report(report, to_html(analysis, data, command, noted))
+            write_report(report, document_of(analysis, noted, data, command))
             print(f"Wrote {report}", file=sys.stderr)

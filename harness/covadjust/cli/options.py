@@ -15,6 +15,7 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     markdown = "markdown"
+    latex = "latex"
     json = "json"
 
 

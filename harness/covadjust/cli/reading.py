@@ -37,7 +37,8 @@ Event = Annotated[str | None, _level("The outcome's level that is the event.", "
 Exposed = Annotated[str | None, _level("The exposure's level that is exposed.", "LEVEL")]
 
 
-def _by_column(option: str, items: Iterable[str] | None) -> dict[str, str]:
+def by_column(option: str, items: Iterable[str] | None) -> dict[str, str]:
+    """The values of an option that is repeated as COLUMN=VALUE."""
     found: dict[str, str] = {}
     for item in items or ():
         name, _, value = (part.strip() for part in item.partition("="))
@@ -93,9 +94,9 @@ def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str]
     from covadjust.data.files import FORMAT_OPTIONS, read
     from covadjust.formula.attributes import forget_contrasts
 
-    levels = _by_column("levels", given["levels"])
-    reference = _by_column("reference", given["reference"])
-    missing = _by_column("missing", given["missing"])
+    levels = by_column("levels", given["levels"])
+    reference = by_column("reference", given["reference"])
+    missing = by_column("missing", given["missing"])
     text, codes = given["text"] or [], given["codes"] or []
     frame = read(
         path,

@@ -12,8 +12,9 @@ from covadjust.errors import DoseCodeWarning, EventCodeWarning, InputError, Miss
 
 def check_report(path: Path, data: Path) -> None:
     """Refuse, before any work is done, a path that is mistyped or would overwrite something else."""
-    if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"--report {path} must end in .html, in a folder that exists.")
+    from covadjust.report.writing import check_path
+
+    check_path(path, "--report")
     if path.resolve() == data.resolve():
         raise InputError(f"--report {path} is the data file. Choose another name.")
 
@@ -69,14 +70,3 @@ def command_line(data: Path, arguments: Mapping[str, Any]) -> str:
             for item in value if isinstance(value, list | tuple) else [value]:
                 words += [f"--{option}", item.name if isinstance(item, Path) else str(item)]
     return shlex.join(words)
-
-
-def write_report(path: Path, page: str) -> None:
-    """All of the page or none."""
-    from covadjust.data.atomic import replacing
-
-    try:
-        with replacing(path) as file:
-            file.write(page.encode("utf-8", "replace"))
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None

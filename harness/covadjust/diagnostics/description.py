@@ -1,47 +1,69 @@
 """`characteristics`: who was analysed, by exposure."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Bools, Ints
+from covadjust.arrays import Bools, Floats, Ints
+from covadjust.diagnostics.differences import balance_table
 from covadjust.diagnostics.group_tests import chi_square, welch
-from covadjust.errors import InputError
+from covadjust.diagnostics.table_one import OVERALL, lay_out
+from covadjust.errors import InputError, check_choice, suggestion
+from covadjust.formula.attributes import labels_of
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.levels import in_one_case, oriented
 from covadjust.formula.syntax import names_in, number_text, parse, quote
 from covadjust.formula.table import Table
-from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, numbers, ranges, take
+from covadjust.formula.values import Factor, Logical, Matrix, Value, as_factor, is_missing, numbers, ranges, take
+from covadjust.results.export import INDENT
 from covadjust.results.result import Result, Summary, rows_note
+from covadjust.study.study import build_study, per_row
 from covadjust.study.terms import Covariates, as_expression, covariate_terms
 
 _MOST_GROUPS = 12
-
-
-def _p_text(p: float) -> str:
-    if np.isnan(p):
-        return ""
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+_STATISTICS = ["mean", "sd", "median", "q1", "q3", "count", "percent", "p"]
+_SCALES = {"ATT": "the exposed's", "ATC": "the unexposed's"}
+_AT_A_TIME = 500  # columns whose differences are found together
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Characteristics(Result):
     """The outcome and the covariates in each group of the exposure, on the complete rows."""
 
-    table: pd.DataFrame
+    table: pd.DataFrame  # with the group OVERALL
     exposure: str
     sizes: dict[str, int]  # of the groups
     used: Bools  # of the rows in the data
     terms: tuple[str, ...]
-    has_arms: bool  # whether the groups are the two values of the exposure
+    is_categorical: bool  # whether the groups are the exposure's own values
     missing: pd.Series  # rows without a value, by variable
+    labels: Mapping[str, str]
+    estimand: str
 
-    def tidy(self) -> pd.DataFrame:
-        """A row for each `variable`, `level` and `group`: `mean` and `sd`, or `count` and `percent`; and `p`."""
-        return self.table.copy()
+    @property
+    def has_arms(self) -> bool:
+        """Whether the groups are the two values of the exposure."""
+        return self.is_categorical and len(self.sizes) == 2
+
+    def tidy(self, overall: bool = False) -> pd.DataFrame:
+        """A row for each `variable`, `level` and `group`; with `overall=True`, also for the group "overall".
+
+        Numbers have `mean`, `sd`, `median`, `q1` and `q3`, and levels `count` and `percent`. All have `p` and
+        `missing`; with two arms also `smd`, and with weights `smd_weighted`.
+        """
+        return self.table.copy() if overall else self.table[self.table.index.get_level_values("group") != OVERALL]
+
+    def _label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    def _groups(self) -> dict[str, int]:
+        """Their sizes, by names that have the exposure's label."""
+        label = self._label(self.exposure)
+        return {label + group.removeprefix(self.exposure): size for group, size in self.sizes.items()}
 
     def rows(self) -> Summary:
         """How many rows were given, left out and used."""
@@ -50,30 +72,34 @@ class Characteristics(Result):
         counts |= {f"without {name}": count for name, count in self.missing.items()} | {"used": used}
         counts |= {f"used with {group}": size for group, size in self.sizes.items()}
         table = pd.DataFrame({"count": counts}).rename_axis("rows")
-        notes = ("A row may lack several values.",) if len(self.missing) > 1 else ()
-        return Summary("Rows", table, notes)
+        flow = {"In the data": given, "Left out for missing values": given - used, "Used": used}
+        flow |= {INDENT + group: size for group, size in self._groups().items()}
+        shown = pd.DataFrame({"n": {name: f"{count:,}" for name, count in flow.items()}}).rename_axis("Rows")
+        return Summary("The flow of rows", table, (), shown)
+
+    def missing_values(self) -> Summary:
+        """The `count` and `percent` of the rows in the data that lack each variable, if any do."""
+        table = pd.DataFrame({"count": self.missing, "percent": 100 * self.missing / len(self.used)})
+        cells = [f"{count:,.0f} ({percent:.1f}%)" for count, percent in table.to_numpy()]
+        shown = pd.DataFrame({"Missing, n (%)": cells}, pd.Index(list(map(self._label, table.index)), name="Variable"))
+        notes = ("A row may lack several values.",) if len(table) > 1 else ()
+        return Summary("Missing values by column", table.rename_axis("variable"), notes, shown)
 
     def summary(self) -> Summary:
-        """As in Table 1 of Lefebvre et al. (2014): a column for each group."""
-        header = [f"{group} (n = {size:,})" for group, size in self.sizes.items()]
-        lines: dict[tuple[str, str], list[str]] = {}
-        for (variable, level), part in self.table.groupby(level=["variable", "level"], sort=False):
-            if level:
-                cells = [f"{count:,.0f} ({percent:.1f}%)" for count, percent in part[["count", "percent"]].to_numpy()]
-            else:
-                digits = int(np.clip(2 - np.floor(np.log10(np.nan_to_num(part["sd"].max()) or 1)), 0, 12))
-                cells = [f"{mean:.{digits}f} ({sd:.{digits}f})" for mean, sd in part[["mean", "sd"]].to_numpy()]
-            is_first_level = not lines or next(reversed(lines))[0] != variable
-            lines[variable, level] = [*cells, _p_text(part["p"].iloc[0]) if is_first_level else ""]
-        index = pd.Index([f"{name} = {level}" if level else name for name, level in lines], name="characteristic")
-        notes = (
-            "Cells are mean (standard deviation), or count (percent of the group). p is from Welch's test of means "
-            "or the chi-square test. It describes the sample, and is no guide to what to adjust for.",
+        """A column for all rows and one for each group, then the missing values and the differences."""
+        sizes = {"Overall": int(self.used.sum())} | self._groups()
+        table, shown = lay_out(self.table, [f"{group} (n = {size:,})" for group, size in sizes.items()], self.labels)
+        notes = ["SD is the standard deviation, and Q1 and Q3 are the quartiles. Missing counts all rows in the data."]
+        if "smd" in self.table:
+            scale = _SCALES.get(self.estimand, "the pooled")
+            notes.append(
+                f"SMD is the standardised mean difference: the second group less the first, over {scale} unweighted SD."
+            )
+        notes += [
+            "p is from Welch's test or the chi-square test. It is no guide to what to adjust for.",
             rows_note(self.used.sum(), len(self.used)),
-        )
-        return Summary(
-            f"Characteristics by {self.exposure}", pd.DataFrame(lines.values(), index, [*header, "p"]), notes
-        )
+        ]
+        return Summary(f"Characteristics by {self._label(self.exposure)}", table, tuple(notes), shown)
 
 
 def _categories(value: Value) -> Factor | None:
@@ -98,24 +124,67 @@ def _groups(name: str, value: Value) -> tuple[list[str], Ints]:
     return [f"{name} = {level}" for level in factor.levels], factor.codes
 
 
-def _describe(value: Value, labels: list[str], groups: Ints) -> dict[tuple[str, str], list[float]]:
-    """By level and group: mean, sd, count, percent and p. Of 0 and 1, or FALSE and TRUE, the second says it all."""
-    if (factor := _categories(value)) is None:
-        parts = [numbers(value)[groups == k] for k in range(len(labels))]
-        p = welch(parts)
-        return {
-            ("", label): [x.mean(), x.std(ddof=1) if len(x) > 1 else np.nan, np.nan, np.nan, p]
-            for label, x in zip(labels, parts, strict=True)
-        }
-    counts = np.zeros((len(factor.levels), len(labels)))
-    np.add.at(counts, (factor.codes, groups), 1)
-    p, percent = chi_square(counts), 100 * counts / counts.sum(axis=0)
+def _shown_levels(factor: Factor) -> list[tuple[int, str]]:
+    """Their codes and names. Of 0 and 1, or FALSE and TRUE, the second says it all."""
     first = int(factor.levels in (("0", "1"), ("FALSE", "TRUE")))
+    return [(code, level or '""') for code, level in enumerate(factor.levels)][first:]
+
+
+def _describe(value: Value, labels: list[str], groups: Ints) -> dict[tuple[str, str], list[float]]:
+    """The `_STATISTICS` by level and group, with all rows as the first group."""
+    labels = [OVERALL, *labels]
+    if (factor := _categories(value)) is None:
+        parts = [numbers(value)[groups == k] for k in range(len(labels) - 1)]
+        p = welch(parts)
+        lines = {}
+        for label, x in zip(labels, [numbers(value), *parts], strict=True):
+            sd = x.std(ddof=1) if len(x) > 1 else np.nan
+            lines["", label] = [x.mean(), sd, *np.quantile(x, [0.5, 0.25, 0.75]), np.nan, np.nan, p]
+        return lines
+    counts = np.zeros((len(factor.levels), len(labels)))
+    np.add.at(counts, (factor.codes, groups + 1), 1)
+    counts[:, 0] = counts.sum(axis=1)
+    p, percent = chi_square(counts[:, 1:]), 100 * counts / counts.sum(axis=0)
     return {
-        (level or '""', label): [np.nan, np.nan, counts[j, k], percent[j, k], p]
-        for j, level in list(enumerate(factor.levels))[first:]
+        (level, label): [*[np.nan] * 5, counts[code, k], percent[code, k], p]
+        for code, level in _shown_levels(factor)
         for k, label in enumerate(labels)
     }
+
+
+def _as_numbers(shown: Mapping[str, Value]) -> Iterator[tuple[tuple[str, str], Floats]]:
+    """Each number, and an indicator of each level that is shown, by variable and level."""
+    for name, value in shown.items():
+        if (factor := _categories(value)) is None:
+            yield (name, ""), numbers(value)
+        else:
+            yield from (((name, level), (factor.codes == code) * 1.0) for code, level in _shown_levels(factor))
+
+
+def _differences(shown: Mapping[str, Value], arms: Ints, weights: Floats | None, estimand: str) -> pd.DataFrame:
+    """Those that `balance` gives, by variable and level."""
+    columns, parts = _as_numbers(shown), []
+    while part := dict(islice(columns, _AT_A_TIME)):
+        study = build_study({"arm": arms}, None, "arm", np.array(list(part.values())).T)
+        found = balance_table(study, np.ones(len(arms)) if weights is None else weights, estimand).table
+        parts.append(found[["smd_before", "smd_after"]].set_axis(pd.MultiIndex.from_tuples(part)))
+    differences = pd.concat(parts).set_axis(["smd", "smd_weighted"], axis=1)
+    return differences[["smd"]] if weights is None else differences
+
+
+def _checked_weights(weights: Floats, arms: Ints) -> Floats:
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and np.bincount(arms, weights).all()):
+        raise InputError("weights must be finite and not negative, with some positive in each arm.")
+    return weights
+
+
+def check_labels(labels: Any, table: Table) -> None:
+    """Refuse labels that are no words for columns."""
+    if not isinstance(labels, Mapping | None) or not all(isinstance(text, str) for text in (labels or {}).values()):
+        raise InputError("labels must give words by column, as in labels={'age': 'Age, years'}.")
+    for name in labels or {}:
+        if name not in table and name not in labels_of(table.frame):
+            raise InputError(f"labels names '{name}', which is not a column. {suggestion(name, table.names)}")
 
 
 def _shown(values: dict[str, Value], reads: dict[str, list[str]], table: Table) -> dict[str, Value]:
@@ -130,19 +199,42 @@ def _shown(values: dict[str, Value], reads: dict[str, list[str]], table: Table) 
     return shown
 
 
+def _outcome_shown(outcome: str, value: Value, reads: list[str], table: Table) -> dict[str, Value]:
+    """One of several columns, such as Surv(time, status), stands for those that it reads."""
+    if isinstance(value, Matrix):
+        return {name: table[name] for name in reads}
+    return {outcome: in_one_case(value) if isinstance(value, Factor) else value}
+
+
 def characteristics(
-    data: Any, exposure: str, covariates: Covariates, outcome: str | None = None, also: Mapping[str, Any] | None = None
+    data: Any,
+    exposure: str,
+    covariates: Covariates,
+    outcome: str | None = None,
+    also: Mapping[str, Any] | None = None,
+    *,
+    weights: Any = None,
+    estimand: str = "ATE",
+    labels: Mapping[str, str] | None = None,
 ) -> Characteristics:
     """Describe the outcome and the covariates by exposure: the first table of a paper.
 
     The rows are those that an analysis would use: complete in all of these, and in any named values `also`.
     An exposure with many numbers is split at its median. R's tests are `t.test`, `oneway.test` and `chisq.test`.
 
+    - `weights`, such as those of a result of `ipw`, add the standardised differences after weighting. They change no
+      other cell. The `estimand` chooses the differences' scale, as in `balance`.
+    - `labels` gives words for columns, beyond the variable labels that `read` found in the file.
+
     >>> import covadjust as ca
-    >>> ca.characteristics(ca.load_nhefs(), "qsmk", ["ns(age, 3)"], "wt82_71").summary().table.loc["age"].tolist()
-    ['42.8 (11.8)', '46.2 (12.2)', '<0.001']
+    >>> table = ca.characteristics(ca.load_nhefs(), "qsmk", ["ns(age, 3)"], "wt82_71").summary().table
+    >>> table.loc["age"].tolist()
+    ['43.7 (12.0)', '42.8 (11.8)', '46.2 (12.2)', '0', '0.282', '<0.001']
     """
     table = Table(data)
+    check_labels(labels, table)
+    estimand = {"ato": "overlap", "overlap": "overlap"}.get(str(estimand).lower(), str(estimand).upper())
+    check_choice("estimand", estimand, ("ATE", "ATT", "ATC", "overlap"))
     roles = {name: parse(as_expression(name, table, "The column")) for name in (exposure, outcome) if name}
     taken = {name for node in roles.values() for name in names_in(node)}
     parsed = covariate_terms(covariates, table, taken)
@@ -151,6 +243,10 @@ def characteristics(
     reads = {label: [name for name in names_in(node) if name in table] for label, node in (nodes | roles).items()}
     gaps = {label: is_missing(value) for label, value in (own | terms).items()}
     further = {name: is_missing(table.vector(values, name)) for name, values in (also or {}).items()}
+    if weights is not None:
+        weights = per_row(table, weights, "weights")
+        if (np.isnan(weights) & ~np.any([*gaps.values(), *further.values()], axis=0)).any():
+            further["a weight"] = np.isnan(weights)
     used = ~np.any([*gaps.values(), *further.values()], axis=0)
     if not (rows := np.flatnonzero(used)).size:
         raise InputError("No row is complete. Leave out or impute the columns with most missing values.")
@@ -159,17 +255,33 @@ def characteristics(
         columns = {name: is_missing(table[name]) for name in reads[label]}
         in_any_column = np.any([np.zeros_like(gap), *columns.values()], axis=0)
         missing |= columns if np.array_equal(gap, in_any_column) else {label: gap}
-    labels, groups = _groups(exposure, take(own[exposure], rows))
-    shown = {name: take(value, rows) for name, value in _shown(terms, reads, table).items() if name != exposure}
-    if outcome:
-        y = take(own[outcome], rows)
-        shown = {outcome: in_one_case(y) if isinstance(y, Factor) else y} | shown
+    names, groups = _groups(exposure, take(own[exposure], rows))
+    is_categorical = _categories(take(own[exposure], rows)) is not None
+
+    covariates_shown = {name: value for name, value in _shown(terms, reads, table).items() if name != exposure}
+    shown = _outcome_shown(outcome, own[outcome], reads[outcome], table) if outcome else {}
+    shown |= covariates_shown
+    complete = {name: take(value, rows) for name, value in shown.items()}
     lines = {
-        (name, *key): line for name, value in shown.items() for key, line in _describe(value, labels, groups).items()
+        (name, *key): line for name, value in complete.items() for key, line in _describe(value, names, groups).items()
     }
     index = pd.MultiIndex.from_tuples(lines, names=["variable", "level", "group"])
-    counts = pd.Series({name: gap.sum() for name, gap in (missing | further).items() if gap.any()}, dtype=int)
-    sizes = dict(zip(labels, np.bincount(groups).tolist(), strict=True))
-    frame = pd.DataFrame(list(lines.values()), index, ["mean", "sd", "count", "percent", "p"], dtype=float)
-    has_arms = len(labels) == 2 and _categories(take(own[exposure], rows)) is not None
-    return Characteristics(frame, exposure, sizes, used, tuple(map(":".join, parsed.terms)), has_arms, counts)
+    frame = pd.DataFrame(list(lines.values()), index, _STATISTICS, dtype=float)
+    absent = {name: int(is_missing(value).sum()) for name, value in shown.items()}
+    frame["missing"] = [absent[name] for name, *_ in lines]
+    if is_categorical and len(names) == 2 and covariates_shown:
+        own_weights = None if weights is None else _checked_weights(weights[rows], groups)
+        differences = _differences({name: complete[name] for name in covariates_shown}, groups, own_weights, estimand)
+        frame[list(differences)] = differences.reindex(index.droplevel("group")).to_numpy()
+
+    return Characteristics(
+        table=frame,
+        exposure=exposure,
+        sizes=dict(zip(names, np.bincount(groups).tolist(), strict=True)),
+        used=used,
+        terms=tuple(map(":".join, parsed.terms)),
+        is_categorical=is_categorical,
+        missing=pd.Series({name: gap.sum() for name, gap in (missing | further).items() if gap.any()}, dtype=int),
+        labels=labels_of(table.frame) | dict(labels or {}),
+        estimand=estimand,
+    )

@@ -1,7 +1,7 @@
 """Standardised mean differences and variance ratios."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from covadjust.arrays import Bools, Floats
 from covadjust.diagnostics.overlap import arm_sizes, weight_note
 from covadjust.errors import InputError
+from covadjust.formula.attributes import with_labels
 from covadjust.formula.design import Design
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.values import as_factor, ranges
@@ -39,6 +40,10 @@ class Balance(Result):
     def summary(self) -> Summary:
         """`tidy()` with its conventions."""
         return Summary(self.title, self.table, self.notes)
+
+    def with_labels(self, labels: Mapping[str, str]) -> "Balance":
+        """With words in place of some columns' names."""
+        return replace(self, table=self.table.rename(index=lambda name: with_labels(name, labels)))
 
     def plot(self, threshold: float = 0.1, top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
         """A love plot of the `top` largest differences, before or after weighting; None shows all."""

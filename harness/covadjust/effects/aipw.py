@@ -8,6 +8,7 @@ from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_s
 from covadjust.models.outcome import Regression
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
+from covadjust.results.origin import reportable
 from covadjust.study.terms import Covariates
 from covadjust.weighting.weights import check_estimand
 
@@ -30,6 +31,7 @@ def augmented_arm_mean(arm: Arm) -> ArmMean:
     )
 
 
+@reportable
 def aipw(
     data: Any,
     outcome: str,

@@ -32,6 +32,7 @@ from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
 from covadjust.resampling.schemes import Seed
 from covadjust.results.distributions import normal_columns
+from covadjust.results.origin import reportable
 from covadjust.results.result import Result, Summary
 from covadjust.study.study import Study
 from covadjust.study.terms import Covariates
@@ -172,6 +173,7 @@ class BacStrategies(Result):
         return forest(self.tidy(alpha), self.title, with_level("Difference", alpha), ax=ax)
 
 
+@reportable
 def bac_strategies(
     data: Any,
     outcome: str,

@@ -14,6 +14,7 @@ from covadjust.inference.effect import Effect
 from covadjust.mcmc.sampler import ChainSettings
 from covadjust.models.outcome import Regression
 from covadjust.resampling.schemes import fixed_seed
+from covadjust.results.origin import reportable
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bayesian import sample_scores
 from covadjust.weighting.scores import LogisticScores
@@ -47,6 +48,7 @@ def _frequentist(name: str, study: Study, estimand: str) -> Effect:
     return weighted_effect("TMLE", study, Targeting(study.family), model, scores, estimand)
 
 
+@reportable
 def bayes_comparison(
     data: Any,
     outcome: str,

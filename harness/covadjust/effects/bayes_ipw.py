@@ -20,6 +20,7 @@ from covadjust.formula.table import Table
 from covadjust.inference.posterior import BayesianEffect, contrast_draws, posterior_contrasts, posterior_of
 from covadjust.mcmc.sampler import ChainSettings, NamedDraws
 from covadjust.resampling.schemes import fixed_seed
+from covadjust.results.origin import reportable
 from covadjust.study.covariates import CovariateMatrix
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bayesian import BayesianScores, draw_blocks, sample_scores
@@ -204,6 +205,7 @@ class WeightingStep:
         )
 
 
+@reportable
 def bayes_ipw(
     data: Any,
     outcome: str,

@@ -24,6 +24,7 @@ from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
 from covadjust.resampling.schemes import PER_REPLICATE, Seed
+from covadjust.results.origin import reportable
 from covadjust.results.result import Result, Summary, rows_note
 from covadjust.stepwise.paths import Procedure, full_candidate
 from covadjust.stepwise.selection import Names, Selection, describe, make_procedure, select
@@ -265,6 +266,7 @@ def _conditional_contrast(regression: Regression) -> Floats | None:
     return contrast
 
 
+@reportable
 def bootstrap_selection(
     fit: Fit,
     exposure: str,

@@ -19,6 +19,7 @@ from covadjust.mcmc.sampler import ChainSettings, NamedDraws, Sampler, posterior
 from covadjust.plots.canvas import Axes
 from covadjust.plots.curves import scatter
 from covadjust.resampling.schemes import fixed_seed
+from covadjust.results.origin import reportable
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bayesian import draw_blocks
 from covadjust.weighting.joint import INNER_STEPS, PRIORS, ScoreAndOutcome, Target
@@ -176,6 +177,7 @@ def _check(study: Study, feedback: bool) -> None:
         raise InputError(f"bpsa takes at most {MAX_COLUMNS} columns, and the covariates have {width:,}. Use bayes_ipw.")
 
 
+@reportable
 def bpsa(
     data: Any,
     outcome: str,

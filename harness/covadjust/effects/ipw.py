@@ -7,6 +7,7 @@ from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
 from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
+from covadjust.results.origin import reportable
 from covadjust.weighting.weights import check_estimand
 
 NAME = "Inverse probability weighting"
@@ -24,6 +25,7 @@ def hajek_mean(arm: Arm) -> ArmMean:
     return ArmMean(mean, weights, predictions=mean, by_weight=arm.counts * (arm.y - mean), by_prediction=None)
 
 
+@reportable
 def ipw(
     data: Any,
     outcome: str,

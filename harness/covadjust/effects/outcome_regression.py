@@ -9,6 +9,7 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.effects.bootstrap_selection import BY_OUTCOME, SelectionBootstrap, bootstrap_selection
+from covadjust.effects.conditional import ConditionalOddsRatio
 from covadjust.effects.lost_outcomes import with_lost_outcomes
 from covadjust.effects.sample import Sample
 from covadjust.effects.standardization import (
@@ -37,7 +38,7 @@ from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import PER_REPLICATE, Seed
 from covadjust.stepwise.selection import Names
 from covadjust.study.from_design import study_of
-from covadjust.study.levels import Level, exposure_levels
+from covadjust.study.levels import Level, exposure_levels, exposure_terms
 from covadjust.study.study import Study
 from covadjust.study.survey import takes_survey
 from covadjust.study.terms import as_expression, joined
@@ -232,7 +233,15 @@ def standardize_data(
         'variance="model"': partial(regression.standardize, model, by_arm, "model", None, {}),
         'by_arm=False, model="glm", variance="model"': partial(regression.standardize, "glm", False, "model", None, {}),
     }
-    return replace(regression.standardize(model, by_arm, variance, n_boot, resampling), _r_forms=r_forms)
+    result = replace(regression.standardize(model, by_arm, variance, n_boot, resampling), _r_forms=r_forms)
+    if (
+        chosen_family.name != "binomial"
+        or response.trials is not None
+        or exposure_terms(design, exposure) != [quote(exposure)]
+    ):
+        return result
+    conditional = ConditionalOddsRatio.of(design, chosen_family, levels, result.model != "glm", cluster)
+    return replace(result, conditional=conditional)
 
 
 def select_on_data(

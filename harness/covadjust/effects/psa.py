@@ -30,6 +30,7 @@ from covadjust.models.influence import Deletion
 from covadjust.models.modification import modifying_terms
 from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.models.penalized import fit_penalized
+from covadjust.results.origin import reportable
 from covadjust.study.levels import two_levels
 from covadjust.study.study import Study, build_study
 from covadjust.study.units import Units
@@ -207,6 +208,7 @@ def adjust_for_score(study: Study, adjust: str, by_arm: bool | None = None, vari
     )
 
 
+@reportable
 @takes_gaps()
 def psa(
     data: Any,

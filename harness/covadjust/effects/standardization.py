@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.checks import beyond_data_checks, regression_overlap_checks, study_checks
+from covadjust.effects.conditional import ConditionalOddsRatio
 from covadjust.effects.sample import Resampling, Sample
 from covadjust.effects.subgroups import SubgroupEffect, labelled, unassigned_notes
 from covadjust.errors import InputError, check_choice
@@ -35,7 +37,8 @@ from covadjust.models.response import Response
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.schemes import Seed
-from covadjust.results.result import rows_note
+from covadjust.results.origin import reportable
+from covadjust.results.result import Summary, rows_note
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels
 from covadjust.study.study import Study
@@ -52,11 +55,22 @@ class StandardizedEffect(Effect):
     model: str
     family: str
     constant_effect: bool  # whether the model gives everyone the same effect, on the scale of its link
+    conditional: ConditionalOddsRatio | None = None
 
     @property
     def title(self) -> str:
         """The comparison."""
         return f"Effect of {self.comparison}"
+
+    def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
+        """Rows RD, RR and OR, as they apply. If `effect` chose the model of a binary outcome, also cOR."""
+        marginal = super().tidy(alpha, method)
+        return marginal if self.conditional is None else pd.concat([marginal, self.conditional.tidy(alpha)])
+
+    def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
+        """`tidy()` with the means and the notes."""
+        summary = super().summary(alpha, method)
+        return summary if self.conditional is None else replace(summary, notes=(*summary.notes, self.conditional.note))
 
 
 def target_weights(regression: Regression, target: str, weights: Floats | None = None) -> Floats:
@@ -192,6 +206,7 @@ def standardize_fit(
     return replace(result, _r_forms={'variance="model"': by_model})
 
 
+@reportable
 def standardize(
     fit: Fit | PooledFit,
     exposure: str,

@@ -14,6 +14,7 @@ from covadjust.models.optimum import find_optimum
 from covadjust.models.outcome import Regression
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
+from covadjust.results.origin import reportable
 from covadjust.study.terms import Covariates
 from covadjust.weighting.weights import check_estimand
 
@@ -70,6 +71,7 @@ class Targeting:
         return ArmMean(float(t @ m / t.sum()), t, m, by_weight, by_prediction, factor, w * slope * h)
 
 
+@reportable
 def tmle(
     data: Any,
     outcome: str,

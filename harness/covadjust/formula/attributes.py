@@ -48,6 +48,12 @@ def labels_of(frame: Any) -> dict[str, str]:
     return {str(name): str(label) for name, label in labels.items() if label} if isinstance(labels, Mapping) else {}
 
 
+def with_labels(name: str, labels: Mapping[str, str]) -> str:
+    """A column, or a level such as "sex = 1", with the column's label."""
+    column, equals, level = name.partition(" = ")
+    return labels.get(name) or labels.get(column, column) + equals + level
+
+
 def contrasts_of(frame: Any, name: str, levels: tuple[str, ...]) -> ContrastMatrix | None:
     """A factor's own contrasts, unless its levels have changed since."""
     own = _stored(frame).get("contrasts", {}).get(name)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from covadjust.errors import Warned, check_choice
 from covadjust.inference.effect import Effect
+from covadjust.measures import measure_name
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import measure_forest
 from covadjust.results.result import Result, Summary
@@ -22,6 +23,10 @@ class EffectComparison(Result):
     estimators: tuple[str, ...]
     results: Mapping[str, Effect]
     notes: tuple[str, ...]
+
+    @property
+    def _outcome_kind(self) -> str:
+        return max((result.outcome_kind for result in self.results.values()), key="mean".__ne__)
 
     def tidy(self, alpha: float = 0.05, measure: str = "RD") -> pd.DataFrame:
         """A row for each estimator, of "RD", "RR" or "OR". One without an answer has NaN."""
@@ -48,11 +53,12 @@ class EffectComparison(Result):
 
     def summary(self, alpha: float = 0.05, measure: str = "RD") -> Summary:
         """`tidy()` with what casts doubt on any row."""
-        notes = [f"Rows give the {measure} with {100 * (1 - alpha):g}% limits.", *self.notes]
+        name = measure_name(measure, self._outcome_kind)
+        notes = [f"Rows give the {name} ({measure}) with {100 * (1 - alpha):g}% limits.", *self.notes]
         for name, result in self.results.items():
             notes += [f"{name}: {note}" for note in result.notes if isinstance(note, Warned)]
         return Summary(self.title, self.tidy(alpha, measure), tuple(notes))
 
     def plot(self, alpha: float = 0.05, measure: str = "RD", ax: Axes | None = None) -> Axes:
         """A forest plot of `tidy()`."""
-        return measure_forest(self.tidy(alpha, measure), measure, self.title, alpha, ax)
+        return measure_forest(self.tidy(alpha, measure), measure, self.title, alpha, ax, self._outcome_kind)

@@ -12,9 +12,11 @@ from covadjust.errors import InputError
 from covadjust.inference import e_values
 from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.uncertainty import Replicates, Uncertainty, as_reported
+from covadjust.measures import key_to
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import estimators
 from covadjust.resampling.replicates import Bootstrap
+from covadjust.results.export import cell_text
 from covadjust.results.result import Result, Summary, table_of
 from covadjust.study.variables import Outcome
 
@@ -39,6 +41,11 @@ class Effect(Result):
     def contrasts(self) -> Contrasts:
         """The levels and the measures; its `quantities` label `values` and `errors`."""
         return self.uncertainty.contrasts
+
+    @property
+    def outcome_kind(self) -> str:
+        """What the outcome's means are: "risk", "rate" or "mean"."""
+        return "risk" if {"OR", "RMST"}.intersection((*self.contrasts.measures, *self.contrasts.others)) else "mean"
 
     @property
     def values(self) -> Floats:
@@ -91,8 +98,9 @@ class Effect(Result):
 
     def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
         """`tidy()` with the means and the notes."""
-        means = [f"{self.values[j]:.5g} at {level}" for j, level in enumerate(self.contrasts.levels)]
+        means = [f"{cell_text(self.values[j])} at {level}" for j, level in enumerate(self.contrasts.levels)]
         notes = [f"Mean outcome: {', '.join(means)}."] if means else []
+        notes.append(key_to([quantity.measure for quantity in self.contrasts.quantities], self.outcome_kind))
         notes += [*self.uncertainty.notes(alpha, method), *filter(None, self.notes)]
         return Summary(self.title, self.tidy(alpha, method), tuple(notes))
 
@@ -144,4 +152,4 @@ class Effect(Result):
     ) -> Axes:
         """A forest plot of "RD" (the default), "RR" or "OR", above that of any `others`, which are results by name."""
         own = {self.estimator: self.tidy(alpha, method)}
-        return estimators(own, others, measure, f"Effect of {self.comparison}", alpha, ax)
+        return estimators(own, others, measure, f"Effect of {self.comparison}", alpha, ax, self.outcome_kind)

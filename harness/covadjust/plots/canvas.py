@@ -1,7 +1,7 @@
 """Axes, colours and labels that all figures share."""
 
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -39,15 +39,22 @@ def _row_labels(names: Iterable[object]) -> list[str]:
 
 
 def panels(
-    ax: Any, size: tuple[float, float], rows: int = 1, columns: int = 1, heights: Sequence[float] | None = None
+    ax: Any,
+    size: tuple[float, float],
+    rows: int = 1,
+    columns: int = 1,
+    heights: Sequence[float] | None = None,
+    share_x: bool = True,
 ) -> AxesArray:
-    """The caller's axes, or else those of a new figure, which share their x axis."""
+    """The caller's axes, or else those of a new figure, which by default share their x axis."""
     count = rows * columns
     if ax is None:
         from matplotlib import pyplot
 
         size = (size[0], min(size[1], _TALLEST))
-        _, axes = pyplot.subplots(rows, columns, sharex=True, height_ratios=heights, figsize=size, layout="constrained")
+        _, axes = pyplot.subplots(
+            rows, columns, sharex=share_x, height_ratios=heights, figsize=size, layout="constrained"
+        )
         for panel in np.ravel(axes):
             panel.spines[["top", "right"]].set_visible(False)
         return np.ravel(axes)
@@ -62,10 +69,15 @@ def single(ax: Axes | None) -> Axes:
     return panels(ax, (_WIDTH, _HEIGHT))[0]
 
 
-def with_rows(ax: Any, names: Iterable[object], columns: int = 1) -> AxesArray:
+def row_pitch(names: Iterable[object]) -> float:
+    """The inches that a row takes, which are more if any name is wrapped."""
+    return 0.42 if any("\n" in label for label in _row_labels(names)) else 0.24
+
+
+def with_rows(ax: Any, names: Collection[object], columns: int = 1) -> AxesArray:
     """`columns` axes side by side, with a row for each name from the top down."""
     labels = _row_labels(names)
-    pitch = 0.42 if any("\n" in label for label in labels) else 0.24
+    pitch = row_pitch(names)
     longest = max((len(line) for label in labels for line in label.splitlines()), default=0)
     size = max(_WIDTH, 0.09 * longest + 3.4 + 2.2 * columns), 1.8 + pitch * len(labels)
     axes = panels(ax, size, columns=columns)

@@ -1,13 +1,14 @@
 """Forest plots: estimates with their intervals, a row each."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.errors import InputError
+from covadjust.measures import RATIOS, measure_name
 from covadjust.plots.canvas import (
     COLOURS,
     GUIDE,
@@ -17,11 +18,12 @@ from covadjust.plots.canvas import (
     describe,
     largest,
     log_axis,
+    panels,
     plain,
+    row_pitch,
     with_rows,
 )
-
-_MEASURES = {"RD": "Difference", "RR": "Ratio of risks or means", "OR": "Odds ratio", "cOR": "Conditional odds ratio"}
+from covadjust.rounding import interval_text
 
 
 def _scaled(table: pd.DataFrame, ratio: bool) -> Floats:
@@ -60,11 +62,8 @@ def _draw(ax: Axes, values: Floats, span: tuple[float, float], ratio: bool) -> N
         log_axis(ax)
 
 
-def _numbers(estimate: float, lower: float, upper: float) -> str:
-    if np.isnan(estimate):
-        return "not estimated"
-    value, low, high = (f"{x:.0f}" if 99.95 <= abs(x) < 1e6 else f"{x:#.3g}" for x in (estimate, lower, upper))
-    return value if np.isnan(lower) and np.isnan(upper) else f"{value} ({low}, {high})"
+def _numbers(estimate: float, lower: float, upper: float, decimals: int | None) -> str:
+    return "not estimated" if np.isnan(estimate) else interval_text(estimate, lower, upper, decimals)
 
 
 def _strongest(values: Floats, top: int | None) -> tuple[Any, str]:
@@ -76,7 +75,13 @@ def _strongest(values: Floats, top: int | None) -> tuple[Any, str]:
 
 
 def forest(
-    table: pd.DataFrame, title: str, label: str, ratio: bool = False, top: int | None = None, ax: Axes | None = None
+    table: pd.DataFrame,
+    title: str,
+    label: str,
+    ratio: bool = False,
+    top: int | None = None,
+    ax: Axes | None = None,
+    decimals: int | None = None,
 ) -> Axes:
     """The rows of a table with `estimate`, `lower` and `upper`, with those numbers at the right."""
     rows, cut = _strongest(_scaled(table, ratio), top)
@@ -84,10 +89,29 @@ def forest(
     values = _scaled(table, ratio)
     (ax,) = with_rows(ax, table.index)
     _draw(ax, values, _span(values), ratio)
-    for row, numbers in enumerate(table[["estimate", "lower", "upper"]].to_numpy(dtype=float)):
+    for row, (estimate, lower, upper) in enumerate(table[["estimate", "lower", "upper"]].to_numpy(dtype=float)):
         place = {"xycoords": ax.get_yaxis_transform(), "xytext": (8, 0), "textcoords": "offset points"}
-        ax.annotate(_numbers(*numbers), (1, row), va="center", fontsize="small", annotation_clip=False, **place)
+        text = _numbers(estimate, lower, upper, decimals)
+        ax.annotate(text, (1, row), va="center", fontsize="small", annotation_clip=False, **place)
     return describe(ax, title + cut, label)
+
+
+class ForestPanel(NamedTuple):
+    """The arguments of `forest`, for one measure."""
+
+    table: pd.DataFrame
+    label: str
+    ratio: bool
+    decimals: int
+
+
+def stacked_forests(parts: list[ForestPanel]) -> AxesArray:
+    """Forest plots one above another, each on its own scale."""
+    heights = [row_pitch(part.table.index) * (len(part.table) + 0.5) for part in parts]
+    axes = panels(None, (8.0, sum(heights) + 0.75 * len(parts)), len(parts), heights=heights, share_x=False)
+    for ax, part in zip(axes, parts, strict=True):
+        forest(part.table, "", part.label, part.ratio, ax=ax, decimals=part.decimals)
+    return axes
 
 
 def forest_panels(
@@ -113,6 +137,7 @@ def estimators(
     title: str,
     alpha: float,
     ax: Axes | None = None,
+    kind: str = "mean",
 ) -> Axes:
     """One measure (RD, RR or OR; by default the first) from tidy tables, and from `others` that have a `tidy`."""
     if others is not None:
@@ -125,17 +150,19 @@ def estimators(
     found = {}
     measure = str(first.index[0]).partition(" ")[0] if measure is None else measure
     for name, table in tables.items():
-        kinds = [str(row).partition(" ")[0] for row in table.index]
-        if measure not in kinds:
-            raise InputError(f"'{name}' has no measure {measure!r}. Choose from {', '.join(dict.fromkeys(kinds))}.")
-        for row in table.index[[kind == measure for kind in kinds]]:
+        measures = [str(row).partition(" ")[0] for row in table.index]
+        if measure not in measures:
+            raise InputError(f"'{name}' has no measure {measure!r}. Choose from {', '.join(dict.fromkeys(measures))}.")
+        for row in table.index[[own == measure for own in measures]]:
             found[name + row.removeprefix(measure)] = table.loc[row, ["estimate", "lower", "upper"]]
-    return measure_forest(pd.DataFrame(found).T, measure, title, alpha, ax)
+    return measure_forest(pd.DataFrame(found).T, measure, title, alpha, ax, kind)
 
 
-def measure_forest(table: pd.DataFrame, measure: str, title: str, alpha: float, ax: Axes | None = None) -> Axes:
-    """Rows that all estimate one measure."""
-    return forest(table, title, with_level(_MEASURES.get(measure, measure), alpha), measure != "RD", ax=ax)
+def measure_forest(
+    table: pd.DataFrame, measure: str, title: str, alpha: float, ax: Axes | None = None, kind: str = "mean"
+) -> Axes:
+    """Rows that all estimate one measure. `kind` is as for `measure_name`."""
+    return forest(table, title, with_level(measure_name(measure, kind).capitalize(), alpha), measure in RATIOS, ax=ax)
 
 
 def with_level(quantity: str, alpha: float) -> str:

@@ -1,96 +1,184 @@
 """An analysis of an effect: its question, its result, and the tables that they give."""
 
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+import numpy as np
 
 from covadjust.analysis.effect import run_methods
-from covadjust.analysis.methods import Method
-from covadjust.diagnostics.description import Characteristics, characteristics
+from covadjust.analysis.methods import METHODS, Method
+from covadjust.diagnostics.description import Characteristics, characteristics, check_labels
 from covadjust.diagnostics.differences import Balance
-from covadjust.errors import InputError, listed, listing
+from covadjust.errors import CovadjustError, InputError, listed, listing
+from covadjust.formula.attributes import labels_of
+from covadjust.formula.evaluator import evaluate
+from covadjust.formula.syntax import parse
+from covadjust.formula.table import Table, is_table
+from covadjust.formula.values import Matrix, take
+from covadjust.inference.effect import Effect
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.result import Result, Summary
+from covadjust.study.survey import plain_table
+from covadjust.study.terms import as_expression
+from covadjust.study.variables import read_outcome
 
 if TYPE_CHECKING:
     from covadjust.report.contents import Contents
 
-_SCORE_MODELS = ("glm", "firth", "bac")
-_BASIC_TABLES = ("estimates", "rows", "characteristics")
+_BASIC_TABLES = ("estimates", "rows", "missing", "characteristics")
+_OF_THE_QUESTION = ("family", "values", "horizon", "person_time")  # options that a crude estimate must share
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
     """The methods run when their result is first needed, which for the tables of the data alone is never."""
 
-    data: pd.DataFrame
+    data: Any  # as the estimators take them
     outcome: str | None
     exposure: str
     covariates: list[str]
     methods: list[Method]
     options: Mapping[str, Any]  # as `effect` takes them
     display: Mapping[str, Any]  # the arguments of the result's `summary` and `plot`
+    given_labels: Mapping[str, str] = field(default_factory=dict)
+    given_result: Result | None = None
+    given_overall: Result | None = None  # the result without subgroups
 
     @classmethod
     def of(
         cls,
-        data: pd.DataFrame,
+        data: Any,
         outcome: str | None,
         exposure: str,
         covariates: list[str],
         methods: list[Method],
         options: Mapping[str, Any],
         display: Mapping[str, Any],
+        labels: Mapping[str, str],
     ) -> "Analysis":
         """With a seed that a report can state, and without an outcome that the method must not see."""
+        check_labels(labels, plain_table(data))
         if any("seed" in method.options and not method.seeded for method in methods):
             options = {"seed": fixed_seed(None), **options}
         if not methods[0].outcomes:
             data = data.drop(columns=list({outcome} - {exposure}), errors="ignore")
             outcome = None
-        return cls(data, outcome, exposure, covariates, methods, options, display)
+        return cls(data, outcome, exposure, covariates, methods, options, display, labels)
 
     @property
     def method_names(self) -> str:
         """As the command takes them."""
         return ",".join(method.name for method in self.methods)
 
+    @property
+    def alpha(self) -> float:
+        """Limits have the level 1 - alpha."""
+        return self.display["alpha"]
+
+    @cached_property
+    def columns(self) -> Table:
+        """The data's columns, without any design or imputations."""
+        return plain_table(self.data)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Words for some columns: the file's variable labels, and the user's."""
+        return labels_of(self.columns.frame) | dict(self.given_labels)
+
+    def label(self, name: str) -> str:
+        """A column's label, or else its name."""
+        return self.labels.get(name, name)
+
+    @property
+    def event(self) -> str | None:
+        """The level of a binary outcome that counts."""
+        assert self.outcome is not None
+        value = evaluate(parse(as_expression(self.outcome, self.columns, "outcome")), self.columns, {})
+        if isinstance(value, Matrix):
+            return None
+        with warnings.catch_warnings(action="ignore"):
+            levels = read_outcome(self.outcome, take(value, np.flatnonzero(self.described.used)), None).levels
+        return levels[1] if levels and self.options.get("family", "binomial") == "binomial" else None
+
     @cached_property
     def result(self) -> Result:
         """What `effect` returns."""
+        if self.given_result is not None:
+            return self.given_result
         return run_methods(self.methods, self.data, self.outcome, self.exposure, self.covariates, self.options)
+
+    @cached_property
+    def overall(self) -> "Analysis":
+        """The same analysis without subgroups."""
+        if "by" not in self.options or not self.methods[0].single_effect:
+            return self
+        options = {name: value for name, value in self.options.items() if name != "by"}
+        return replace(self, options=options, given_result=self.given_overall)
+
+    @cached_property
+    def crude(self) -> Effect | None:
+        """The comparison without covariates on the complete rows, if there is one to make."""
+        if self.outcome is None or not self.described.terms or "of_own_fit" in self.options:
+            return None
+        rows = np.flatnonzero(self.described.used)
+        data = self.columns.on_rows(rows) if is_table(self.data) else self.data.on_rows(rows)
+        options = {name: self.options[name] for name in _OF_THE_QUESTION if name in self.options}
+        if "cluster" in self.options:
+            options["cluster"] = self.columns.groups(self.options["cluster"], "cluster", rows)
+        # Weighting by no covariates compares the arms' own means. Named values need a regression, and a slope BAC's.
+        name = "standardize" if "values" in options else "ipw" if self.described.is_categorical else "bac"
+        if name == "standardize":
+            options["model"] = "glm"
+        with warnings.catch_warnings(action="ignore"):  # the estimate has warned of the same rows
+            try:
+                result = METHODS[name].run(data, self.outcome, self.exposure, [], options)
+            except CovadjustError:
+                return None
+        assert isinstance(result, Effect)
+        return result
 
     @cached_property
     def contents(self) -> "Contents":
         """What the result can show beyond its estimates."""
-        from covadjust.report.contents import contents_of  # which imports every method
+        from covadjust.report.findings import all_contents  # which imports every method
 
-        return contents_of(self.result, self)
+        return all_contents(self)
 
     @property
     def is_random(self) -> bool:
         """Whether the result depends on a seed."""
         return self.contents.is_random
 
-    @property
-    def seed(self) -> str:
-        """The seed in words."""
-        if not self.is_random:
-            return "None: nothing here is random."
-        return str(self.options.get("seed", "R's set.seed(i) for replicate i, as in Luijken et al. (2022)."))
+    def describe(self, weights: Any = None, estimand: str = "ATE") -> Characteristics:
+        """The rows that the method uses."""
+        also: dict[str, Any] = {}
+        for option in ("propensity", "weights", "person_time"):
+            given: Any = self.options.get(option)
+            if isinstance(given, str) and given in self.columns:
+                also[given] = given
+            elif np.ndim(given) == 1 and not hasattr(given, "fit"):
+                also[f"a value of {option}"] = given
+        if "scores" in self.options:
+            also["a given score"] = np.asarray(self.options["scores"]).sum(axis=0)
+        further = [term for name in ("keep", "outcome_covariates") for term in listed(self.options.get(name, []))]
+        terms = [*self.covariates, *further]
+        return characteristics(
+            self.data, self.exposure, terms, self.outcome, also, weights=weights, estimand=estimand, labels=self.labels
+        )
 
     @cached_property
     def described(self) -> Characteristics:
-        """The rows that the method uses."""
-        columns = [self.options[name] for name in ("propensity", "weights") if name in self.options]
-        also: dict[str, Any] = {name: name for name in columns if name in self.data and name not in _SCORE_MODELS}
-        if "scores" in self.options:
-            also["a given score"] = self.options["scores"].sum(axis=0)
-        further = [term for name in ("keep", "outcome_covariates") for term in listed(self.options.get(name, []))]
-        return characteristics(self.data, self.exposure, [*self.covariates, *further], self.outcome, also)
+        """Without weights, and so without running the method."""
+        return self.describe()
+
+    def _table_one(self) -> Summary:
+        """A method that has weights is run for them."""
+        if not any(method.has_weights for method in self.methods) or self.contents.weights is None:
+            return self.described.summary()
+        return self.describe(self.contents.weights, self.contents.estimand).summary()
 
     def table_names(self) -> list[str]:
         """All that `table` can give."""
@@ -100,11 +188,13 @@ class Analysis:
         """A table with its title and notes."""
         if name == "rows":
             return self.described.rows()
+        if name == "missing":
+            return self.described.missing_values()
         if name == "characteristics":
-            return self.described.summary()
+            return self._table_one()
         if name == "estimates":
             return self.result.summary(**({} if isinstance(self.result, Balance) else self.display))
         if name not in self.contents.tables:
-            choices = listing(self.table_names(), 20)
+            choices = listing(self.table_names(), 30)
             raise InputError(f"--method {self.method_names} has no table '{name}'. Choose from {choices}.")
         return self.contents.tables[name]()

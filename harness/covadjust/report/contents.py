@@ -1,7 +1,8 @@
 """The tables and figures of each class of result. A class that is not registered has those of its base."""
 
 import warnings
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial, singledispatch
 from typing import Any
@@ -19,18 +20,27 @@ from covadjust.effects.bayes_ipw import BayesIpwEffect
 from covadjust.effects.bootstrap_selection import SelectionBootstrap
 from covadjust.effects.bpsa import BpsaEffect
 from covadjust.effects.psa import PsaEffect
-from covadjust.effects.subgroups import SubgroupEffect
+from covadjust.effects.standardization import StandardizedEffect
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.formula.syntax import names_in, parse
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.report.analysis import Analysis
+from covadjust.report.estimates import Estimate, distinct_names
 from covadjust.results.result import Result, Summary
 from covadjust.weighting.bayesian import BayesianScores
 
-Figures = dict[str, Callable[[], Any]]  # by caption
+Figures = dict[str, Callable[[], Any]]  # by caption; each gives its axes, or None if it has nothing to show
 
-_ESTIMATES = "The estimates with their limits."
+# The report's sections that a result fills, in their order.
+ESTIMATES, BALANCE, SUBGROUPS, SENSITIVITY, DETAILS = SECTIONS = (
+    "Estimates",
+    "Balance",
+    "Subgroups",
+    "Sensitivity",
+    "Details",
+)
+
 _INCLUSION = "How often, or how probably, each covariate is in the outcome model."
 _TRACE = "The Markov chains. They should overlap, and show no trend."
 _OVERLAP = "Propensity scores by arm. Where one arm has no rows, the estimate rests on the models alone."
@@ -40,23 +50,44 @@ _DIAGNOSTICS = "Diagnostics of the chains"
 
 @dataclass
 class Contents:
-    """Each table and figure is made when it is asked for."""
+    """Each table and figure is made when it is asked for. A table that has no section goes under DETAILS."""
 
+    effects: dict[str, Effect] = field(default_factory=dict)  # by their names in the main table
+    further_estimates: Callable[[], list[Estimate]] = list  # rows of that table which are no `Effect`
     tables: dict[str, Callable[[], Summary]] = field(default_factory=dict)
-    estimate_figures: Figures = field(default_factory=dict)
-    balance_figures: Figures = field(default_factory=dict)
+    sections: dict[str, str | None] = field(default_factory=dict)  # of the tables; None keeps one out of the report
+    figures: dict[str, Figures] = field(default_factory=lambda: defaultdict(dict))  # by section
+    words: list[str] = field(default_factory=list)  # further paragraphs of the methods
     balance_words: str = ""  # how balance was checked
+    weights: pd.Series | None = None  # for Table 1
+    estimand: str = "ATE"
     is_random: bool = False
+    answer: Callable[[], str] = str
 
-    def add_table(self, name: str, title: str, table: Callable[[], pd.DataFrame]) -> None:
+    def add_summary(self, name: str, summary: Callable[[], Summary], section: str | None = DETAILS) -> None:
+        """A table with its title and notes. A table of single rows has the section None, since reports are shared."""
+        self.tables[name] = summary
+        self.sections[name] = section
+
+    def add_table(
+        self, name: str, title: str, table: Callable[[], pd.DataFrame], section: str | None = DETAILS
+    ) -> None:
         """One that has no notes."""
-        self.tables[name] = lambda: Summary(title, table())
+        self.add_summary(name, lambda: Summary(title, table()), section)
 
-    def add_balance(self, check: Callable[[], Balance]) -> None:
+    def add_figure(self, caption: str, draw: Callable[[], Any], section: str = DETAILS) -> None:
+        """`draw` returns its axes."""
+        self.figures[section][caption] = draw
+
+    def add_balance(self, check: Callable[[], Balance], labels: Mapping[str, str]) -> None:
         """Standardised differences, as a table and a love plot."""
-        once = cache(check)
-        self.tables["balance"] = lambda: once().summary()
-        self.balance_figures["Standardised mean differences. The dotted lines are at 0.1."] = lambda: once().plot()
+        once = cache(lambda: check().with_labels(labels))
+
+        def love_plot() -> Any:
+            return once().plot() if once().table.filter(regex="^smd_").size > 1 else None
+
+        self.add_summary("balance", lambda: once().summary(), BALANCE)
+        self.add_figure("Standardised mean differences. The dotted lines are at 0.1.", love_plot, BALANCE)
         self.balance_words = "The arms were compared by standardised mean differences (Austin and Stuart 2015)."
 
     def add_models(self, result: Bac | SelectionBootstrap) -> None:
@@ -64,7 +95,7 @@ class Contents:
         title = "How often, or how probably, each covariate is in the model"
         self.add_table("inclusion", title, lambda: result.inclusion)
         self.add_table("models", "The leading models", lambda: _ranked(result.models.head(10)))
-        self.estimate_figures[_INCLUSION] = result.plot_inclusion
+        self.add_figure(_INCLUSION, result.plot_inclusion)
 
 
 def _ranked(models: pd.DataFrame) -> pd.DataFrame:
@@ -96,50 +127,59 @@ def _unadjusted_balance(analysis: Analysis) -> Balance:
     return Balance(found.table.filter(regex="^mean|_before$"), found.title, (convention, exposed))
 
 
-def _basic(result: Any, analysis: Analysis, is_random: bool) -> Contents:
-    """The result's own plot; and the unadjusted differences, if there are two arms and covariates."""
-    contents = Contents(estimate_figures={_ESTIMATES: partial(result.plot, **analysis.display)}, is_random=is_random)
+def _basic(analysis: Analysis, is_random: bool) -> Contents:
+    """The unadjusted differences, if there are two arms and covariates."""
+    contents = Contents(is_random=is_random)
     if analysis.described.terms and analysis.described.has_arms and "values" not in analysis.options:
-        contents.add_balance(partial(_unadjusted_balance, analysis))
+        contents.add_balance(partial(_unadjusted_balance, analysis), analysis.labels)
     return contents
 
 
 @singledispatch
 def contents_of(result: Result, analysis: Analysis) -> Contents:
     """All that a result can show beyond its estimates."""
-    return _basic(result, analysis, is_random=False)
+    return _basic(analysis, is_random=False)
 
 
 @contents_of.register
 def _effect(result: Effect, analysis: Analysis) -> Contents:
-    contents = _basic(result, analysis, is_random=result.bootstrap is not None)
+    contents = _basic(analysis, is_random=result.bootstrap is not None)
     contrasts = result.contrasts
     if contrasts.levels:
-        title = "Mean outcome if all had each level of the exposure"
+        title = f"The {result.outcome_kind} if all had each level of the exposure"
         contents.add_table("means", title, partial(result.means, **analysis.display))
-    title = "E-values: the risk ratio with both exposure and outcome that a confounder needs to explain the effect away"
-    contents.add_table("e-values", title, partial(result.e_value, analysis.display["alpha"]))
-    if "RR" in contrasts.measures:
-        contents.estimate_figures = {
-            "The difference with its limits.": partial(result.plot, "RD", **analysis.display),
-            "The ratio with its limits.": partial(result.plot, "RR", **analysis.display),
-        }
+    contents.effects = {result.estimator: result}
     if result.bootstrap is not None:
         difference = contrasts.names[len(contrasts.levels)]
         caption = "The bootstrap replicates of the difference."
-        contents.estimate_figures[caption] = partial(result.bootstrap.plot, difference)
+        contents.add_figure(caption, partial(result.bootstrap.plot, difference))
+    return contents
+
+
+@contents_of.register
+def _standardized(result: StandardizedEffect, analysis: Analysis) -> Contents:
+    def conditional() -> list[Estimate]:
+        if result.conditional is None:
+            return []
+        table = result.conditional.tidy(analysis.alpha)[["estimate", "lower", "upper", "p"]]
+        rows = zip(table.index, table.to_numpy().tolist(), strict=True)
+        return [Estimate("Conditional on the covariates", label[len("cOR ") :], "cOR", *row) for label, row in rows]
+
+    contents = _effect(result, analysis)
+    contents.further_estimates = conditional
     return contents
 
 
 @contents_of.register
 def _weighted(result: WeightedEffect, analysis: Analysis) -> Contents:
     contents = _effect(result, analysis)
+    contents.weights, contents.estimand = result.weights, result.estimand
     if analysis.described.terms:
-        contents.add_balance(result.balance)
-    contents.add_table("overlap", "Weights and scores by arm", lambda: result.overlap)
-    contents.add_table("scores", _SCORES, lambda: _by_row(result.scores))
-    contents.balance_figures[_OVERLAP] = result.plot_overlap
-    contents.balance_figures["Weights by arm. A few large ones make the estimate unstable."] = result.plot_weights
+        contents.add_balance(result.balance, analysis.labels)
+    contents.add_table("overlap", "Weights and scores by arm", lambda: result.overlap, BALANCE)
+    contents.add_table("scores", _SCORES, lambda: _by_row(result.scores), None)
+    contents.add_figure(_OVERLAP, result.plot_overlap, BALANCE)
+    contents.add_figure("Weights by arm. A few large ones make the estimate unstable.", result.plot_weights, BALANCE)
     return contents
 
 
@@ -148,31 +188,33 @@ def _bayes_ipw(result: BayesIpwEffect, analysis: Analysis) -> Contents:
     contents = _weighted(result, analysis)
     contents.is_random = True
     if analysis.described.terms:
-        contents.add_balance(partial(result.balance, analysis.display["alpha"]))
+        contents.add_balance(partial(result.balance, analysis.alpha), analysis.labels)
     diagnostics = [result.diagnostics]
     if result.propensity is None:
-        contents.estimate_figures[_TRACE] = result.plot_trace
+        contents.add_figure(_TRACE, result.plot_trace)
     else:
         diagnostics.append(result.propensity.diagnostics)
         caption = "The Markov chains of the scores' model, which should overlap."
-        contents.estimate_figures[caption] = result.propensity.plot_trace
+        contents.add_figure(caption, result.propensity.plot_trace)
     contents.add_table("diagnostics", _DIAGNOSTICS, lambda: pd.concat(diagnostics))
     return contents
 
 
 @contents_of.register
 def _score_regression(result: PsaEffect | BpsaEffect, analysis: Analysis) -> Contents:
-    contents, alpha = _effect(result, analysis), analysis.display["alpha"]
+    contents, alpha = _effect(result, analysis), analysis.alpha
     title = "The exposure's coefficient, then the exposure model's"
     contents.add_table("coefficients", title, lambda: result.coefficients(alpha))
-    contents.add_table("scores", "Propensity scores as log odds, by row of the data", lambda: _by_row(result.log_odds))
+    contents.add_table(
+        "scores", "Propensity scores as log odds, by row of the data", lambda: _by_row(result.log_odds), None
+    )
     if analysis.described.terms:
         check = cache(lambda: result.balance(alpha))
-        contents.tables["balance"] = lambda: check().summary()
+        contents.add_summary("balance", lambda: check().summary(), BALANCE)
         title = "Each covariate's association with the exposure and the outcome"
-        contents.add_table("associations", title, lambda: check().tidy())
+        contents.add_table("associations", title, lambda: check().tidy(), BALANCE)
         caption = "Balance with respect to the {}. The nearer to 0, the less a covariate can confound."
-        contents.balance_figures = {
+        contents.figures[BALANCE] = {
             caption.format("treatment"): lambda: check().plot("treatment"),
             caption.format("outcome"): lambda: check().plot("outcome"),
         }
@@ -183,8 +225,8 @@ def _score_regression(result: PsaEffect | BpsaEffect, analysis: Analysis) -> Con
     if isinstance(result, BpsaEffect):
         contents.is_random = True
         contents.add_table("diagnostics", _DIAGNOSTICS, lambda: result.diagnostics)
-        contents.estimate_figures["Each row's score by the two analyses."] = result.plot_scores
-        contents.estimate_figures[_TRACE] = result.plot_trace
+        contents.add_figure("Each row's score by the two analyses.", result.plot_scores)
+        contents.add_figure(_TRACE, result.plot_trace)
     return contents
 
 
@@ -192,50 +234,76 @@ def _score_regression(result: PsaEffect | BpsaEffect, analysis: Analysis) -> Con
 def _bac(result: Bac, analysis: Analysis) -> Contents:
     contents = _effect(result, analysis)
     contents.add_models(result)
-    figures = contents.estimate_figures
-    figures["The estimates of the distinct outcome models, each counted once."] = result.plot_estimates
-    figures["The estimates of the most probable outcome models."] = result.plot_models
+    contents.add_figure("The estimates of the distinct outcome models, each counted once.", result.plot_estimates)
+    contents.add_figure("The estimates of the most probable outcome models.", result.plot_models)
     if result.method == "mcmc":
         contents.is_random = True
-        figures[_TRACE] = result.plot_trace
+        contents.add_figure(_TRACE, result.plot_trace)
     return contents
+
+
+def _differences(table: pd.DataFrame) -> list[Estimate]:
+    """A table of differences, a row for each method."""
+    rows = table.reindex(columns=["estimate", "lower", "upper", "p"]).to_numpy().tolist()
+    return [Estimate(name, "", "RD", *row) for name, row in zip(table.index, rows, strict=True)]
 
 
 @contents_of.register
 def _bac_grid(result: BacGrid, analysis: Analysis) -> Contents:
-    return _basic(result, analysis, is_random=result.method == "mcmc")
+    contents = _basic(analysis, is_random=result.method == "mcmc")
+    contents.further_estimates = lambda: _differences(result.tidy(analysis.alpha).rename(index="BAC, ω = {:g}".format))
+    return contents
 
 
 @contents_of.register
 def _omega(result: OmegaChoice, analysis: Analysis) -> Contents:
-    contents = _basic(result, analysis, is_random=True)
-    contents.estimate_figures = {
-        "The criterion at each ω.": result.plot,
-        "The estimate at each ω.": partial(result.grid.plot, **analysis.display),
-    }
+    contents = _bac_grid(result.grid, analysis)
+    contents.is_random = True
+    contents.add_figure("The criterion at each ω.", result.plot)
     return contents
 
 
 @contents_of.register
 def _strategies(result: BacStrategies, analysis: Analysis) -> Contents:
-    return _basic(result, analysis, is_random=result.method == "mcmc" or result.bootstrap is not None)
+    contents = _basic(analysis, is_random=result.method == "mcmc" or result.bootstrap is not None)
+    contents.further_estimates = lambda: _differences(result.tidy(analysis.alpha).drop("om_crude"))
+    return contents
 
 
 @contents_of.register
 def _selection(result: SelectionBootstrap, analysis: Analysis) -> Contents:
-    contents = _basic(result, analysis, is_random=True)
+    def estimates() -> list[Estimate]:
+        table, rows = result.tidy(**analysis.display), []
+        for model, name in (("full", "Full model"), ("selected", "After selection")):
+            for estimand in result.estimands:
+                if estimand in ("cOR", "mRR", "mRD"):  # the other conditional ones equal the marginal
+                    numbers = table.loc[f"{estimand} {model}", ["estimate", "lower", "upper"]]
+                    rows.append(Estimate(name, "", estimand.removeprefix("m"), *numbers))
+        return rows
+
+    contents = _basic(analysis, is_random=True)
+    contents.further_estimates = estimates
     caption = "The bootstrap replicates under the full model, and with selection repeated."
-    contents.estimate_figures[caption] = result.plot_bootstrap
+    contents.add_figure(caption, result.plot_bootstrap)
     contents.add_models(result)
     return contents
 
 
 @contents_of.register
 def _comparison(result: EffectComparison, analysis: Analysis) -> Contents:
-    is_random = any(contents_of(one, analysis).is_random for one in result.results.values())
-    contents = _basic(result, analysis, is_random)
+    """The tables and figures are those of the first method that has weights, or else of the first of all."""
+    effects = {name: effect for name, effect in result.results.items() if name != "naive"}  # which is the crude one
+    each = [contents_of(effect, analysis) for effect in effects.values()]
+    further = [own.further_estimates for own in each]
+    contents = next((own for own in each if own.weights is not None), each[0])
+    if len(each) > 1 and contents.balance_words:
+        contents.balance_words += f" The tables and figures of balance are those of {next(iter(contents.effects))}."
+    contents.effects = dict(zip(distinct_names(effects), effects.values(), strict=True))
+    contents.further_estimates = lambda: [row for rows in further for row in rows()]
+    contents.is_random = any(own.is_random for own in each)
+    contents.tables.pop("means", None)
     if isinstance(result, BayesComparison) and analysis.described.terms:
-        contents.add_balance(result.balance)
+        contents.add_balance(result.balance, analysis.labels)
     return contents
 
 
@@ -245,29 +313,18 @@ def _scores(result: BayesianScores, analysis: Analysis) -> Contents:
         names = [f"draw{k + 1}" for k in range(len(result.scores))]
         return _by_row(pd.DataFrame(result.scores.T, result.mean_scores.index, names))
 
-    contents = _basic(result, analysis, is_random=True)
-    contents.add_table("scores", _SCORES, lambda: _by_row(result.mean_scores))
-    contents.add_table("draws", "Draws of the propensity scores, by row of the data", draws)
+    contents = _basic(analysis, is_random=True)
+    contents.add_figure("The coefficients of the scores' model.", partial(result.plot, **analysis.display), ESTIMATES)
+    contents.add_table("scores", _SCORES, lambda: _by_row(result.mean_scores), None)
+    contents.add_table("draws", "Draws of the propensity scores, by row of the data", draws, None)
     contents.add_table("diagnostics", _DIAGNOSTICS, lambda: result.diagnostics)
-    contents.estimate_figures[_TRACE] = result.plot_trace
-    contents.balance_figures[_OVERLAP] = result.plot_overlap
+    contents.add_figure(_TRACE, result.plot_trace)
+    contents.add_figure(_OVERLAP, result.plot_overlap, BALANCE)
     return contents
 
 
 @contents_of.register
 def _balance(result: Balance, analysis: Analysis) -> Contents:
     contents = Contents()
-    contents.add_balance(lambda: result)
-    return contents
-
-
-@contents_of.register
-def _subgroups(result: SubgroupEffect, analysis: Analysis) -> Contents:
-    contents = _effect(result, analysis)
-    contents.is_random = any(contents_of(one, analysis).is_random for one in result.results.values())
-    if result.uncertainty.can_test:
-        title = "Tests that the effect is the same in all subgroups"
-        contents.add_table("interaction", title, partial(result.interaction, analysis.display["alpha"]))
-    if result.has_weights and analysis.described.terms:
-        contents.add_balance(result.balance)
+    contents.add_balance(lambda: result, analysis.labels)
     return contents

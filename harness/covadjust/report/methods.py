@@ -1,21 +1,17 @@
 """An analysis's methods in words, with their sources."""
 
-from covadjust.analysis import descriptions
-from covadjust.analysis.sources import cited_in
-from covadjust.effects.subgroups import SubgroupEffect
-from covadjust.inference.comparison import EffectComparison
-from covadjust.report.analysis import Analysis
+from typing import Any
 
-_MEASURES = {
-    "RD": "RD is the difference in risk, or in mean outcome",
-    "RR": "RR is their ratio",
-    "OR": "OR is the marginal odds ratio",
-    "mRR": "mRR is the marginal ratio of risks or means",
-    "mRD": "mRD is the marginal difference in means",
-    "cOR": "cOR is the odds ratio conditional on the other terms of the outcome model",
-    "cRR": "cRR is the ratio conditional on the covariates",
-    "cRD": "cRD is the difference conditional on the covariates",
-}
+from covadjust import __version__
+from covadjust.analysis.sources import cited_in
+from covadjust.effects.standardization import StandardizedEffect
+from covadjust.errors import listed
+from covadjust.inference.comparison import EffectComparison
+from covadjust.inference.effect import Effect
+from covadjust.report.analysis import Analysis
+from covadjust.report.estimates import in_series
+from covadjust.report.variance import variance_words
+
 _ASSUMPTIONS = (
     "An estimate is causal only if the covariates include all confounders and nothing that the exposure affects, if "
     "each kind of row could have had each exposure, and if neither the models nor the loss of incomplete rows distort "
@@ -25,36 +21,79 @@ _ASSUMPTIONS = (
 
 def _question(analysis: Analysis) -> str:
     described = analysis.described
-    roles = f"The exposure was {analysis.exposure}"
+    roles = f"The exposure was {analysis.label(analysis.exposure)}"
     if analysis.outcome:
-        roles += f", and the outcome {analysis.outcome}"
-    return (
-        f"{roles}. The covariates were {', '.join(described.terms) or 'none'}. "
-        f"The analysis used the {described.used.sum():,} of {len(described.used):,} rows that had all of these."
+        roles += f", and the outcome {analysis.label(analysis.outcome)}"
+        if analysis.event is not None:
+            roles += f", with {analysis.event} as the event"
+    terms = in_series(
+        [analysis.label(term.strip("`")) if term.strip("`") in analysis.columns else term for term in described.terms]
     )
+    used, given = described.used.sum(), len(described.used)
+    rows = f"All {given:,} rows had" if used == given else f"Of {given:,} rows, {used:,} had"
+    return f"{roles}. The covariates were {terms or 'none'}. {rows} a value of each."
 
 
-def _key(analysis: Analysis) -> str:
-    """What the rows of the estimates mean."""
-    measures = {str(row).split(" ")[0] for row in analysis.table("estimates").table.index}
-    meanings = [words for measure, words in _MEASURES.items() if measure in measures]
-    return f" {'; '.join(meanings)}." if meanings else ""
+def _bounds(given: Any) -> str:
+    low, high = listed(given) if len(listed(given)) == 2 else (given, 1 - given)
+    return f"{low:g} to {high:g}"
+
+
+def _choices(analysis: Analysis) -> str:
+    """The options that change what is estimated, whatever the method."""
+    options, words = analysis.options, []
+    if "of_own_fit" in options:
+        words.append(f"The outcome model had {options['of_own_fit']}, which the table of characteristics ignores.")
+    if "outcome_covariates" in options:
+        words.append(f"The outcome model's own covariates were {in_series(listed(options['outcome_covariates']))}.")
+    if "keep" in options:
+        words.append(f"Every model held {in_series(listed(options['keep']))}.")
+    if "trim" in options:
+        words.append(f"Rows with scores outside {_bounds(options['trim'])} were left out.")
+    if "truncate" in options:
+        words.append(f"Scores were truncated to the range {_bounds(options['truncate'])}.")
+    if "cluster" in options:
+        column = options["cluster"]
+        of_column = f" of {analysis.label(column)}" if isinstance(column, str) else ""
+        words.append(f"Errors allowed for correlation within clusters{of_column}.")
+    return " ".join(words)
+
+
+def _estimation(analysis: Analysis) -> list[str]:
+    """A paragraph for each method. Its variance ends it, unless all methods share one."""
+    result, paragraphs, variances = analysis.overall.result, [], []
+    for method in analysis.methods:
+        own = result.results.get(method.name, result) if isinstance(result, EffectComparison) else result
+        paragraph = method.describe(analysis.options, own)
+        if isinstance(own, StandardizedEffect) and own.conditional is not None:
+            paragraph += f" {own.conditional.note}"
+        paragraphs.append(paragraph)
+        if isinstance(own, Effect):
+            variances.append(variance_words(own.uncertainty, analysis.display))
+        elif isinstance(own, EffectComparison):
+            kinds = [variance_words(effect.uncertainty, analysis.display) for effect in own.results.values()]
+            variances.append(" ".join(dict.fromkeys(kinds)))
+        else:
+            variances.append(_own_variance(own))
+    if len(set(variances)) == 1:
+        return [*paragraphs, variances[0]]
+    return [f"{paragraph} {variance}" for paragraph, variance in zip(paragraphs, variances, strict=True)]
+
+
+def _own_variance(result: Any) -> str:
+    """Of a result that is no single effect."""
+    bootstrap = getattr(result, "bootstrap", None)
+    if bootstrap is not None:
+        return " ".join(
+            ["Limits came from a bootstrap, but where the notes under Details say otherwise.", *bootstrap.notes()]
+        )
+    return ""
 
 
 def in_words(analysis: Analysis) -> tuple[list[str], list[str]]:
     """Paragraphs, and the sources that they cite."""
-    paragraphs, result = [_question(analysis)], analysis.result
-    for method in analysis.methods:
-        own = result.results.get(method.name, result) if isinstance(result, EffectComparison) else result
-        if isinstance(own, SubgroupEffect):
-            first = next(iter(own.results.values()))
-            paragraphs.append(f"{method.describe(analysis.options, first)} {descriptions.subgroups(own)}")
-        else:
-            paragraphs.append(method.describe(analysis.options, own))
-    if analysis.outcome:
-        paragraphs[-1] += _key(analysis)
-    if analysis.contents.balance_words:
-        paragraphs.append(analysis.contents.balance_words)
-    if analysis.outcome:
-        paragraphs.append(_ASSUMPTIONS)
+    contents = analysis.contents
+    paragraphs = [_question(analysis), *_estimation(analysis), _choices(analysis), contents.balance_words]
+    paragraphs += [*contents.words, _ASSUMPTIONS if analysis.outcome else ""]
+    paragraphs = [*filter(None, paragraphs), f"The analysis was done with covadjust {__version__}."]
     return paragraphs, cited_in(paragraphs)

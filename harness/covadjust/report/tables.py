@@ -1,4 +1,4 @@
-"""A summary as a table for the terminal, as CSV, as Markdown or as JSON."""
+"""A summary as a table for the terminal, as CSV, as Markdown, as LaTeX or as JSON."""
 
 import json
 import math
@@ -24,9 +24,11 @@ def to_json(summary: Summary, **facts: Any) -> str:
 
 
 def render(summary: Summary, form: str, **facts: Any) -> str:
-    """In the form "table", "csv", "markdown" or "json". Only JSON holds the further `facts`."""
+    """In the form "table", "csv", "markdown", "latex" or "json". Only JSON holds the further `facts`."""
     if form == "json":
         return to_json(summary, **facts)
     if form == "csv":
         return to_csv(summary.table)
+    if form == "latex":
+        return summary.to_latex()
     return summary.to_markdown() if form == "markdown" else repr(summary)

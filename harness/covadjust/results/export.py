@@ -1,21 +1,49 @@
-"""Tables as CSV and Markdown, in which names and levels stay text."""
+"""Tables as CSV, as Markdown and as a paper's cells. Names and levels stay text."""
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
+
+from covadjust.rounding import is_p_column, p_text, rounded
+
+INDENT = "\u2003"  # starts the name of a row that belongs to the one above
 
 # What Markdown, or GitHub's additions to it, would take for markup, a link, an emoji or maths.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.")
 _BLOCK = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?= |$))")
+_HEADINGS = {
+    "estimate": "Estimate",
+    "se": "SE",
+    "lower": "Lower limit",
+    "upper": "Upper limit",
+    "mean_unexposed": "Mean, unexposed",
+    "mean_exposed": "Mean, exposed",
+    "smd_before": "SMD before",
+    "smd_after": "SMD after",
+    "vr_before": "VR before",
+    "vr_after": "VR after",
+    "ess": "Effective size",
+    "largest_share": "Largest weight's share",
+    "lowest_score": "Lowest score",
+    "highest_score": "Highest score",
+}
 
 
-def cell_text(cell: Any, digits: int = 5) -> str:
-    """A cell as tables show it."""
+def cell_text(cell: Any) -> str:
+    """A cell as the terminal shows it: five digits, or all that come before the decimal point."""
     if pd.isna(cell) is True:
         return "NA"
-    return f"{cell:.{digits}g}" if isinstance(cell, float) else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e15 else f"{cell:.5g}"
+
+
+def screen_formats(table: pd.DataFrame) -> dict[str, Any]:
+    """The arguments of pandas' `to_string` and `to_html`."""
+    p_values = {name: p_text for name, column in table.items() if is_p_column(name) and column.dtype.kind == "f"}
+    return {"float_format": cell_text, "formatters": p_values, "na_rep": "NA", "index_names": False}
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -36,22 +64,46 @@ def to_csv(table: pd.DataFrame) -> str:
     return inert.to_csv(index=False, na_rep="NA", lineterminator="\n").rstrip("\n")
 
 
+def one_line(text: str) -> str:
+    """Without line breaks, or characters that a document cannot hold."""
+    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
+
+
+class PaperTable(NamedTuple):
+    """A table whose cells are final text. Columns that are not `is_text` are aligned right."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    is_text: list[bool]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, title: str, table: pd.DataFrame, shown: pd.DataFrame | None, notes: Iterable[str]) -> "PaperTable":
+        """From the text that is `shown`, or else from the `table`, rounded."""
+        if shown is None:
+            shown = rounded(table)
+            has_words = [dtype.kind not in "iuf" for dtype in table.dtypes]
+        else:
+            has_words = [False] * shown.shape[1]
+        cells = flat(shown.rename_axis([name or "" for name in shown.index.names]))
+        header = [_HEADINGS.get(name, name) for name in map(str, cells)]
+        rows = [list(map(cell_text, row)) for row in cells.itertuples(index=False)]
+        return cls(title, header, rows, [True] * shown.index.nlevels + has_words, tuple(notes))
+
+
 def _literal(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    indent = "&emsp;" if text.startswith(INDENT) else ""
+    return indent + _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def _row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def to_markdown(title: str, table: pd.DataFrame, notes: Iterable[str]) -> str:
+def to_markdown(table: PaperTable) -> str:
     """A pipe table between its title and its notes."""
-    table = flat(table)
-    lines = [
-        _row(_literal(str(name)) for name in table),
-        _row("---:" if t.kind in "iuf" else "---" for t in table.dtypes),
-    ]
-    lines += [_row(_literal(cell_text(cell)) for cell in row) for row in table.itertuples(index=False)]
-    return "\n\n".join(
-        [f"**{_literal(title)}**", "\n".join(lines), *(_BLOCK.sub(r"\1\\\2", _literal(n)) for n in notes)]
-    )
+    lines = [_row(map(_literal, table.header)), _row("---" if is_text else "---:" for is_text in table.is_text)]
+    lines += [_row(map(_literal, row)) for row in table.rows]
+    notes = [_BLOCK.sub(r"\1\\\2", _literal(note)) for note in table.notes]
+    return "\n\n".join([f"**{_literal(table.title)}**", "\n".join(lines), *notes])

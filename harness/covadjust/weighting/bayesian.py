@@ -16,6 +16,7 @@ from covadjust.mcmc.sampler import MAX_STORED, ChainSettings, NamedDraws, Sample
 from covadjust.plots import distributions, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.schemes import fixed_seed
+from covadjust.results.origin import reportable
 from covadjust.results.result import Result, Summary
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bart import BartModel
@@ -180,6 +181,7 @@ def sample_scores(
     return _run_shrinkage(study, model, float(scale), settings)
 
 
+@reportable
 def bayes_propensity(
     data: Any,
     exposure: str,

@@ -46,3 +46,15 @@ def test_the_rows_are_those_of_the_analysis(mixed):
 
 def test_an_exposure_with_many_values_is_halved(mixed):
     assert list(characteristics(mixed, "x", []).sizes.values()) == [80, 80]
+
+
+def test_table_1_has_all_rows_medians_gaps_labels_and_the_differences_of_balance(mixed):
+    mixed.attrs["labels"] = {"gappy": "Blood pressure"}
+    result, used = ca.ipw(mixed, "y", "a", ["gappy", "x"], estimand="ATT"), mixed.dropna(subset="gappy")
+    described = characteristics(mixed, "a", ["gappy", "x"], "y", weights=result.weights, estimand="ATT")
+    overall = described.tidy(overall=True).loc["gappy", "", "overall"]
+    np.testing.assert_allclose(overall[["median", "q1", "q3"]], used["gappy"].quantile([0.5, 0.25, 0.75]))
+    assert overall["missing"] == mixed["gappy"].isna().sum()
+    balance = result.balance().tidy().loc["gappy"]
+    np.testing.assert_allclose(overall[["smd", "smd_weighted"]], balance[["smd_before", "smd_after"]])
+    assert "Blood pressure, mean (SD)" in described.summary().to_markdown()

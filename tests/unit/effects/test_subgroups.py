@@ -94,5 +94,5 @@ def test_the_command_takes_by_and_subset(cli, tmp_path):
     status, out, err = cli(*command, "--method", "ipw", "--table", "interaction", "--report", tmp_path / "out.html")
     assert status == 0, err
     expected = ca.ipw(ca.load_nhefs().query("age >= 40"), "death", "qsmk", ["age"], by="sex").interaction()
-    assert f"{expected.loc['RD', 'p']:.5g}" in out
-    assert "RD sex = 1" in (tmp_path / "out.html").read_text("utf-8")
+    assert f"{expected.loc['RD', 'p']:.3f}" in out
+    assert "Effects in subgroups" in (tmp_path / "out.html").read_text("utf-8")

@@ -46,7 +46,7 @@ def test_an_infinite_limit_is_an_arrow_and_flattens_no_other_row():
     ax.figure.canvas.draw()
     assert 4 < ax.get_xlim()[1] == pytest.approx(points(ax, ">")[0])
     assert ax.get_xlim()[1] < 10
-    assert [text.get_text() for text in ax.texts] == ["2.00 (1.00, 4.00)", "1.00e+08 (3.00, inf)", "not estimated"]
+    assert [text.get_text() for text in ax.texts] == ["2.00 (1.00 to 4.00)", "100,000,000 (3 to ∞)", "not estimated"]
 
 
 def test_a_clear_effect_stays_in_view_among_shrunken_ones():

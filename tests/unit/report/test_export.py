@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from covadjust.results.result import Summary
+from covadjust.rounding import interval_text
 
 NAMES = [
     "=1+1",
@@ -41,3 +42,24 @@ def test_no_text_runs_in_a_spreadsheet_and_numbers_keep_their_digits(tmp_path):
             ["' =1+1", repr(-1 / 3), "'+1"],
             ["b", "NA", 'a, "é"\nb'],
         ]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text"),
+    [
+        ((14740.2, 12100.9, 17380.4), "14,740 (12,101 to 17,380)"),
+        ((3.44053, 2.4785, 4.4101), "3.44 (2.48 to 4.41)"),
+        ((-0.0002, -0.0412, 0.0408), "0.000 (-0.041 to 0.041)"),
+        ((1.2, 0.0004, 2.4), "1.20 (0.0004 to 2.40)"),
+        ((0.5, 0.0, float("inf")), "0.50 (0.00 to ∞)"),
+    ],
+)
+def test_an_interval_is_rounded_as_in_a_paper(numbers, text):
+    assert interval_text(*numbers) == text
+
+
+def test_no_form_shows_an_exponent_or_a_p_of_0():
+    summary = Summary("", pd.DataFrame({"estimate": [147402.0], "lower": [1e5], "upper": [2e5], "p": [0.0]}, ["RD"]))
+    for text in (repr(summary), summary._repr_html_(), summary.to_markdown(), summary.to_latex()):
+        assert "e+" not in text
+        assert "0.001" in text

@@ -1,0 +1,89 @@
+"""What every analysis of an effect shows: the answer, and the crude estimate beside the adjusted ones."""
+
+from functools import cache, partial
+
+from covadjust.formula.syntax import names_in, parse
+from covadjust.report import sensitivity
+from covadjust.report.analysis import Analysis
+from covadjust.report.contents import ESTIMATES, SENSITIVITY, Contents, Figures, contents_of
+from covadjust.report.estimates import CRUDE, Estimates, estimates_of, in_series, is_credible
+from covadjust.report.subgroups import add_subgroups
+
+_POPULATIONS = {"ATT": " among the exposed", "ATC": " among the unexposed", "OVERLAP": " in the overlap population"}
+
+
+def _outcome_words(analysis: Analysis) -> str:
+    """The outcome, with its event unless that goes without saying, and with any horizon."""
+    assert analysis.outcome is not None
+    words = analysis.label(analysis.outcome)
+    if "horizon" in analysis.options:
+        return f"the event by time {analysis.options['horizon']:g}"
+    event = analysis.event
+    return words if event in (None, "1", "TRUE") else f"{words} = {event}"
+
+
+def _estimates(analysis: Analysis, contents: Contents) -> Estimates:
+    effects = [*filter(None, [analysis.crude]), *contents.effects.values()]
+    rows = [] if analysis.crude is None else estimates_of(CRUDE, analysis.crude, analysis.alpha)
+    for name, effect in contents.effects.items():
+        rows += estimates_of(name, effect, analysis.alpha, analysis.display.get("method"))
+    rows += contents.further_estimates()
+    adjusted = {row.measure for row in rows if row.method != CRUDE}
+    wanted = adjusted | ({"OR"} if "cOR" in adjusted else set())
+    kinds = [effect.outcome_kind for effect in effects]
+    kind = next((kind for kind in kinds if kind != "mean"), "mean")
+    exposure = analysis.label(analysis.exposure)
+    shown = [row for row in rows if row.measure in wanted]
+    return Estimates(shown, kind, analysis.alpha, exposure, _outcome_words(analysis))
+
+
+def _count_of_covariates(analysis: Analysis) -> int:
+    """A column counts once, in however many terms it stands."""
+    names = {name for term in analysis.described.terms for name in names_in(parse(term))}
+    return len(names - {analysis.exposure})
+
+
+def _answer(analysis: Analysis, contents: Contents, estimates: Estimates) -> str:
+    """The first method's, since it is the one that the user chose first."""
+    method = next(row.method for row in estimates.rows if row.method != CRUDE)
+    count = _count_of_covariates(analysis)
+    adjustment = f"After adjustment for {count:,} covariate{'s' if count > 1 else ''}" if count else "Unadjusted"
+    population = _POPULATIONS.get(str(analysis.options.get("estimand")).upper().replace("ATO", "OVERLAP"), "")
+    interval = "credible interval" if is_credible(contents.effects.get(method)) else "CI"
+    per_unit = "" if analysis.described.is_categorical or "values" in analysis.options else " per unit of the exposure"
+    return f"{adjustment}{population}, {estimates.sentence(method, interval)}{per_unit}. The method: {method}."
+
+
+def _notes(analysis: Analysis, contents: Contents) -> list[str]:
+    notes = ["CI is the confidence interval."]
+    if credible := [name for name, effect in contents.effects.items() if is_credible(effect)]:
+        notes = [f"CI is the confidence interval, or for {in_series(credible)} the credible interval."]
+    if analysis.crude is not None:
+        notes.append("The crude estimate adjusts for nothing.")
+    if any(row.measure == "cOR" for row in contents.further_estimates()):
+        notes.append("The conditional odds ratio compares rows with the same covariates, and the others whole groups.")
+    return notes
+
+
+def all_contents(analysis: Analysis) -> Contents:
+    """Those of the result's class, with the main table, the forest plot and the answer."""
+    contents = contents_of(analysis.overall.result, analysis.overall)
+    if analysis.outcome is None:
+        return contents
+    estimates = cache(lambda: _estimates(analysis, contents))
+    title = "Crude and adjusted estimates"
+    contents.answer = lambda: _answer(analysis, contents, estimates())
+
+    # These come before any table or figure that the result's class has put in their section.
+    contents.tables = {"results": lambda: estimates().summary(title, _notes(analysis, contents))} | contents.tables
+    contents.sections["results"] = ESTIMATES
+    forest: Figures = {f"{title}, with their limits.": lambda: estimates().plot()}
+    contents.figures[ESTIMATES] = forest | contents.figures[ESTIMATES]
+
+    if analysis.overall is not analysis:
+        add_subgroups(contents, analysis, estimates)
+    if contents.effects:
+        e_values = partial(sensitivity.e_value_table, contents.effects, analysis.alpha)
+        contents.add_summary("e-values", e_values, SENSITIVITY)
+        contents.words.append(sensitivity.WORDS)
+    return contents

@@ -1,0 +1,35 @@
+"""The report's section on unmeasured confounding."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from covadjust.inference.effect import Effect
+from covadjust.measures import row_in_words
+from covadjust.results.result import Summary
+from covadjust.rounding import fixed
+
+WORDS = "Sensitivity to unmeasured confounding was measured by the E-value (VanderWeele and Ding 2017)."
+_NOTE = (
+    "To explain an estimate away, an unmeasured confounder needs a risk ratio of at least the E-value with both the "
+    "exposure and the outcome, beyond the covariates. The second column is what it needs to bring the nearer limit to "
+    "no effect, and is 1 if the interval holds that already."
+)
+_APPROXIMATE = "A measure that is no risk ratio was first converted to one, which is approximate."
+
+
+def e_value_table(effects: Mapping[str, Effect], alpha: float) -> Summary:
+    """A risk difference and an odds ratio have the E-value of their risk ratio, so readers get that alone."""
+    tables = {name: effect.e_value(alpha) for name, effect in effects.items()}
+    cells, is_approximate = {}, False
+    for name, table in tables.items():
+        has_risk_ratio = any(label.startswith("RR") for label in table.index)
+        for label, row in table.iterrows():
+            if not (has_risk_ratio and label.startswith(("RD", "OR"))):
+                words = row_in_words(label, effects[name].outcome_kind)
+                cells[f"{name}: {words[0].lower()}{words[1:]}"] = [fixed(value, 2) for value in row]
+                is_approximate |= not label.startswith("RR")
+    columns = ["For the estimate", "For the confidence limit"]
+    shown = pd.DataFrame(list(cells.values()), pd.Index(list(cells), name="Method"), columns)
+    whole = pd.concat(tables, names=["method"]) if len(tables) > 1 else next(iter(tables.values()))
+    return Summary("E-values", whole, (_NOTE, _APPROXIMATE) if is_approximate else (_NOTE,), shown)

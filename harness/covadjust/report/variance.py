@@ -1,0 +1,61 @@
+"""How an effect's errors and limits were found, in the words of a methods section."""
+
+from collections.abc import Mapping
+from functools import singledispatch
+from typing import Any
+
+from covadjust.inference.jackknife import Jackknife
+from covadjust.inference.uncertainty import PosteriorDraws, Replicates, Uncertainty, Wald
+
+Display = Mapping[str, Any]  # `alpha`, and any `method` of bootstrap interval
+
+
+def _level(display: Display) -> str:
+    return f"{100 * (1 - display['alpha']):g}%"
+
+
+@singledispatch
+def variance_words(uncertainty: Uncertainty, display: Display) -> str:
+    """A kind that is not registered here is described by its own notes."""
+    return " ".join(uncertainty.notes(display["alpha"], display.get("method")))
+
+
+@variance_words.register
+def _jackknife(uncertainty: Jackknife, display: Display) -> str:
+    errors = f"Standard errors came from {uncertainty.source}, in its one-step form."
+    if uncertainty.of_means.family is None:
+        return (
+            f"{errors} The {_level(display)} confidence limits were Student's, with degrees of freedom from the arms' "
+            "effective sizes and an allowance for skewness."
+        )
+    return (
+        f"{errors} The {_level(display)} confidence limits were recovered from each arm's score limits "
+        "(Zou and Donner 2008)."
+    )
+
+
+@variance_words.register
+def _wald(uncertainty: Wald, display: Display) -> str:
+    ratios = ", with ratios on the log scale" if uncertainty.contrasts.is_ratio.any() else ""
+    return (
+        f"Standard errors came from {uncertainty.source}. The {_level(display)} confidence limits were those of the "
+        f"normal distribution{ratios}."
+    )
+
+
+@variance_words.register
+def _replicates(uncertainty: Replicates, display: Display) -> str:
+    runs = " ".join(uncertainty.bootstrap.notes())
+    if uncertainty.substitute is not None and "method" not in display:
+        why = f"A bootstrap was run, but its limits were not used, since {uncertainty.reason}."
+        return f"{why} {variance_words(uncertainty.substitute, display)}"
+    kind = display.get("method", "percentile")
+    return f"The {_level(display)} confidence limits came from a {kind} bootstrap of the whole estimator. {runs}"
+
+
+@variance_words.register
+def _posterior(uncertainty: PosteriorDraws, display: Display) -> str:
+    return (
+        f"Estimates are posterior means of {len(uncertainty.draws):,} draws, with ratios averaged as logarithms, and "
+        f"limits are central {_level(display)} credible limits."
+    )
