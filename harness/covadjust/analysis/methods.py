@@ -71,7 +71,8 @@ class Method:
 
 _THREE = ("ATE", "ATT", "ATC")
 _FOUR = (*_THREE, "overlap")
-_ANY_EXPOSURE = ("two levels", "more levels", "dose")
+_LEVELS = ("two levels", "more levels")
+_ANY_EXPOSURE = (*_LEVELS, "dose")
 _BAC_NAMES = {"keep": "forced", "search": "method"}
 
 METHODS = {
@@ -122,13 +123,35 @@ METHODS = {
             renamed=_BAC_NAMES,
             single_effect=False,
         ),
-        Method("ipw", "effects.ipw.ipw", descriptions.ipw, estimands=_FOUR, bootstrap_intervals=True),
-        Method("aipw", "effects.aipw.aipw", descriptions.aipw, estimands=_THREE, bootstrap_intervals=True),
-        Method("tmle", "effects.tmle.tmle", descriptions.tmle, estimands=_THREE, bootstrap_intervals=True),
+        Method(
+            "ipw",
+            "effects.ipw.ipw",
+            descriptions.ipw,
+            exposures=_ANY_EXPOSURE,
+            estimands=_FOUR,
+            bootstrap_intervals=True,
+        ),
+        Method(
+            "aipw",
+            "effects.aipw.aipw",
+            descriptions.aipw,
+            exposures=_LEVELS,
+            estimands=_THREE,
+            bootstrap_intervals=True,
+        ),
+        Method(
+            "tmle",
+            "effects.tmle.tmle",
+            descriptions.tmle,
+            exposures=_LEVELS,
+            estimands=_THREE,
+            bootstrap_intervals=True,
+        ),
         Method(
             "balance",
             "effects.balance.balance",
             descriptions.weights,
+            exposures=_ANY_EXPOSURE,
             outcomes=(),
             estimands=_FOUR,
             single_effect=False,

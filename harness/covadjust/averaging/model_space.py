@@ -111,7 +111,9 @@ def bac_study(data: Any, outcome: str, exposure: str, covariates: Any, family: s
     """The study, with any forced covariates that are not among the others."""
     if listed(forced) and not (is_matrix(covariates) or is_table(covariates)):
         covariates = [*listed(covariates), *listed(forced)]
-    return build_study(data, outcome, exposure, covariates, family)
+    study = build_study(data, outcome, exposure, covariates, family)
+    study.exposure.refuse_more_levels("BAC")
+    return study
 
 
 def check_omegas(omega: Any) -> list[float]:

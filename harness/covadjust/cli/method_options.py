@@ -22,7 +22,9 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
             "The outcome model: glm, firth, flic or flac; by default glm, or flic where events are few. "
             "For scores and bayes-ipw: horseshoe (the default), student_t or bart.",
         ),
-        "values": (str, "The exposure's levels to compare, as reference,other."),
+        "values": (str, "The exposure's levels or doses to compare, as reference,other."),
+        "dose_df": (int, "The degrees of freedom of a dose's curve; 1 is a line."),
+        "person_time": (str, "A column of time at risk. The outcome then counts events, and the means are rates."),
         "outcome_covariates": (list[str], "For aipw and tmle: the outcome model's own covariates."),
         "by_arm": (bool, "Let the effect vary. For standardize and psa the default is to, if the counts allow."),
     },
@@ -43,7 +45,12 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "redo_posterior": (bool, "For strategies: find the posterior again in each replicate."),
     },
     "Weighting": {
-        "propensity": (str, "glm (the default), firth, bac, or a column of scores."),
+        "propensity": (
+            str,
+            "glm (the default), entropy, firth, bac, or a column of scores. For aipw and tmle also forest or boosting.",
+        ),
+        "outcome_model": (str, "For aipw and tmle: glm (the default), forest or boosting."),
+        "folds": (str, "For a forest or boosting: the number of folds to cross-fit in (5), or a column of folds."),
         "weights": (str, "For balance: a column of your own weights."),
         "trim": (str, "Drop rows with scores outside t to 1 - t, or low,high."),
         "truncate": (str, "Move such scores to the bounds instead."),
@@ -85,7 +92,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
     },
 }
 TERM_OPTIONS = ("keep", "passive", "outcome_covariates")
-COLUMN_OPTIONS = ("strata", "cluster", "propensity", "weights", "by", "subset")
+COLUMN_OPTIONS = ("strata", "cluster", "propensity", "weights", "by", "subset", "person_time", "folds")
 _NUMBER_OPTIONS = ("omega", "trim", "truncate")
 
 
@@ -151,6 +158,8 @@ def parsed(given: Mapping[str, Any], frame: Any) -> dict[str, Any]:
             options[name] = split_list(value, frame.columns)
         elif name == "values":
             options[name] = split_list([value])
+        elif name == "folds" and value.isdecimal():
+            options[name] = int(value)
         elif name == "model":
             options[name] = value.lower().replace("-", "_")
         elif name == "scores":

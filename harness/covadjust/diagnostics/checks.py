@@ -27,24 +27,37 @@ def study_checks(study: Study) -> list[str]:
     return notes if is_wide else notes + covariate_code_notes(study)
 
 
-def weight_checks(
-    study: Study, weights: Floats, scores: Floats, estimand: str, remedy: str = "trim, or ipw with estimand='overlap'"
+def _remedy(exposure: Exposure, has_scores: bool) -> str:
+    if exposure.is_dose:
+        return "propensity='entropy', a transform of the dose, or standardize"
+    return "trim, or ipw with estimand='overlap'" if has_scores else "another estimand, or fewer covariates"
+
+
+def imbalance_checks(
+    study: Study, weights: Floats, estimand: str, how: str = "weighting", advice: str = ""
 ) -> list[str]:
-    """Of overlap and of the balance that some weights leave."""
-    notes: list[str] = []
-    sizes = arm_sizes(study.exposure.values, weights)
-    if problem := overlap_problem(sizes, scores[weights > 0], estimand, remedy):
-        notes.append(warn(problem, OverlapWarning))
+    """Of the balance that some weights leave."""
     differences = np.abs(weighted_differences(study, weights, estimand))
-    if count := np.count_nonzero(differences > IMBALANCED):
-        worst = int(np.nanargmax(differences))
-        note = (
-            f"Imbalance: after weighting, the standardised difference exceeds {IMBALANCED} for {count} of "
-            f"{len(differences):,} columns, most of all '{study.covariates.names[worst]}' ({differences[worst]:.2f}). "
-            "See the balance table; splines or interactions in the covariates may help."
-        )
-        notes.append(warn(note, BalanceWarning))
-    return notes
+    count = np.count_nonzero(differences > IMBALANCED)
+    if not count:
+        return []
+    worst = int(np.nanargmax(differences))
+    measure = "correlation with the dose" if study.exposure.is_dose else "standardised difference"
+    advice = advice or "splines or interactions in the covariates may help"
+    note = (
+        f"Imbalance: after {how}, the {measure} exceeds {IMBALANCED} for {count} of {len(differences):,} columns, "
+        f"most of all '{study.covariates.names[worst]}' ({differences[worst]:.2f}). See the balance table; {advice}."
+    )
+    return [warn(note, BalanceWarning)]
+
+
+def weight_checks(study: Study, weights: Floats, scores: Floats | None, estimand: str, remedy: str = "") -> list[str]:
+    """Of overlap and of balance. `scores` are as `Weights.probabilities` gives them."""
+    notes: list[str] = []
+    sizes, used_scores = arm_sizes(study.exposure, weights), None if scores is None else scores[..., weights > 0]
+    if problem := overlap_problem(sizes, used_scores, estimand, remedy or _remedy(study.exposure, scores is not None)):
+        notes.append(warn(problem, OverlapWarning))
+    return notes + imbalance_checks(study, weights, estimand)
 
 
 def extrapolation_checks(exposed: Floats, scores: Floats, estimand: str = "ATE") -> list[str]:

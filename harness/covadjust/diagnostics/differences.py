@@ -21,8 +21,8 @@ from covadjust.results.result import Result, Summary, table_of
 from covadjust.study.study import Study
 
 IMBALANCED = 0.1  # a standardised difference (Austin and Stuart 2015)
-_SCALES = {"ATT": ((0, 1), "the exposed"), "ATC": ((1, 0), "the unexposed")}
-_POOLED = ((0.5, 0.5), "both arms, pooled as the root of their mean variance")
+_SCALES = {"ATT": "the exposed", "ATC": "the unexposed"}
+_POOLED = "the arms, pooled as the root of their mean variance"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,9 +32,13 @@ class Balance(Result):
     table: pd.DataFrame
     title: str
     notes: tuple[str, ...]
+    measure: str = "Standardised mean difference, exposed less unexposed"
 
     def tidy(self) -> pd.DataFrame:
-        """Unweighted means; `smd_before` and `smd_after`; and the variance ratios `vr_before` and `vr_after`."""
+        """Unweighted means; `smd_before` and `smd_after`; and the variance ratios `vr_before` and `vr_after`.
+
+        For a dose, `correlation_before` and `correlation_after`.
+        """
         return self.table.copy()
 
     def summary(self) -> Summary:
@@ -47,11 +51,12 @@ class Balance(Result):
 
     def plot(self, threshold: float = 0.1, top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
         """A love plot of the `top` largest differences, before or after weighting; None shows all."""
-        names = {"smd_before": "unweighted", "smd_after": "weighted"}
-        table = self.table.filter(regex="^smd_").rename(columns=lambda name: names.get(name, name[4:]))
+        names = {"before": "unweighted", "after": "weighted"}
+        table = self.table.filter(regex="^(smd|correlation)_").rename(columns=lambda name: name.partition("_")[2])
+        table = table.rename(columns=names)
         if table.index.nlevels > 1:
             table.index = [f"{covariate} ({subgroup})" for subgroup, covariate in table.index]
-        return love(table, self.title, threshold, top, ax)
+        return love(table, self.title, threshold, top, ax, self.measure)
 
 
 def _columns(design: Design) -> tuple[pd.Index, Floats]:
@@ -69,10 +74,10 @@ def _columns(design: Design) -> tuple[pd.Index, Floats]:
     return pd.Index(columns, name="covariate"), np.array(list(columns.values())).reshape(-1, len(design.rows))
 
 
-def _moments(x: Floats, a: Floats, weights: Floats) -> Floats:
+def _moments(x: Floats, a: Floats, weights: Floats, arms: int = 2) -> Floats:
     """(weightings, arms, mean and variance, columns). Under equal weights the variance is the usual n - 1 one."""
-    found = np.empty((len(weights), 2, 2, len(x)))
-    for arm in (0, 1):
+    found = np.empty((len(weights), arms, 2, len(x)))
+    for arm in range(arms):
         own = np.flatnonzero(a == arm)
         w, centred = weights[:, own] / weights[:, own].sum(axis=1, keepdims=True), x.take(own, axis=1)
         centre = centred.mean(axis=1)
@@ -83,12 +88,17 @@ def _moments(x: Floats, a: Floats, weights: Floats) -> Floats:
     return found
 
 
+def _arm_shares(estimand: str, arms: int) -> Floats:
+    """Of each arm's variance, in the scale of a standardised difference."""
+    counts = {"ATT": np.arange(arms) > 0, "ATC": np.arange(arms) == 0}.get(estimand, np.ones(arms))
+    return counts / counts.sum()
+
+
 def _scale(x: Floats, unweighted: Floats, estimand: str) -> tuple[Floats, Bools]:
     """From the arms' moments: each column's scale, which is infinite for a constant; and which are binary."""
     low, high, binary = ranges(x)
     variances = np.where(binary, (unweighted[:, 0] - low) * (high - unweighted[:, 0]), unweighted[:, 1])
-    arm_shares, _ = _SCALES.get(estimand, _POOLED)
-    return np.where(low < high, np.sqrt(np.array(arm_shares) @ variances), np.inf), binary
+    return np.where(low < high, np.sqrt(_arm_shares(estimand, len(variances)) @ variances), np.inf), binary
 
 
 def _before(means: Floats, scale: Floats) -> dict[str, Floats]:
@@ -96,44 +106,87 @@ def _before(means: Floats, scale: Floats) -> dict[str, Floats]:
 
 
 def _balance(study: Study, table: pd.DataFrame, estimand: str, columns: str, weights: str) -> Balance:
+    has_two_arms = len(study.exposure.compared) == 2
+    difference = "exposed less unexposed" if has_two_arms else "the largest difference between two arms"
     notes = (
-        "smd is exposed less unexposed, over the unweighted standard deviation of "
-        f"{_SCALES.get(estimand, _POOLED)[1]}; the same before and after. A binary covariate's variance is p(1 - p). "
-        + columns,
+        f"smd is {difference}, over the unweighted standard deviation of {_SCALES.get(estimand, _POOLED)}; the same "
+        f"before and after. A binary covariate's variance is p(1 - p). {columns}",
         f"{np.sum(np.abs(table['smd_after'].to_numpy()) > IMBALANCED)} of {len(table)} differences exceed {IMBALANCED} "
         f"after weighting for the {estimand}.",
         weights,
     )
-    return Balance(table, f"Balance: {study.comparison}", (*filter(None, notes), *study.notes()))
+    measure = f"Standardised mean difference, {difference}"
+    return Balance(table, f"Balance: {study.comparison}", (*filter(None, notes), *study.notes()), measure)
+
+
+def _between_arms(means: Floats) -> Floats:
+    """Exposed less unexposed; or of three or more arms, the largest difference."""
+    return means[1] - means[0] if len(means) == 2 else np.ptp(means, axis=0)
+
+
+def _variance_ratio(variances: Floats) -> Floats:
+    """The exposed's over the unexposed's; or of three or more arms, the largest ratio."""
+    return variances[1] / variances[0] if len(variances) == 2 else variances.max(axis=0) / variances.min(axis=0)
+
+
+def _correlations(x: Floats, dose: Floats, weights: Floats) -> Floats:
+    """Each column's weighted covariance with the dose, over their unweighted standard deviations."""
+    shares, (low, high, binary) = weights / weights.sum(), ranges(x)
+    centred = x - x.mean(axis=1, keepdims=True)
+    covariances = centred @ (shares * (dose - shares @ dose)) / (1 - shares @ shares)
+    variances = np.einsum("ij,ij->i", centred, centred) / np.where(binary, len(dose), len(dose) - 1)
+    return covariances / np.where(low < high, np.sqrt(variances), np.inf) / dose.std(ddof=1)
 
 
 def weighted_differences(study: Study, weights: Floats, estimand: str) -> Floats:
     """Nearly `balance_table`'s `smd_after`, for each of the covariates' own columns, in two passes over them."""
-    exposed = study.exposure.values
-    arms = np.column_stack([1 - exposed, exposed])
-    shares = np.hstack([arms / arms.sum(axis=0), arms * weights[:, None] / (weights @ arms)])
-    arm_shares, _ = _SCALES.get(estimand, _POOLED)
-    differences = np.zeros(len(study.covariates.names))
+    exposure, differences = study.exposure, np.zeros(len(study.covariates.names))
+    if exposure.is_dose:
+        return _correlations(study.design.matrix.T[1:], exposure.values, weights)
+    count = len(exposure.compared)
+    arms = 1.0 * (exposure.values == np.arange(count)[:, None])
+    shares = np.vstack([arms, arms * weights])
+    shares = (shares / shares.sum(axis=1, keepdims=True)).T
     for part, x in study.covariates.blocks():
         x = x - x[:, :1]  # a distant origin would cancel in the variance
         means = x @ shares
-        variances = np.square(x, out=x) @ shares[:, :2] - means[:, :2] ** 2
+        variances = np.square(x, out=x) @ shares[:, :count] - means[:, :count] ** 2
         with np.errstate(all="ignore"):
-            differences[part] = (means[:, 3] - means[:, 2]) / np.sqrt(np.maximum(variances @ arm_shares, 0))
+            scale = np.sqrt(np.maximum(variances @ _arm_shares(estimand, count), 0))
+            differences[part] = _between_arms(means.T[count:]) / scale
     return np.nan_to_num(differences, posinf=0, neginf=0)
 
 
+def _dose_balance(study: Study, weights: Floats) -> Balance:
+    (names, x), dose = _columns(study.design), study.exposure.values
+    before, after = _correlations(x, dose, np.ones(len(dose))), _correlations(x, dose, weights)
+    notes = (
+        "A correlation is the weighted covariance with the dose, over the unweighted standard deviations. A binary "
+        "covariate's variance is p(1 - p).",
+        f"{np.sum(np.abs(after) > IMBALANCED)} of {len(after)} correlations exceed {IMBALANCED} after weighting.",
+        weight_note(arm_sizes(study.exposure, weights)),
+    )
+    table = table_of({"correlation_before": before, "correlation_after": after}, names)
+    return Balance(table, f"Balance: {study.exposure.name}", (*notes, *study.notes()), "Correlation with the dose")
+
+
 def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
-    """Differences are exposed less unexposed, over an unweighted standard deviation that suits the estimand."""
-    (names, x), a = _columns(study.design), study.exposure.values
+    """Differences are over an unweighted standard deviation that suits the estimand. A dose has correlations."""
+    exposure = study.exposure
+    if exposure.is_dose:
+        return _dose_balance(study, weights)
+    (names, x), arms = _columns(study.design), len(exposure.compared)
     with np.errstate(all="ignore"):
-        before, after = _moments(x, a, np.array([np.ones(len(a)), weights]))
+        before, after = _moments(x, exposure.values, np.array([np.ones(len(weights)), weights]), arms)
         scale, binary = _scale(x, before, estimand)
-        table = _before(before[:, 0], scale) | {"smd_after": (after[1, 0] - after[0, 0]) / scale}
+        labels = ("unexposed", "exposed") if arms == 2 else exposure.compared
+        table = {f"mean_{label}": means for label, means in zip(labels, before[:, 0], strict=True)}
+        table |= {"smd_before": _between_arms(before[:, 0]) / scale, "smd_after": _between_arms(after[:, 0]) / scale}
         for name, moments in (("before", before), ("after", after)):
-            table[f"vr_{name}"] = np.where(binary, np.nan, moments[1, 1] / moments[0, 1])
-    columns = "vr is the exposed's variance over the unexposed's."
-    return _balance(study, table_of(table, names), estimand, columns, weight_note(arm_sizes(a, weights)))
+            table[f"vr_{name}"] = np.where(binary, np.nan, _variance_ratio(moments[:, 1]))
+    ratio = "the exposed's variance over the unexposed's" if arms == 2 else "the largest ratio of two arms' variances"
+    sizes = weight_note(arm_sizes(exposure, weights))
+    return _balance(study, table_of(table, names), estimand, f"vr is {ratio}.", sizes)
 
 
 def _mean_differences(x: Any, exposed: Floats, weights: Floats) -> Floats:

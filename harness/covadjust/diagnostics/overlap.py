@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
+from covadjust.study.variables import Exposure
 
 EXTREME_SCORE = 0.01
 
@@ -19,45 +20,61 @@ class ArmSize(NamedTuple):
     largest_share: float
 
 
-def arm_sizes(exposed: Floats, weights: Floats) -> list[ArmSize]:
-    """The unexposed, then the exposed. Rows of weight zero do not count."""
-    both = {name: weights[(exposed == arm) & (weights > 0)] for arm, name in enumerate(("unexposed", "exposed"))}
-    return [ArmSize(name, len(w), w.sum() ** 2 / (w @ w), w.max() / w.sum()) for name, w in both.items()]
+def _arm_rows(exposure: Exposure, weights: Floats) -> dict[str, Bools]:
+    """The rows of positive weight in each arm, by words that follow a number. A dose has one arm."""
+    if exposure.is_dose:
+        return {"rows": weights > 0}
+    names = ["unexposed", "exposed"] if len(exposure.levels) == 2 else [f"at {level}" for level in exposure.compared]
+    return {name: (exposure.values == arm) & (weights > 0) for arm, name in enumerate(names)}
 
 
-def weight_table(exposed: Floats, weights: Floats, scores: Floats) -> pd.DataFrame:
-    """`arm_sizes` with the range of the scores."""
-    both = [scores[(exposed == arm) & (weights > 0)] for arm in (0, 1)]
-    table = pd.DataFrame(arm_sizes(exposed, weights)).set_index("arm")
-    return table.assign(lowest_score=[own.min() for own in both], highest_score=[own.max() for own in both])
+def arm_sizes(exposure: Exposure, weights: Floats) -> list[ArmSize]:
+    """The reference first. Rows of weight zero do not count."""
+    arms = {name: weights[rows] for name, rows in _arm_rows(exposure, weights).items()}
+    return [ArmSize(name, len(w), w.sum() ** 2 / (w @ w), w.max() / w.sum()) for name, w in arms.items()]
+
+
+def weight_table(exposure: Exposure, weights: Floats, scores: Floats | None) -> pd.DataFrame:
+    """`arm_sizes` with the range of any scores. With three or more levels, those are of the arm's own level."""
+    table = pd.DataFrame(arm_sizes(exposure, weights)).set_index("arm")
+    if len(exposure.levels) > 2:
+        table.index = pd.Index(exposure.compared, name="arm")
+    if scores is None:
+        return table
+    by_arm = np.broadcast_to(scores, (len(exposure.levels), len(weights)))
+    own = [by_arm[arm][rows] for arm, rows in enumerate(_arm_rows(exposure, weights).values())]
+    return table.assign(lowest_score=[arm.min() for arm in own], highest_score=[arm.max() for arm in own])
 
 
 def weight_note(arms: list[ArmSize], where: str = "") -> str:
     """The effective sample sizes in words."""
     sizes = [f"{row.ess:,.0f} of {row.n:,} {row.arm}" for row in arms]
-    return f"Effective sample size{where}: {' and '.join(sizes)}."
+    return f"Effective sample size{where}: {(' and ' if len(sizes) == 2 else ', ').join(sizes)}."
 
 
-def overlap_problem(
-    arms: list[ArmSize], scores: Floats, estimand: str, remedy: str = "trim, or ipw with estimand='overlap'"
-) -> str:
+def _lacking_counterparts(scores: Floats, compared: int, estimand: str) -> Bools:
+    """The rows that have next to no chance of a level at which the target population needs counterparts."""
+    by_level = np.array([1 - scores, scores]) if scores.ndim == 1 else scores[:compared]
+    if estimand == "ATC" or (estimand == "ATT" and compared == 2):
+        by_level = np.delete(by_level, int(estimand == "ATT"), axis=0)  # which is itself the target
+    least = by_level.min(axis=0)
+    is_extreme = least < EXTREME_SCORE
+    return is_extreme if is_extreme.mean() > 0.01 or least.min() < 1e-6 else np.zeros_like(is_extreme)
+
+
+def overlap_problem(arms: list[ArmSize], scores: Floats | None, estimand: str, remedy: str) -> str:
     """What makes the weights untrustworthy, or nothing. Overlap weights are bounded, so nothing does."""
     if estimand == "overlap":
         return ""
     problems = []
-    # Only rows of the target population need counterparts in the other arm.
-    extreme = np.zeros(len(scores), dtype=bool)
-    if estimand != "ATT":
-        extreme |= scores < EXTREME_SCORE
-    if estimand != "ATC":
-        extreme |= scores > 1 - EXTREME_SCORE
-    if extreme.mean() > 0.01 or np.any(extreme & (np.minimum(scores, 1 - scores) < 1e-6)):
-        problems.append(f"{extreme.sum():,} rows have a score within {EXTREME_SCORE} of 0 or 1")
+    if scores is not None and (count := _lacking_counterparts(scores, len(arms), estimand).sum()):
+        problems.append(f"{count:,} rows have a score within {EXTREME_SCORE} of 0 or 1")
     for row in arms:
+        arm = f"the {row.n:,} {row.arm}"
         if row.largest_share > max(0.1, 5 / row.n):
-            problems.append(f"one row has {row.largest_share:.0%} of the {row.arm} arm's weight")
+            problems.append(f"one row has {row.largest_share:.0%} of the weight of {arm}")
         elif row.ess < 0.25 * row.n:
-            problems.append(f"the weights use under a quarter of the {row.arm} arm")
+            problems.append(f"the weights use under a quarter of {arm}")
     if not problems:
         return ""
     return (

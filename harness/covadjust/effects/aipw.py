@@ -1,16 +1,22 @@
 """`aipw`: augmented inverse probability weighting."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from covadjust.arrays import Floats
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
-from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
-from covadjust.models.outcome import Regression
+from covadjust.effects.weighted import (
+    Arm,
+    ArmMean,
+    WeightedEffect,
+    doubly_robust_models,
+    weighted_effect,
+    weighted_study,
+)
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
 from covadjust.study.terms import Covariates
-from covadjust.weighting.weights import check_estimand
 
 
 def augmented_mean(t: Floats, w: Floats, y: Floats, m: Floats) -> float:
@@ -42,6 +48,10 @@ def aipw(
     by: Any = None,
     propensity: Any = "glm",
     family: str | None = None,
+    values: Sequence[Any] | None = None,
+    person_time: Any = None,
+    outcome_model: Any = "glm",
+    folds: Any = 5,
     outcome_covariates: Covariates | None = None,
     by_arm: bool = False,
     trim: float | tuple[float, float] | None = None,
@@ -58,9 +68,13 @@ def aipw(
 ) -> WeightedEffect | SubgroupEffect:
     """Augmented IPW: standardisation plus weighted residuals, consistent if either of its two models is right.
 
-    It takes the options of `ipw`, except overlap weights. The outcome model is a glm on the exposure and
+    It takes the options of `ipw`, except overlap weights and a dose. The outcome model is a glm on the exposure and
     `outcome_covariates`, by default `covariates`; with `by_arm=True` each arm has its own. This is the doubly robust
     estimator of Lefebvre et al. (2014). Robins, Rotnitzky and Zhao (1994).
+
+    `propensity` and `outcome_model` may each be a scikit-learn estimator, "forest" or "boosting". Copies of it are
+    cross-fitted in `folds`: their number, or each row's fold. `seed` makes that repeatable. With `by_arm=True` and
+    `variance="stacked"` this is DoubleML's interactive model.
 
     >>> import covadjust as ca
     >>> ca.aipw(ca.load_nhefs(), "death", "qsmk", ["sex", "age", "smokeyrs"]).tidy().index.tolist()
@@ -68,24 +82,14 @@ def aipw(
     """
     if by is not None:
         return by_subgroup(aipw, locals())
-    estimand = check_estimand(estimand, ("ATE", "ATT", "ATC"))
-    study, scores = study_and_scores(
-        "aipw", data, outcome, exposure, covariates, family, outcome_covariates, propensity, seed
+    study = weighted_study(
+        data, outcome, exposure, covariates, propensity, values, family, person_time, outcome_covariates
     )
-    model = Regression.of_study(study, study.outcome_design.matrix, by_arm)
+    study.exposure.refuse_dose("aipw")
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-    return weighted_effect(
-        "Augmented IPW",
-        study,
-        augmented_arm_mean,
-        model,
-        scores,
-        estimand,
-        trim,
-        truncate,
-        variance,
-        n_boot,
-        resampling,
+    model, weighter = doubly_robust_models(
+        study, estimand, propensity, outcome_model, by_arm, trim, truncate, folds, resampling
     )
+    return weighted_effect("Augmented IPW", study, augmented_arm_mean, model, weighter, variance, n_boot, resampling)

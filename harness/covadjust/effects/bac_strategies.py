@@ -22,7 +22,7 @@ from covadjust.effects.ipw import hajek_mean, weighted_mean
 from covadjust.effects.weighted import WeightedEstimator
 from covadjust.errors import InputError
 from covadjust.inference.contrasts import Contrasts
-from covadjust.inference.jackknife import Jackknife, bounded_family
+from covadjust.inference.jackknife import Jackknife
 from covadjust.inference.uncertainty import Uncertainty
 from covadjust.kernels.subsets import EFFECT_VARIANCE
 from covadjust.models.outcome import Regression
@@ -104,7 +104,7 @@ def _model_based_errors(spaces: Spaces, posteriors: list[Posterior]) -> list[flo
 def _weight_notes(study: Study, scores: Floats) -> list[str]:
     exposed = study.exposure.values
     weights = observed_weights("ATE", exposed, Scores.from_probabilities(scores))
-    sizes = f"Under the full exposure model: {weight_note(arm_sizes(exposed, weights)).lower()}"
+    sizes = f"Under the full exposure model: {weight_note(arm_sizes(study.exposure, weights)).lower()}"
     return [sizes, *weight_checks(study, weights, scores, "ATE")]
 
 
@@ -129,8 +129,8 @@ def _robust_rows(
     weighter = PropensityWeighter(study.exposure.values, "ATE", LogisticScores(study, firth=False))
     kinds = {"ipw": (None, hajek_mean), "dr": (Regression.of_study(study, x, by_arm=False), augmented_arm_mean)}
     for kind, (model, arm_mean) in kinds.items():
-        solution = WeightedEstimator(study.y, study.exposure.values, weighter, model, arm_mean).solve(np.ones(len(x)))
-        of_full = solution.mean_errors(units, bounded_family(study.family, study.y))
+        solution = WeightedEstimator(study, weighter, model, arm_mean).solve(np.ones(len(x)))
+        of_full = solution.mean_errors(units, study)
         for name in (f"{kind}_{scores}" for scores in _SCORES):
             rows[name] = Jackknife.of(contrasts, of_full.moved_to(estimates[NAMES.index(name)]))
     return rows, full.against_bootstrap

@@ -1,19 +1,33 @@
 """`balance`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from covadjust.diagnostics.checks import weight_checks
+from covadjust.diagnostics.codes import dose_notes
 from covadjust.diagnostics.differences import Balance, balance_table
 from covadjust.effects.subgroups import SubgroupEffect, in_each_subgroup, stacked_balance
-from covadjust.effects.weighted import WeightedEffect
+from covadjust.effects.weighted import WeightedEffect, weighted_study
 from covadjust.errors import InputError
 from covadjust.formula.table import Table
 from covadjust.study.study import build_study, per_row
-from covadjust.weighting.scores import LogisticScores
-from covadjust.weighting.weights import check_estimand, observed_weights
+from covadjust.weighting.choice import choose_weighter
+from covadjust.weighting.weights import check_estimand
+
+
+def _under_given_weights(
+    table: Table, exposure: str, covariates: Any, weights: Any, values: Sequence[Any] | None, estimand: str
+) -> Balance:
+    given = per_row(table, weights, "weights")
+    study = build_study(table, None, exposure, covariates, also=[given]).comparing(values)
+    w, codes = given[study.rows], study.exposure.values
+    totals = [w[codes == level].sum() for level in range(len(study.exposure.compared))]
+    if not (np.isfinite(w).all() and w.min() >= 0 and w.any() and all(totals)):
+        raise InputError("weights must be finite and not negative, with some positive in each arm.")
+    return balance_table(study, w, estimand)
 
 
 def balance(
@@ -24,12 +38,15 @@ def balance(
     estimand: str = "ATE",
     *,
     by: Any = None,
+    propensity: Any = "glm",
+    values: Sequence[Any] | None = None,
 ) -> Balance:
     """Standardised mean differences and variance ratios between the arms, before and after weighting.
 
     Pass a result of `ipw`, `aipw` or `tmle` alone; or data with `weights`, a column's name or values, which by
-    default are those of a logistic model for the `estimand`. The summary prints the convention. R's
-    equivalent is `cobalt::bal.tab`. Austin and Stuart (2015).
+    default are those that `ipw` takes for the `estimand`, `propensity` and `values`. Three or more arms give their
+    largest difference, and a dose its correlations. `by` gives a table for each subgroup. The summary prints the
+    convention. R's equivalent is `cobalt::bal.tab` with `binary = "std"`. Austin and Stuart (2015).
 
     >>> import covadjust as ca
     >>> table = ca.balance(ca.load_nhefs(), "qsmk", ["sex", "age"]).tidy()
@@ -48,17 +65,14 @@ def balance(
         parts, _, _ = in_each_subgroup(balance, locals())
         return stacked_balance(parts)
     table, estimand = Table(data), check_estimand(estimand)
-    given = [] if weights is None else [per_row(table, weights, "weights")]
-    study = build_study(table, None, exposure, covariates, also=given)
-    study.exposure.require_two_levels("balance")
-    a = study.exposure.values
-    if given:
-        w = given[0][study.rows]
-    else:
-        scores = LogisticScores(study, firth=False).fit(np.ones(len(a))).comparable()
-        w = observed_weights(estimand, a, scores)
-    if not (np.isfinite(w).all() and w.min() >= 0 and w @ a > 0 and w @ (1 - a) > 0):
-        raise InputError("weights must be finite and not negative, with some positive in each arm.")
-    found = balance_table(study, w, estimand)
-    checks = [] if given else weight_checks(study, w, scores.exposed, estimand)
-    return replace(found, notes=(*found.notes, *checks))
+    if weights is not None:
+        return _under_given_weights(table, exposure, covariates, weights, values, estimand)
+    study = weighted_study(table, None, exposure, covariates, propensity, values)
+    weighter = choose_weighter(study, propensity, estimand)
+    fitted = weighter.fit(np.ones(len(study.rows)))
+    source, observed = weighter.notes(fitted), fitted.observed(study.exposure)
+    found = balance_table(study, observed, estimand)
+    checks = weight_checks(study, observed, fitted.probabilities, estimand)
+    if study.exposure.is_dose:
+        checks += dose_notes(exposure, study.exposure.values)
+    return replace(found, notes=(*found.notes, *source, *checks))

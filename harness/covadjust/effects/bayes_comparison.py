@@ -17,7 +17,7 @@ from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.origin import reportable
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bayesian import sample_scores
-from covadjust.weighting.scores import LogisticScores
+from covadjust.weighting.choice import choose_weighter
 from covadjust.weighting.weights import check_estimand
 
 _FREQUENTIST = ("naive", "ipw", "tmle")
@@ -40,12 +40,12 @@ class BayesComparison(EffectComparison):
 def _frequentist(name: str, study: Study, estimand: str) -> Effect:
     if name == "naive":
         study = study.without_covariates()
-    scores = LogisticScores(study, firth=False)
+    weighter = choose_weighter(study, "glm", estimand)
     if name != "tmle":
-        return weighted_effect(ipw.NAME, study, ipw.hajek_mean, None, scores, estimand)
+        return weighted_effect(ipw.NAME, study, ipw.hajek_mean, None, weighter)
     check_estimand(estimand, ("ATE", "ATT", "ATC"))
     model = Regression.of_study(study, study.design.matrix, by_arm=False)
-    return weighted_effect("TMLE", study, Targeting(study.family), model, scores, estimand)
+    return weighted_effect("TMLE", study, Targeting(study.family), model, weighter)
 
 
 @reportable

@@ -184,7 +184,7 @@ class WeightingStep:
         draws = NamedDraws({"mean": means} | contrast_draws(contrasts, means), {"mean": study.exposure.levels})
 
         (weights,) = observed_weights(self.estimand, exposed, mean_scores)
-        sizes = arm_sizes(exposed, weights)
+        sizes = arm_sizes(study.exposure, weights)
         notes = self._notes(scores, settings.seed)
         notes += [*own_notes, draws.verdict("the effect"), weight_note(sizes, " at the mean scores")]
         notes += weight_checks(study, weights, mean_scores.exposed[0], self.estimand, remedy="estimand='overlap'")

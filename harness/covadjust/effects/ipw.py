@@ -1,13 +1,17 @@
 """`ipw`: inverse probability weighting."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from covadjust.arrays import Floats
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
-from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
+from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, weighted_effect, weighted_study
+from covadjust.effects.weighted_dose import dose_effect
+from covadjust.errors import InputError
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
+from covadjust.weighting.choice import choose_weighter
 from covadjust.weighting.weights import check_estimand
 
 NAME = "Inverse probability weighting"
@@ -36,6 +40,9 @@ def ipw(
     by: Any = None,
     propensity: Any = "glm",
     family: str | None = None,
+    values: Sequence[Any] | None = None,
+    person_time: Any = None,
+    dose_df: int | None = None,
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
     variance: str = "robust",
@@ -55,7 +62,11 @@ def ipw(
 
     - `estimand`: "ATE", "ATT", "ATC" or "overlap".
     - `by`: a column or an expression. The models are fitted in each of its subgroups, and the effects compared.
-    - `propensity`: "glm", "firth", "bac", or your own scores as a column's name or values.
+    - `propensity`: "glm", which is logistic, multinomial or for a dose linear; "entropy", for entropy balancing
+      (Hainmueller 2012); or for two levels "firth", "bac", or your own scores as a column's name or values.
+    - `values`: the levels or doses to compare, the reference first. By default all levels, or a dose's quartiles.
+    - `dose_df`: the degrees of freedom of a dose's curve. By default 3, or 1 (a line) if rows or events are few.
+    - `person_time`: a column, an expression or values. The outcome then counts events, and the means are rates.
     - `family`: "gaussian", "binomial" or "poisson"; by default as in `bac`. It decides which ratios are given.
     - `trim` drops rows with scores outside (t, 1 - t) or (low, high), and refits. `truncate` moves such scores
       to the bounds. Neither is done unless asked for.
@@ -71,11 +82,13 @@ def ipw(
     """
     if by is not None:
         return by_subgroup(ipw, locals())
-    estimand = check_estimand(estimand)
-    study, scores = study_and_scores("ipw", data, outcome, exposure, covariates, family, None, propensity, seed)
+    study = weighted_study(data, outcome, exposure, covariates, propensity, values, family, person_time)
+    weighter = choose_weighter(study, propensity, check_estimand(estimand), trim, truncate, seed)
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-    return weighted_effect(
-        NAME, study, hajek_mean, None, scores, estimand, trim, truncate, variance, n_boot, resampling
-    )
+    if study.exposure.is_dose:
+        return dose_effect(NAME, study, weighter, values, dose_df, variance, n_boot, resampling)
+    if dose_df is not None:
+        raise InputError(f"dose_df applies to a dose, and '{exposure}' has levels. Leave it out.")
+    return weighted_effect(NAME, study, hajek_mean, None, weighter, variance, n_boot, resampling)

@@ -130,7 +130,7 @@ def _separate_arms(study: Study, design: Design, levels: list[Level], family: Fa
     everyone = np.ones(len(study.y), dtype=bool)
     weights = everyone * 1.0 if design.weights is None else design.weights
     regression = Regression(study.design.matrix, study.y, weights, design.offset, family, "glm", levels)
-    fitted = FittedArms.of(regression)
+    fitted = FittedArms.of(regression, everyone * 1.0)
     is_sound = not fitted.separated_rows and all(fitted.can_predict(level, everyone) for level in range(len(levels)))
     return fitted if is_sound else None
 

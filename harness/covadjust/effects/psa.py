@@ -31,7 +31,7 @@ from covadjust.models.modification import modifying_terms
 from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.models.penalized import fit_penalized
 from covadjust.results.origin import reportable
-from covadjust.study.levels import two_levels
+from covadjust.study.levels import indicator_levels
 from covadjust.study.study import Study, build_study
 from covadjust.study.units import Units
 from covadjust.weighting.spline import quartile_knots, quintile_indicators, spline, spline_slopes
@@ -105,7 +105,7 @@ def _outcome_fit(study: Study, terms: Floats, adjust: str, by_arm: bool, model: 
         names += [f"exposure:{name}" for name in names]
     design = design_from_arrays(study.y, columns.T, labels=("(Intercept)", "exposure", *names))
     fit = fit_glm(design, get_family(study.family)) if model == "glm" else fit_penalized(design, model)
-    levels = two_levels(study.exposure.levels, exposed, np.array(own), multipliers.T)
+    levels = indicator_levels(study.exposure.levels, exposed, np.array(own), multipliers.T)
     return fit, FittedRegression(Regression.of_fit(fit, levels), fit.solution)
 
 

@@ -1,22 +1,29 @@
 """`tmle`: targeted maximum likelihood."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
-from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, study_and_scores, weighted_effect
-from covadjust.errors import check_choice
+from covadjust.effects.weighted import (
+    Arm,
+    ArmMean,
+    WeightedEffect,
+    doubly_robust_models,
+    weighted_effect,
+    weighted_study,
+)
+from covadjust.errors import InputError, check_choice
 from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
-from covadjust.models.outcome import Regression
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
 from covadjust.study.terms import Covariates
-from covadjust.weighting.weights import check_estimand
+from covadjust.weighting.entropy import EntropyWeighter
 
 # How far scaled predictions are kept from 0 and 1: those of a continuous outcome as in R's tmle, and risks just
 # enough to have log odds.
@@ -82,6 +89,10 @@ def tmle(
     by: Any = None,
     propensity: Any = "glm",
     family: str | None = None,
+    values: Sequence[Any] | None = None,
+    person_time: Any = None,
+    outcome_model: Any = "glm",
+    folds: Any = 5,
     outcome_covariates: Covariates | None = None,
     by_arm: bool = False,
     target_weights: bool = True,
@@ -114,19 +125,22 @@ def tmle(
     if by is not None:
         return by_subgroup(tmle, locals())
     check_choice("bounds", bounds, ["wide", "observed"])
-    estimand = check_estimand(estimand, ("ATE", "ATT", "ATC"))
-    study, scores = study_and_scores(
-        "tmle", data, outcome, exposure, covariates, family, outcome_covariates, propensity, seed
+    study = weighted_study(
+        data, outcome, exposure, covariates, propensity, values, family, person_time, outcome_covariates
     )
-    model = Regression.of_study(study, study.outcome_design.matrix, by_arm)
-    targeting = Targeting(study.family, target_weights, bounds)
+    study.exposure.refuse_dose("tmle")
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
+    model, weighter = doubly_robust_models(
+        study, estimand, propensity, outcome_model, by_arm, trim, truncate, folds, resampling
+    )
+    in_fit_choices = (True,) if isinstance(weighter, EntropyWeighter) else (True, False)
+    if target_weights not in in_fit_choices:
+        raise InputError("target_weights=False needs a weight at every level, and entropy balancing gives only one.")
+    targeting = Targeting(study.family, target_weights, bounds)
     as_in_r = {
         f'target_weights={in_fit}, bounds="observed", ': Targeting(study.family, in_fit, "observed")
-        for in_fit in (True, False)
+        for in_fit in in_fit_choices
     }
-    return weighted_effect(
-        "TMLE", study, targeting, model, scores, estimand, trim, truncate, variance, n_boot, resampling, as_in_r
-    )
+    return weighted_effect("TMLE", study, targeting, model, weighter, variance, n_boot, resampling, as_in_r)

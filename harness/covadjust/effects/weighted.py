@@ -5,12 +5,11 @@ mean as sum(t m + w (y - m)) / sum(t). IPW takes the constant m that makes the s
 outcome model's m until it does; AIPW takes m as it is.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -23,20 +22,22 @@ from covadjust.errors import InputError, SeparationWarning, check_choice, warn
 from covadjust.formula.table import Table
 from covadjust.inference.contrasts import Contrasts, measures_of
 from covadjust.inference.effect import Effect
-from covadjust.inference.jackknife import Jackknife, MeanErrors, bounded_family
+from covadjust.inference.jackknife import Jackknife, MeanErrors
 from covadjust.inference.uncertainty import Replicates, Uncertainty, Wald
-from covadjust.models.outcome import FittedModel, Model
+from covadjust.models.by_arm import ArmRegressions
+from covadjust.models.learners import NAMED_LEARNERS, Folds, LearnedOutcome, is_learner
+from covadjust.models.outcome import FittedModel, Model, Regression
 from covadjust.plots import distributions
 from covadjust.plots.canvas import Axes
 from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
 from covadjust.resampling.replicates import run_bootstrap
-from covadjust.study.study import Study, build_study, per_row
+from covadjust.study.study import Study, build_study
 from covadjust.study.terms import Covariates
 from covadjust.study.units import Units
-from covadjust.weighting.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
-from covadjust.weighting.weights import PropensityWeighter, PropensityWeights, Weighter, Weights, check_bounds
+from covadjust.weighting.choice import choose_weighter, given_scores
+from covadjust.weighting.scores import AveragedScores
+from covadjust.weighting.weights import PropensityWeighter, Weighter, Weights, check_estimand
 
-SCORE_MODELS = ("glm", "firth", "bac")
 _VARIANCES = {
     "robust": "the jackknife",
     "stacked": "stacked estimating equations",
@@ -47,50 +48,68 @@ _BAC_REPLICATES = 500
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class WeightedEffect(Effect):
-    """An effect that rests on propensity scores."""
+    """An effect that rests on weights."""
 
     study: Study
     estimand: str
-    _scores: Floats
+    _scores: Floats | None  # as `Weights.probabilities` gives them
     _weights: Floats
 
     @property
-    def scores(self) -> pd.Series:
-        """Each row's propensity score; of Bayesian scores, the posterior mean."""
-        return pd.Series(self._scores, self.study.index, name="score", copy=True)
+    def has_scores(self) -> bool:
+        """Entropy balancing and a dose have none."""
+        return self._scores is not None
+
+    def _probabilities(self) -> Floats:
+        if self._scores is None:
+            raise InputError("These weights come from no propensity scores. See weights, overlap and plot_weights.")
+        return self._scores
+
+    @property
+    def scores(self) -> pd.Series | pd.DataFrame:
+        """Each row's propensity score, or with more levels a column for each. Of Bayesian scores, their mean."""
+        scores = self._probabilities()
+        if scores.ndim == 1:
+            return pd.Series(scores, self.study.index, name="score", copy=True)
+        return pd.DataFrame(scores.T, self.study.index, list(self.study.exposure.levels), copy=True)
 
     @property
     def weights(self) -> pd.Series:
-        """Each row's weight at that score; zero if it was trimmed."""
+        """Each row's weight; zero if it was trimmed or unmatched."""
         return pd.Series(self._weights, self.study.index, name="weight", copy=True)
 
     @property
     def overlap(self) -> pd.DataFrame:
-        """By arm: `n`, the effective sample size `ess`, the largest weight's share, and the range of the scores."""
-        return weight_table(self.study.exposure.values, self._weights, self._scores)
+        """By arm: `n`, the effective sample size `ess`, the largest weight's share, and the range of any scores."""
+        return weight_table(self.study.exposure, self._weights, self._scores)
 
     def balance(self) -> Balance:
         """The covariates' balance under these weights."""
         return balance_table(self.study, self._weights, self.estimand)
 
     def plot_overlap(self, ax: Axes | None = None) -> Axes:
-        """Mirrored histograms of each arm's scores, before and after weighting."""
-        exposure = self.study.exposure
-        return distributions.overlap(self._scores, exposure.values, self._weights, exposure.labels, ax)
+        """Histograms of each arm's scores; for two arms mirrored, before and after weighting."""
+        exposure, scores = self.study.exposure, self._probabilities()
+        if scores.ndim > 1:
+            return distributions.level_overlap(scores, exposure.values, exposure.labels[: exposure.named], ax)
+        return distributions.overlap(scores, exposure.values, self._weights, exposure.labels, ax)
 
     def plot_weights(self, ax: Axes | None = None) -> Axes:
         """Histograms of each arm's weights."""
         exposure = self.study.exposure
-        title = weight_note(arm_sizes(exposure.values, self._weights))
-        return distributions.weight_histograms(self._weights, exposure.values, exposure.labels, title, ax)
+        title = weight_note(arm_sizes(exposure, self._weights))
+        if exposure.is_dose:
+            return distributions.weight_histograms(self._weights, np.zeros(len(self._weights)), ["all rows"], title, ax)
+        arms = exposure.labels[: exposure.named]
+        return distributions.weight_histograms(self._weights, exposure.values, arms, title, ax)
 
 
 class Arm(NamedTuple):
     """The data from which one level's mean is estimated. Each has a value for every row of the study."""
 
-    y: Floats
+    y: Floats  # with person-time, a rate
     used: Floats  # each row's count
-    counts: Floats  # the same, but 0 for rows of other levels
+    counts: Floats  # the same times any person-time, but 0 for rows of other levels
     target: Floats  # t
     potential_weights: Floats  # had the row had this level
     predictions: Floats | None  # m, if there is an outcome model
@@ -126,6 +145,11 @@ class Solution(NamedTuple):
         """At each level."""
         return np.array([estimate.mean for estimate in self.estimates])
 
+    def has_arm_on_bound(self, family: str) -> bool:
+        """Whether some arm has no events, or only events."""
+        outcomes = [arm.y[arm.weights > 0] for arm in self.arms]
+        return any(y.max() == 0 or (family == "binomial" and y.min() == 1) for y in outcomes)
+
     def influence(self, variance: str) -> Floats:
         """Of each row on each mean, (n, levels)."""
         columns = []
@@ -133,7 +157,7 @@ class Solution(NamedTuple):
             terms = estimate.population * (estimate.predictions - estimate.mean)
             residuals = arm.weights * (arm.y - estimate.predictions)
             if variance == "plain":
-                n = arm.used.sum()
+                n = np.count_nonzero(arm.used)
                 terms = (terms + residuals) * np.sqrt(n / (n - 1))  # as survey and tmle have it
             else:
                 terms = terms + estimate.residual_factor * residuals
@@ -143,7 +167,7 @@ class Solution(NamedTuple):
             columns.append(terms / estimate.population.sum())
         return np.array(columns).T
 
-    def mean_errors(self, units: Units, family: str | None) -> MeanErrors:
+    def mean_errors(self, units: Units, study: Study) -> MeanErrors:
         """The same equations, with each unit left out of its own derivatives."""
         influence, outcome_weights = [], []
         for level, (arm, estimate) in enumerate(zip(self.arms, self.estimates, strict=True)):
@@ -160,15 +184,14 @@ class Solution(NamedTuple):
             influence.append(terms / (estimate.population.sum() * units.share_of_others(estimate.population)))
             outcome_weights.append(weights)
         observed = [arm.counts > 0 for arm in self.arms]
-        return MeanErrors.of(self.means, influence, outcome_weights, observed, units, self.arms[0].y, family)
+        return MeanErrors.of_study(self.means, influence, outcome_weights, observed, units, study)
 
 
 @dataclass(frozen=True, eq=False)
 class WeightedEstimator:
     """A weighter, perhaps an outcome model, and the rule that makes a level's mean of them."""
 
-    y: Floats
-    exposure: Floats
+    study: Study
     weighter: Weighter
     model: Model | None
     arm_mean: Callable[[Arm], ArmMean]
@@ -177,7 +200,8 @@ class WeightedEstimator:
         """With each row counted so many times."""
         weights = self.weighter.fit(counts)
         fitted = None if self.model is None else self.model.fit(weights.counts)
-        arms = []
+        study, arms = self.study, []
+        at_risk, target = weights.counts * study.person_time, weights.target * study.person_time
         for level, potential in enumerate(weights.by_level):
             if fitted is not None and not fitted.can_predict(level, weights.target > 0):
                 raise InputError(
@@ -185,58 +209,145 @@ class WeightedEstimator:
                     "the exposure, or a level occurs in one arm only. Remove or merge such covariates."
                 )
             predictions = None if fitted is None else fitted.predict(level)
-            own_counts = weights.counts * (self.exposure == level)
-            arms.append(Arm(self.y, weights.counts, own_counts, weights.target, potential, predictions))
+            own_counts = at_risk * (study.exposure.values == level)
+            arms.append(Arm(study.rates, weights.counts, own_counts, target, potential, predictions))
         return Solution(weights, fitted, arms, [self.arm_mean(arm) for arm in arms])
+
+
+class Means(Protocol):
+    """What an estimator has solved for: a `Solution`, or its like for a dose."""
+
+    @property
+    def weights(self) -> Weights: ...
+
+    @property
+    def fitted(self) -> FittedModel | None: ...
+
+    @property
+    def means(self) -> Floats: ...
+
+    def has_arm_on_bound(self, family: str) -> bool: ...
+
+    def influence(self, variance: str) -> Floats: ...
+
+    def mean_errors(self, units: Units, study: Study) -> MeanErrors: ...
+
+
+class Estimator(Protocol):
+    """A `WeightedEstimator`, or its like for a dose."""
+
+    @property
+    def weighter(self) -> Weighter: ...
+
+    def solve(self, counts: Floats) -> Means: ...
 
 
 @dataclass(frozen=True, eq=False)
 class _WeightedStatistic:
     """The statistic of a bootstrap."""
 
-    estimator: WeightedEstimator
+    estimator: Estimator
     contrasts: Contrasts
+    size: int
 
     def __call__(self, rows: Ints) -> Floats:
-        counts = np.bincount(rows, minlength=len(self.estimator.y)).astype(float)
+        counts = np.bincount(rows, minlength=self.size).astype(float)
         return self.contrasts.values(self.estimator.solve(counts).means)
 
 
-def study_and_scores(
-    method: str,
+def weighted_study(
     data: Any,
-    outcome: str,
+    outcome: str | None,
     exposure: str,
     covariates: Any,
-    family: str | None,
-    outcome_covariates: Covariates | None,
     propensity: Any,
-    seed: Any,
-) -> tuple[Study, ScoreModel]:
-    """The study, without the rows that lack a given score; and the model that `propensity` asks for."""
+    values: Sequence[Any] | None = None,
+    family: str | None = None,
+    person_time: Any = None,
+    outcome_covariates: Covariates | None = None,
+) -> Study:
+    """Without the rows that lack a given score, and with any levels that `values` names as those compared."""
     table = Table(data)
-    names_a_model = isinstance(propensity, str) and (propensity in SCORE_MODELS or propensity not in table)
-    given = [] if names_a_model else [per_row(table, propensity, "propensity")]
-    study = build_study(table, outcome, exposure, covariates, family, outcome_covariates, given)
-    study.exposure.require_two_levels(method)
-    if given:
-        return study, GivenScores(given[0][study.rows])
-    check_choice("Unless it is a column or values, propensity", propensity, SCORE_MODELS)
-    if propensity == "bac":
-        return study, AveragedScores.of(study, seed if isinstance(seed, Integral) else None)
-    return study, LogisticScores(study, firth=propensity == "firth")
+    given = given_scores(table, propensity)
+    study = build_study(
+        table, outcome, exposure, covariates, family, outcome_covariates, given, person_time=person_time
+    )
+    return study.comparing(values)
 
 
-def _has_ratios(study: Study, solution: Solution) -> bool:
-    """Not if an arm's outcomes all lie on a bound, or a mean lies beyond one."""
-    if study.family == "gaussian":
-        return True
-    for arm in solution.arms:
-        y = study.y[arm.weights > 0]
-        if y.max() == 0 or (study.family == "binomial" and y.min() == 1):
-            return False
-    contrasts = Contrasts(study.exposure.levels, measures_of(study.family))
-    return bool(np.isfinite(contrasts.values(solution.means)).all())
+def weight_notes(study: Study, weighter: Weighter, weights: Weights) -> list[str]:
+    """Where some weights come from, how much of the sample they use, and the checks of overlap and balance."""
+    own = weighter.notes(weights)
+    observed = weights.observed(study.exposure)
+    checks = weight_checks(study, observed, weights.probabilities, weighter.estimand)
+    return [*own, weight_note(arm_sizes(study.exposure, observed)), *checks]
+
+
+def contrasts_with_notes(
+    study: Study, levels: tuple[str, ...], means: Floats, is_on_bound: bool
+) -> tuple[Contrasts, list[str]]:
+    """There are no ratios if an arm's outcomes all lie on a bound, or a mean lies beyond one."""
+    contrasts = Contrasts(levels, measures_of(study.family))
+    if study.family == "gaussian" or (not is_on_bound and np.isfinite(contrasts.values(means)).all()):
+        return contrasts, []
+    note = warn("A mean is at or beyond a bound of the outcome, so ratios are undefined and left out.")
+    return Contrasts(levels, ("RD",)), [note]
+
+
+def uncertainty_of(solution: Means, contrasts: Contrasts, study: Study, variance: str, cluster: Any) -> Uncertainty:
+    """By the jackknife, or by one of the sandwiches."""
+    check_choice("variance", variance, _VARIANCES)
+    clusters = study.table.groups(cluster, "cluster", study.rows)
+    if variance == "robust":
+        return Jackknife.of(contrasts, solution.mean_errors(Units.of(clusters), study))
+    return Wald.from_influence(contrasts, solution.means, solution.influence(variance), clusters, _VARIANCES[variance])
+
+
+def estimate_effect(
+    name: str,
+    study: Study,
+    estimator: Estimator,
+    levels: tuple[str, ...],
+    variance: str,
+    n_boot: int | None,
+    resampling: BootstrapOptions,
+    model_notes: list[str],
+) -> WeightedEffect:
+    """Solve for the means at some levels, check the weights, and find the uncertainty that was asked for."""
+    plan = plan_if_asked(study.table, study.rows, n_boot, resampling)
+    if plan is None and resampling.get("strata") is not None:
+        raise InputError("strata applies to the bootstrap. Pass n_boot.")
+    solution = estimator.solve(np.ones(len(study.rows)))
+
+    notes = [*weight_notes(study, estimator.weighter, solution.weights), *model_notes]
+    if solution.fitted is not None and solution.fitted.separated_rows:
+        note = f"Separation: the outcome model predicts {solution.fitted.separated_rows:,} rows exactly."
+        notes.append(warn(note, SeparationWarning))
+    is_on_bound = solution.has_arm_on_bound(study.family)
+    contrasts, ratio_notes = contrasts_with_notes(study, levels, solution.means, is_on_bound)
+
+    uncertainty = uncertainty_of(solution, contrasts, study, variance, resampling.get("cluster"))
+    against_bootstrap = ""
+    if isinstance(uncertainty, Jackknife):
+        notes += uncertainty.warnings()
+        against_bootstrap = uncertainty.of_means.against_bootstrap
+    if plan is not None:
+        statistic = _WeightedStatistic(estimator, contrasts, len(study.rows))
+        replicates = run_bootstrap(statistic, contrasts.names, uncertainty.values, *plan)
+        uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
+
+    estimand = estimator.weighter.estimand
+    return WeightedEffect(
+        estimator=f"{name} ({estimand})",
+        comparison=study.comparison,
+        uncertainty=uncertainty,
+        notes=(*notes, *ratio_notes, *study_checks(study), *study.notes()),
+        study=study,
+        estimand=estimand,
+        _outcome=study.outcome,
+        _scores=solution.weights.probabilities,
+        _weights=solution.weights.observed(study.exposure),
+    )
 
 
 def weighted_effect(
@@ -244,79 +355,50 @@ def weighted_effect(
     study: Study,
     arm_mean: Callable[[Arm], ArmMean],
     model: Model | None,
-    score_model: ScoreModel,
-    estimand: str,
-    trim: Any = None,
-    truncate: Any = None,
+    weighter: Weighter,
     variance: str = "robust",
     n_boot: int | None = None,
     resampling: BootstrapOptions | None = None,
     r_arm_means: Mapping[str, Callable[[Arm], ArmMean]] | None = None,
 ) -> WeightedEffect:
-    """Solve for the means, check the weights, and find the uncertainty that was asked for.
-
-    `r_arm_means` are R's forms of `arm_mean`, if it has others, by the options that give them.
-    """
-    check_choice("variance", variance, _VARIANCES)
+    """For an exposure with levels. `r_arm_means` are R's forms of `arm_mean`, by the options that give them."""
     resampling = resampling or BootstrapOptions()
-    exposed = study.exposure.values
-    bounds = check_bounds("trim", trim), check_bounds("truncate", truncate)
-    weighter = PropensityWeighter(exposed, estimand, score_model, *bounds)
-    estimator = WeightedEstimator(study.y, exposed, weighter, model, arm_mean)
-    solution = estimator.solve(np.ones(len(exposed)))
-
-    assert isinstance(solution.weights, PropensityWeights)
-    scores = solution.weights.scores.exposed
-    weights = np.sum([arm.weights for arm in solution.arms], axis=0)
-    sizes = arm_sizes(exposed, weights)
-    notes = [score_model.note, weight_note(sizes), *weighter.notes(solution.weights)]
-    if solution.fitted is not None and solution.fitted.separated_rows:
-        note = f"Separation: the outcome model predicts {solution.fitted.separated_rows:,} rows exactly."
-        notes.append(warn(note, SeparationWarning))
-    notes += weight_checks(study, weights, scores, estimand)
-
-    measures = measures_of(study.family)
-    if not _has_ratios(study, solution):
-        measures = ("RD",)
-        notes.append(warn("A mean is at or beyond a bound of the outcome, so ratios are undefined and left out."))
-    contrasts = Contrasts(study.exposure.levels, measures)
-
-    if n_boot is None and variance != "plain" and isinstance(score_model, AveragedScores):
+    is_averaged = isinstance(weighter, PropensityWeighter) and isinstance(weighter.model, AveragedScores)
+    if n_boot is None and variance != "plain" and is_averaged:
         n_boot = _BAC_REPLICATES  # an average of models has no estimating equations
-    plan = plan_if_asked(study.table, study.rows, n_boot, resampling)
-    if plan is None and resampling.get("strata") is not None:
-        raise InputError("strata applies to the bootstrap. Pass n_boot.")
-    clusters = study.table.groups(resampling.get("cluster"), "cluster", study.rows)
-
-    uncertainty: Uncertainty
-    against_bootstrap = ""
-    if variance == "robust":
-        errors = solution.mean_errors(Units.of(clusters), bounded_family(study.family, study.y))
-        uncertainty = Jackknife.of(contrasts, errors)
-        notes += uncertainty.warnings()
-        against_bootstrap = errors.against_bootstrap
-    else:
-        influence = solution.influence(variance)
-        uncertainty = Wald.from_influence(contrasts, solution.means, influence, clusters, _VARIANCES[variance])
-    if plan is not None:
-        replicates = run_bootstrap(_WeightedStatistic(estimator, contrasts), contrasts.names, uncertainty.values, *plan)
-        uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
+    estimator = WeightedEstimator(study, weighter, model, arm_mean)
+    notes = [model.note] if isinstance(model, LearnedOutcome) else []
+    result = estimate_effect(name, study, estimator, study.exposure.compared, variance, n_boot, resampling, notes)
+    if result.bootstrap is not None:
+        return result
 
     r_forms = {}
-    if plan is None:
-        for (options, r_mean), kind in product((r_arm_means or {"": arm_mean}).items(), ("stacked", "plain")):
-            arguments = name, study, r_mean, model, score_model, estimand, trim, truncate, kind, None, resampling
-            r_forms[f'{options}variance="{kind}"'] = partial(weighted_effect, *arguments)
+    for (options, r_mean), kind in product((r_arm_means or {"": arm_mean}).items(), ("stacked", "plain")):
+        arguments = name, study, r_mean, model, weighter, kind, None, resampling
+        r_forms[f'{options}variance="{kind}"'] = partial(weighted_effect, *arguments)
+    return replace(result, _r_forms=r_forms)
 
-    return WeightedEffect(
-        estimator=f"{name} ({estimand})",
-        comparison=study.comparison,
-        _outcome=study.outcome,
-        uncertainty=uncertainty,
-        notes=(*notes, *study_checks(study), *study.notes()),
-        study=study,
-        estimand=estimand,
-        _scores=scores,
-        _weights=weights,
-        _r_forms=r_forms,
-    )
+
+def doubly_robust_models(
+    study: Study,
+    estimand: str,
+    propensity: Any,
+    outcome_model: Any,
+    by_arm: bool,
+    trim: Any,
+    truncate: Any,
+    folds: Any,
+    resampling: BootstrapOptions,
+) -> tuple[Model, Weighter]:
+    """The outcome's model and the weighter. If both are learners, they share their folds."""
+    estimand, seed = check_estimand(estimand, ("ATE", "ATT", "ATC")), resampling.get("seed")
+    split = None
+    if is_learner(propensity) or is_learner(outcome_model):
+        split = Folds.of(study, folds, resampling.get("cluster"), seed)
+    weighter = choose_weighter(study, propensity, estimand, trim, truncate, seed, split)
+    if split is not None and is_learner(outcome_model):
+        return LearnedOutcome.of(study, outcome_model, split, by_arm), weighter
+    check_choice("Unless it is a scikit-learn estimator, outcome_model", outcome_model, ("glm", *NAMED_LEARNERS))
+    if by_arm:
+        return ArmRegressions.of_study(study), weighter
+    return Regression.of_study(study, study.outcome_design.matrix, by_arm=False), weighter

@@ -1,7 +1,7 @@
 """`Effect`: what every estimator of a causal effect returns."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,9 +11,11 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError
 from covadjust.inference import e_values
 from covadjust.inference.contrasts import Contrasts
+from covadjust.inference.dose_curve import DoseCurve
 from covadjust.inference.uncertainty import Replicates, Uncertainty, as_reported
 from covadjust.measures import key_to
 from covadjust.plots.canvas import Axes
+from covadjust.plots.dose import dose_response
 from covadjust.plots.intervals import estimators
 from covadjust.resampling.replicates import Bootstrap
 from covadjust.results.export import cell_text
@@ -30,6 +32,7 @@ class Effect(Result):
     uncertainty: Uncertainty
     notes: tuple[str, ...]
     _outcome: Outcome | None = None
+    _dose_curve: DoseCurve | None = None
     _r_forms: Mapping[str, Callable[[], "Effect"]] = field(default_factory=dict)
 
     @property
@@ -103,6 +106,30 @@ class Effect(Result):
         notes.append(key_to([quantity.measure for quantity in self.contrasts.quantities], self.outcome_kind))
         notes += [*self.uncertainty.notes(alpha, method), *filter(None, self.notes)]
         return Summary(self.title, self.tidy(alpha, method), tuple(notes))
+
+    @property
+    def has_dose_response(self) -> bool:
+        """Whether the exposure is a dose, with a curve from `standardize` or `ipw`."""
+        return self._dose_curve is not None
+
+    def _curve(self) -> DoseCurve:
+        if self._dose_curve is None:
+            raise InputError("Only a dose has a dose-response curve: one from standardize or ipw, for the ATE.")
+        return self._dose_curve
+
+    def dose_response(self, doses: Sequence[float] | None = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The mean outcome had everyone had each of some `doses`, by default 25 over the middle 95% of the rows.
+
+        Its limits hold for each dose alone, and never come from a bootstrap.
+        """
+        return self._curve().table(doses, alpha)
+
+    def plot_dose_response(
+        self, doses: Sequence[float] | None = None, alpha: float = 0.05, ax: Axes | None = None
+    ) -> Axes:
+        """`dose_response()` as a curve in a band."""
+        exposure, title = self._curve().exposure, f"{self.estimator}: dose-response curve"
+        return dose_response(self.dose_response(doses, alpha), exposure.values, exposure.name, title, alpha, ax)
 
     def _risk_ratios(self, alpha: float, sd: float | None) -> dict[str, Floats]:
         """The estimate and limits of each row that has an E-value, on the scale of a risk ratio."""

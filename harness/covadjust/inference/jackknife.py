@@ -20,6 +20,7 @@ from covadjust.inference.contrasts import MEAN, Contrasts
 from covadjust.inference.score_limits import BoundedMean, contrast_limits, contrast_statistic
 from covadjust.inference.uncertainty import Uncertainty, UnitTerms, as_reported, refuse_method
 from covadjust.results.distributions import t_critical_value, two_sided_p
+from covadjust.study.study import Study
 from covadjust.study.units import Units
 from covadjust.survey_design import SurveyDesign
 
@@ -51,7 +52,7 @@ class MeanErrors:
     means: Floats
     factor: Floats  # their covariance is factor' factor
     terms: Floats  # the influence of each unit, (units, levels)
-    people: Floats  # the effective number behind each mean
+    people: Floats  # the effective number behind each mean; of a rate, the effective person-time
     units: Floats  # the same in independent units, and 0 if there is only one
     clusters: int | None
     family: str | None  # as `bounded_family` gives it
@@ -69,10 +70,12 @@ class MeanErrors:
         units: Units,
         y: Floats,
         family: str | None,
+        person_time: Floats | float = 1.0,
     ) -> "MeanErrors":
         """For each level: each row's `influence` and weight in its mean, and the rows that have it.
 
-        Every row informs the mean at a dose, so for a dose all are `observed`.
+        Every row informs the mean at a dose, so for a dose all are `observed`. If the means are rates, the weights
+        are those of the counts `y`, in their `person_time`.
         """
         takes_part = np.any(observed, axis=0) | np.any(influence, axis=0)
         total = units.count(takes_part)
@@ -80,8 +83,8 @@ class MeanErrors:
         factor = np.asarray(np.linalg.qr(terms, mode="r")) * math.sqrt((total - 1) / total)
         survey, units = units.survey, units.as_drawn()
         own_weights = [np.abs(weights) * rows for weights, rows in zip(outcome_weights, observed, strict=True)]
-        people = np.array([units.without_clusters().effective_number(weights) for weights in own_weights])
-        numbers = people if units.clusters is None else np.array([units.effective_number(w) for w in own_weights])
+        people = np.array([units.without_clusters().effective_number(w, person_time) for w in own_weights])
+        numbers = np.array([units.effective_number(weights * person_time) for weights in own_weights])
         has_several = np.array([units.count(rows) > 1 for rows in observed])
 
         fewest_events = math.inf
@@ -103,6 +106,21 @@ class MeanErrors:
             units.given_codes,
             survey=survey,
         )
+
+    @classmethod
+    def of_study(
+        cls,
+        means: Floats,
+        influence: Sequence[Floats],
+        rate_weights: Sequence[Floats],
+        observed: Sequence[Bools],
+        units: Units,
+        study: Study,
+    ) -> "MeanErrors":
+        """For means of a study's `rates`, which without person-time are its outcomes."""
+        outcome_weights = [weights / study.person_time for weights in rate_weights]
+        family = bounded_family(study.family, study.y)
+        return cls.of(means, influence, outcome_weights, observed, units, study.y, family, study.person_time)
 
     def degrees_of_freedom(self, levels: list[int]) -> float:
         """Of a mean or a difference: Welch's, if each unit has the same spread (Bell and McCaffrey 2002)."""
@@ -173,7 +191,7 @@ class Jackknife(Uncertainty):
         """A level with a single unit has no error, and nor has any contrast with it."""
         factor = of_means.factor
         if of_means.family is not None:  # an arm without events is given the variance that one event would give it
-            shortfall = 1 / np.maximum(of_means.people, 1) ** 2 - np.square(factor).sum(axis=0)
+            shortfall = 1 / np.where(of_means.people > 0, of_means.people, 1) ** 2 - np.square(factor).sum(axis=0)
             factor = np.vstack([factor, np.diag(np.sqrt(np.maximum(shortfall, 0)))])
         factor = np.where(of_means.units > 0, factor, np.nan)
         errors = np.linalg.norm(contrasts.linearised(of_means.means, factor), axis=0)

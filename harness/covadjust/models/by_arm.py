@@ -10,6 +10,7 @@ import numpy as np
 from covadjust.arrays import Bools, Floats
 from covadjust.models.influence import RowInfluence
 from covadjust.models.outcome import FittedRegression, Regression
+from covadjust.study.study import Study
 from covadjust.study.units import Units
 
 
@@ -21,14 +22,14 @@ class FittedArms:
     fits: list[FittedRegression]
 
     @classmethod
-    def of(cls, regression: Regression) -> "FittedArms":
-        """Fitted to the data."""
+    def of(cls, regression: Regression, counts: Floats) -> "FittedArms":
+        """With each row counted so many times."""
         no_columns, no_change = np.empty(0, dtype=np.int64), np.empty((len(regression.y), 0))
         fits = []
         for level in regression.levels:
             as_it_is = replace(level, columns=no_columns, change=no_change, offset_change=0.0)
             arm = replace(regression, weights=regression.weights * level.observed, levels=[as_it_is])
-            fits.append(arm.fit(np.ones(len(regression.y))))
+            fits.append(arm.fit(counts))
         return cls(regression, fits)
 
     @property
@@ -51,3 +52,28 @@ class FittedArms:
     def mean_influence(self, level: int, shares: Floats, units: Units) -> RowInfluence:
         """As for one regression."""
         return self.fits[level].mean_influence(0, shares, units)
+
+    def influence(self, level: int, gradient: Floats) -> Floats:
+        """As for one regression."""
+        return self.fits[level].influence(0, gradient)
+
+    def jackknife(self, level: int, gradient: Floats, units: Units) -> RowInfluence:
+        """As for one regression."""
+        return self.fits[level].jackknife(0, gradient, units)
+
+
+@dataclass(frozen=True, eq=False)
+class ArmRegressions:
+    """The `Model` that gives `FittedArms`."""
+
+    regression: Regression
+
+    @classmethod
+    def of_study(cls, study: Study) -> "ArmRegressions":
+        """On the covariates of its outcome."""
+        x = study.outcome_design.matrix
+        return cls(replace(Regression.of_study(study, x[:, :1], by_arm=False), matrix=x))
+
+    def fit(self, counts: Floats) -> FittedArms:
+        """With each row counted so many times."""
+        return FittedArms.of(self.regression, counts)

@@ -11,7 +11,7 @@ from covadjust.study.units import MOST_LEVERAGE, Units
 
 _BLOCK = 1 << 14  # cells
 _ALONE = 0.95  # the leverage of a row whose own outcome all but fixes its fit
-_SLIGHT_LEVERAGE = 0.1  # of a cluster
+SLIGHT_LEVERAGE = 0.1  # of a cluster
 
 
 def influence_through(optimum: Optimum, gradient: Floats) -> Floats:
@@ -109,16 +109,20 @@ def _squared_norms(root: Floats, z: Floats) -> Floats:
     return norms
 
 
+def without_own_information(step: Floats, factor: Floats) -> Floats:
+    """inv(1 - factor factor') step: a unit's step, once its own part is taken from an information of 1."""
+    axes, singular_values, _ = np.linalg.svd(factor, full_matrices=False)
+    shares = np.minimum(singular_values**2, MOST_LEVERAGE)  # of the information, along each axis
+    return step + axes @ (shares / (1 - shares) * (step @ axes))
+
+
 def _cluster_changes(white: Floats, information: Floats, scores: Floats, leverage: Floats, clusters: Ints) -> Floats:
     """The change in each row's linear predictor that its own cluster makes. `white` has the information 1."""
     steps = np.array([np.bincount(clusters, column * scores) for column in white]).T
-    heavy = np.flatnonzero(np.bincount(clusters, leverage) > _SLIGHT_LEVERAGE)  # for the others, I - I_g is about I
+    heavy = np.flatnonzero(np.bincount(clusters, leverage) > SLIGHT_LEVERAGE)  # for the others, I - I_g is about I
     order = np.argsort(clusters, kind="stable")
     starts = np.searchsorted(clusters[order], np.arange(len(steps) + 1))
     for cluster in heavy:
         rows = order[starts[cluster] : starts[cluster + 1]]
-        scaled = white[:, rows] * np.sqrt(information[rows])
-        axes, singular_values, _ = np.linalg.svd(scaled, full_matrices=False)
-        shares = np.minimum(singular_values**2, MOST_LEVERAGE)  # of the information, along each axis
-        steps[cluster] += axes @ (shares / (1 - shares) * (steps[cluster] @ axes))
+        steps[cluster] = without_own_information(steps[cluster], white[:, rows] * np.sqrt(information[rows]))
     return np.einsum("ij,ji->j", white, steps[clusters])

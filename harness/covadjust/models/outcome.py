@@ -14,7 +14,7 @@ from covadjust.models.fit import Fit
 from covadjust.models.influence import Deletion, RowInfluence, influence_through
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.prediction import undetermined
-from covadjust.study.levels import Level, two_levels
+from covadjust.study.levels import Level, indicator_levels
 from covadjust.study.study import Study
 from covadjust.study.units import Units
 
@@ -67,12 +67,15 @@ class Regression:
     @classmethod
     def of_study(cls, study: Study, x: Floats, by_arm: bool, method: str = "glm") -> "Regression":
         """A glm on `x`, whose first column is the intercept, and on the exposure: alone, or times every column."""
-        exposed = study.exposure.values
+        exposure = study.exposure
         multipliers = x if by_arm else x[:, :1]
-        matrix = np.vstack([x.T, multipliers.T * exposed]).T
+        products = [multipliers.T * (exposure.values == level) for level in range(1, len(exposure.levels))]
+        if exposure.is_dose:
+            products = [multipliers.T * exposure.values]
+        matrix = np.vstack([x.T, *products]).T
         columns = np.arange(x.shape[1], matrix.shape[1])
-        levels = two_levels(study.exposure.levels, exposed, columns, multipliers)
-        return cls(matrix, study.y, np.ones(len(exposed)), None, get_family(study.family), method, levels)
+        levels = indicator_levels(exposure.compared, exposure.values, columns, multipliers)
+        return cls(matrix, study.rates, study.person_time, None, get_family(study.family), method, levels)
 
     def with_modifiers(self, modifiers: list[int]) -> "Regression":
         """With the products of the exposure's columns and some others, so that the effect can vary with those."""

@@ -40,6 +40,13 @@ def overlap(
     return ax
 
 
+def level_overlap(scores: Floats, codes: Floats, arms: Sequence[str], ax: Axes | None = None) -> Axes:
+    """Each arm's scores for its rows' least likely level. `scores` are (levels, rows)."""
+    least = scores[: len(arms)].min(axis=0)
+    by_arm = {name: least[codes == arm] for arm, name in enumerate(arms)}
+    return histograms(by_arm, "Overlap of the arms", "A row's least score of any level", count="Rows", ax=ax)
+
+
 def histograms(
     draws: Mapping[str, Floats],
     title: str,
@@ -74,7 +81,7 @@ def weight_histograms(
     weights: Floats, exposed: Floats, arms: Sequence[str], title: str, ax: Axes | None = None
 ) -> Axes:
     """Each arm's positive weights over their mean. Both axes are logarithmic, so that one large weight shows."""
-    own = {arms[arm]: weights[(exposed == arm) & (weights > 0)] for arm in (0, 1)}
+    own = {arms[arm]: weights[(exposed == arm) & (weights > 0)] for arm in range(len(arms))}
     relative = {name: np.log(w / w.mean()) for name, w in own.items()}
     ax = histograms(relative, title, "Weight over its arm's mean weight", log=True, count="Rows", ax=ax)
     ax.set_ylim(0.5, 1.3 * ax.get_ylim()[1])

@@ -23,12 +23,12 @@ def _dots(table: pd.DataFrame, title: str, label: str, top: int | None, ax: Axes
 
 
 def love(
-    differences: pd.DataFrame, title: str, threshold: float = 0.1, top: int | None = MOST_ROWS, ax: Axes | None = None
+    differences: pd.DataFrame, title: str, threshold: float, top: int | None, ax: Axes | None, measure: str
 ) -> Axes:
     """Standardised mean differences, a column for each set of weights. Infinite ones sit at the axis's end."""
     values = differences.to_numpy(dtype=float)
     end = 1.1 * np.abs(values[np.isfinite(values)]).max(initial=threshold)
-    ax = _dots(differences.clip(-end, end), title, "Standardised mean difference, exposed less unexposed", top, ax)
+    ax = _dots(differences.clip(-end, end), title, measure, top, ax)
     ax.axvline(0, **GUIDE)
     for side in (-threshold, threshold):
         ax.axvline(side, linestyle=":", **GUIDE)

@@ -13,6 +13,7 @@ from covadjust.formula.design import Design
 from covadjust.formula.levels import find_level, oriented
 from covadjust.formula.syntax import names_in, number_text, quote
 from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, ranges, take
+from covadjust.study.variables import check_values
 
 _LOGICAL = {"TRUE": 1, "FALSE": 0}
 
@@ -74,6 +75,19 @@ def _factor_settings(exposure: str, column: Factor, values: Sequence[Any] | None
     return settings
 
 
+def dose_settings(exposure: str, values: Sequence[Any]) -> dict[str, float]:
+    """The doses to compare, by their labels."""
+    check_values(values)
+    try:
+        points = [float(_LOGICAL.get(str(value).upper(), value)) for value in values]
+    except (TypeError, ValueError):
+        points = [np.nan]
+    if not np.isfinite(points).all():
+        raise InputError(f"'{exposure}' holds numbers, so values must be numbers; got {listing(values)}.")
+    check_values(points)
+    return {number_text(point): point for point in points}
+
+
 def _number_settings(exposure: str, column: Value, values: Sequence[Any] | None, size: int) -> list[_Setting]:
     observed = numbers(column)
     if values is None:
@@ -84,18 +98,15 @@ def _number_settings(exposure: str, column: Value, values: Sequence[Any] | None,
             if len(values) < 2:
                 found = f"only the value {listing(as_factor(column).used_levels())}"
             raise InputError(f"The exposure '{exposure}' has {found}. Name two to compare, as in values=(0, 10).")
-    try:
-        points = [float(_LOGICAL.get(str(value).upper(), value)) for value in values]
-    except (TypeError, ValueError):
-        raise InputError(f"'{exposure}' holds numbers, so values must be numbers; got {listing(values)}.") from None
+    points = list(dose_settings(exposure, values).values())
     if isinstance(column, Logical):
         return [_Setting(level_text(bool(x)), observed == x, Logical(np.full(size, x))) for x in points]
     return [_Setting(number_text(x), observed == x, np.full(size, x)) for x in points]
 
 
 def _settings(exposure: str, column: Value, values: Sequence[Any] | None, size: int) -> list[_Setting]:
-    if values is not None and (np.ndim(values) != 1 or len(set(values)) != len(values) or len(values) < 2):
-        raise InputError("values must be two or more different levels, the reference first, as in values=(0, 1).")
+    if values is not None:
+        check_values(values)
     if isinstance(column, Factor):
         return _factor_settings(exposure, column, values, size)
     return _number_settings(exposure, column, values, size)
@@ -128,8 +139,14 @@ def exposure_levels(design: Design, exposure: str, values: Sequence[Any] | None 
     return levels
 
 
-def two_levels(labels: Sequence[str], exposed: Floats, columns: Ints, multipliers: Floats) -> list[Level]:
-    """Of a 0/1 exposure whose `columns` of the model matrix are its products with `multipliers`, (n, columns)."""
-    return [
-        Level(label, exposed == arm, columns, (multipliers.T * (arm - exposed)).T) for arm, label in enumerate(labels)
-    ]
+def indicator_levels(labels: Sequence[str], codes: Floats, columns: Ints, multipliers: Floats) -> list[Level]:
+    """Of an exposure whose `columns` are the products of `multipliers`, (n, any), with each level's indicator in turn.
+
+    The first level has no indicator.
+    """
+    indicated = range(1, len(columns) // multipliers.shape[1] + 1)
+    levels = []
+    for level, label in enumerate(labels):
+        change = np.vstack([multipliers.T * (float(level == other) - (codes == other)) for other in indicated])
+        levels.append(Level(label, codes == level, columns, change.T))
+    return levels

@@ -1,6 +1,6 @@
 """`Study`: an outcome, an exposure and covariates on one set of complete rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,8 +18,17 @@ from covadjust.formula.syntax import Name, Node, names_in, parse
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import Value, is_missing, take
 from covadjust.study.covariates import CovariateMatrix, is_matrix, read_matrix
-from covadjust.study.terms import Covariates, as_expression, covariate_formula
-from covadjust.study.variables import Exposure, Outcome, filled_in, read_exposure, read_outcome
+from covadjust.study.terms import Covariates, as_expression, columns_of, covariate_formula, name_of, value_of
+from covadjust.study.variables import (
+    Exposure,
+    Outcome,
+    filled_in,
+    rates_note,
+    read_events,
+    read_exposure,
+    read_outcome,
+    read_person_time,
+)
 from covadjust.survey_design import SurveyDesign
 
 _MOST_LOST = 0.2
@@ -57,6 +66,18 @@ class Study:
         """The outcome's values."""
         assert self.outcome is not None
         return self.outcome.values
+
+    @cached_property
+    def person_time(self) -> Floats:
+        """Each row's time at risk, or ones if the means are not rates."""
+        if self.outcome is None or self.outcome.person_time is None:
+            return np.ones(len(self.rows))
+        return self.outcome.person_time.values
+
+    @cached_property
+    def rates(self) -> Floats:
+        """The outcome per unit of `person_time`."""
+        return self.y / self.person_time
 
     @property
     def family(self) -> str:
@@ -114,6 +135,12 @@ class Study:
         """The intercept and the covariates of the outcome model."""
         return self.own_outcome_design or self.design
 
+    def comparing(self, values: Sequence[Any] | None) -> "Study":
+        """With the levels that `values` names as those compared. A dose stays as it is."""
+        if values is None or self.exposure.is_dose:
+            return self
+        return replace(self, exposure=self.exposure.comparing(values))
+
     def without_covariates(self) -> "Study":
         """The same rows, for a crude comparison."""
         intercept = self.formula_design.subset([])
@@ -126,7 +153,7 @@ class Study:
         if exposure.is_dose:
             words = f"{exposure.name} per unit"
         else:
-            words = f"{exposure.name} = {exposure.levels[1]} against {exposure.levels[0]}"
+            words = f"{exposure.name} = {', '.join(exposure.compared[1:])} against {exposure.levels[0]}"
         if self.outcome is not None:
             words += f" on {self.outcome.name}"
         return words
@@ -135,7 +162,11 @@ class Study:
         used = len(self.rows)
         note = f"{used:,} rows used"
         if not self.exposure.is_dose:
-            note += f", {int(self.exposure.values.sum()):,} of them exposed"
+            sizes = np.bincount(self.exposure.values.astype(np.int64))
+            by_level = ", ".join(
+                f"{size:,} at {level}" for size, level in zip(sizes, self.exposure.levels, strict=True)
+            )
+            note += f", {sizes[1]:,} of them exposed" if len(sizes) == 2 else f": {by_level}"
         if used < self.table.size:
             note += f"; {self.table.size - used:,} left out for missing values"
         if self.missing:
@@ -147,15 +178,17 @@ class Study:
         """Counts of the rows, and which levels are exposed and the event."""
         notes = [self._rows_note(), f"The population is {self.population}.", *self.formula_design.notes]
         if not self.exposure.is_dose:
-            notes.append(exposed_note(self.exposure.name, self.exposure.levels))
+            notes.append(exposed_note(self.exposure.name, self.exposure.compared))
         if self.outcome is not None and self.outcome.levels:
             notes.append(f"The event is {self.outcome.labels[1]}, in {int(self.outcome.known_values.sum()):,} rows.")
+        if self.outcome is not None and self.outcome.person_time is not None:
+            notes.append(rates_note(self.outcome.person_time, self.y))
         return [*notes, *self.doubts]
 
 
 def per_row(table: Table, given: Any, argument: str) -> Floats:
-    """An argument that is a column's name or a number for each row, with NaN where it is missing."""
-    return numeric_argument(table.vector(given, argument), argument, given)
+    """An argument that is a column's name, an expression or a number for each row, with NaN where it is missing."""
+    return numeric_argument(value_of(table, given, argument), argument, given)
 
 
 def missing_by_column(table: Table, expressions: Iterable[Node]) -> dict[str, int]:
@@ -195,6 +228,7 @@ def build_study(
     outcome_covariates: Covariates | None = None,
     also: Iterable[Value] = (),
     keep_lost: bool = False,
+    person_time: Any = None,
 ) -> Study:
     """Rows are complete if they are so in every column used, and in the per-row values `also`.
 
@@ -218,6 +252,12 @@ def build_study(
     taken = {name for node in nodes.values() for name in names_in(node)}
 
     required = [values["exposure"], *also] if keep_lost else [*values.values(), *also]
+    if person_time is not None:
+        if keep_lost:
+            raise InputError("Weights for lost outcomes do not go with person_time. Use missing='drop' or 'impute'.")
+        times = per_row(table, person_time, "person_time")
+        required.append(times)
+        taken |= columns_of(table, person_time)
     matrix = None
     if has_matrix:
         matrix = read_matrix(covariates, table, taken)
@@ -238,7 +278,12 @@ def build_study(
     rows = design.rows
     missing = missing_by_column(table, [*nodes.values(), *map(parse, formulas)]) if len(rows) < table.size else {}
     coded_exposure = read_exposure(exposure, take(values["exposure"], rows))
-    coded_outcome = None if outcome is None else _read_with_gaps(outcome, take(values["outcome"], rows), family)
+    coded_outcome = None
+    if outcome is not None and person_time is not None:
+        at_risk = read_person_time(name_of(person_time, "person_time"), times[rows])
+        coded_outcome = read_events(outcome, take(values["outcome"], rows), family, at_risk)
+    elif outcome is not None:
+        coded_outcome = _read_with_gaps(outcome, take(values["outcome"], rows), family)
     doubts = lost_rows_notes(len(rows), table.size, missing)
     if coded_outcome is not None:
         doubts += coded_outcome.notes

@@ -9,27 +9,20 @@ import pandas as pd
 from covadjust.arrays import Ints
 from covadjust.errors import InputError, listing
 from covadjust.formula.evaluator import evaluate
-from covadjust.formula.syntax import names_in, parse
+from covadjust.formula.syntax import names_in
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import Factor, Logical, Matrix, Value, as_factor, is_missing, numbers, take
 from covadjust.study.covariates import is_matrix
-from covadjust.study.terms import as_expression, covariate_terms
+from covadjust.study.terms import columns_of, covariate_terms, name_of, value_of
 
 MOST_SUBGROUPS = 50
 _TERMS = ("covariates", "outcome_covariates", "keep", "forced", "passive", "exact")
 _PER_ROW = ("propensity", "weights", "person_time", "folds", "cluster", "strata", "by")
 
 
-def _value(table: Table, given: Any, argument: str) -> Value:
-    """Of a column, an expression, or values for each row."""
-    if isinstance(given, str):
-        return evaluate(parse(as_expression(given, table, argument)), table, {})
-    return table.vector(given, argument)
-
-
 def rows_where(table: Table, condition: Any) -> tuple[Ints, str]:
     """Those for which an expression, or a value for each row, is true; and words that count them."""
-    value = _value(table, condition, "subset")
+    value = value_of(table, condition, "subset")
     if not isinstance(value, Logical):
         raise InputError("The subset must be true or false for each row, as in 'age >= 20'.")
     rows = np.flatnonzero(value.values == 1)
@@ -44,10 +37,10 @@ def rows_where(table: Table, condition: Any) -> tuple[Ints, str]:
 
 def subgroup_rows(table: Table, by: Any) -> dict[str, Ints]:
     """The rows of each subgroup, by a label such as "sex = 1". A row without a value is in none."""
-    name = by if isinstance(by, str) else str(getattr(by, "name", None) or "by")
+    name = name_of(by, "by")
     if isinstance(by, list | tuple) and by and all(isinstance(item, str) and item in table for item in by):
         raise InputError(f"by takes one column. To cross several, write by='paste({', '.join(by)})'.")
-    factor = as_factor(_value(table, by, "by"))
+    factor = as_factor(value_of(table, by, "by"))
     levels = factor.used_levels()
     if len(levels) < 2:
         raise InputError(f"by='{name}' gives no two subgroups: its values are {listing(levels) or 'all missing'}.")
@@ -71,7 +64,7 @@ def _is_constant(value: Value) -> bool:
 
 def _varying_terms(covariates: Any, part: Table, roles: list[str]) -> list[str]:
     """The terms without their variables that are constant in these rows, such as sex among the women."""
-    taken = {name for role in roles for name in names_in(parse(as_expression(role, part, "The column")))}
+    taken = {name for role in roles for name in columns_of(part, role)}
     parsed = covariate_terms(covariates, part, taken)
     constant = set()
     for label, node in parsed.variables.items():
@@ -109,7 +102,7 @@ def arguments_on_rows(table: Table, arguments: Mapping[str, Any], rows: Ints) ->
     if arguments.get("indices") is not None:
         raise InputError("indices count all the rows, so they cannot go with by or subset. Pass a seed instead.")
     part = table.on_rows(rows)
-    roles = [arguments[role] for role in ("outcome", "exposure") if arguments.get(role) is not None]
+    roles = [arguments[role] for role in ("outcome", "exposure", "person_time") if arguments.get(role) is not None]
     cut: dict[str, Any] = {**arguments, "data": part}
     for name, given in arguments.items():
         if name in _TERMS and given is not None:

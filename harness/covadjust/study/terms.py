@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from covadjust.errors import FormulaError, InputError, listed, listing, suggestion
+from covadjust.formula.evaluator import evaluate
 from covadjust.formula.syntax import names_in, parse, quote
 from covadjust.formula.table import Table
 from covadjust.formula.terms import Terms, expand
+from covadjust.formula.values import Value
 
 Covariates = str | Iterable[str]
 
@@ -30,6 +32,23 @@ def as_expression(text: Any, table: Table, argument: str) -> str:
     return text
 
 
+def value_of(table: Table, given: Any, argument: str) -> Value:
+    """Of an argument that is a column, an expression, or values for each row."""
+    if isinstance(given, str) and given not in table:
+        return evaluate(parse(as_expression(given, table, argument)), table, {})
+    return table.vector(given, argument)
+
+
+def columns_of(table: Table, given: Any) -> set[str]:
+    """Those that such an argument reads."""
+    return set(names_in(parse(as_expression(given, table, "The column")))) if isinstance(given, str) else set()
+
+
+def name_of(given: Any, argument: str) -> str:
+    """What a note calls such an argument."""
+    return given if isinstance(given, str) else str(getattr(given, "name", None) or argument)
+
+
 def joined(covariates: Covariates, table: Table) -> str:
     """Some columns or terms, as a sum."""
     if not isinstance(covariates, Iterable):
@@ -48,11 +67,14 @@ def covariate_formula(covariates: Covariates, table: Table, taken: set[str]) -> 
     """A formula without a response, whose terms read none of the columns `taken`."""
     parsed = covariate_terms(covariates, table, taken)
     if parsed.offsets or not parsed.intercept:
-        raise InputError("covariates cannot hold an offset or remove the intercept. Fit glm and use standardize.")
+        raise InputError(
+            "covariates cannot hold an offset or remove the intercept. For rates pass person_time; otherwise fit glm "
+            "and use standardize."
+        )
     for variable in dict.fromkeys(variable for members in parsed.terms for variable in members):
         if clash := taken.intersection(names_in(parsed.variables[variable])):
             raise InputError(
-                f"The covariate '{variable}' uses {listing(clash)}, the outcome or the exposure. Remove it."
+                f"The covariate '{variable}' uses {listing(clash)}, the outcome, its time or the exposure. Remove it."
             )
     labels = [":".join(members) for members in parsed.terms]
     return f"~ {' + '.join(labels) or '1'}"

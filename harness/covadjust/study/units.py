@@ -82,10 +82,10 @@ class Units:
             return np.asarray(np.bincount(self.clusters, values), dtype=float)
         return values if self.people is None else values / np.sqrt(self._people)
 
-    def effective_number(self, weights: Floats) -> float:
-        """Kish's effective size of some weights that are not negative, in units."""
-        terms = self.as_drawn().independent_terms(weights)
-        return float(weights.sum() ** 2 / (terms @ terms)) if weights.any() else 0.0
+    def effective_number(self, weights: Floats, person_time: Floats | float = 1.0) -> float:
+        """Kish's effective size of some weights that are not negative, in units; or in their `person_time`."""
+        terms = self.as_drawn().independent_terms(weights * np.sqrt(person_time))
+        return float(np.sum(weights * person_time) ** 2 / (terms @ terms)) if weights.any() else 0.0
 
     def without_clusters(self) -> "Units":
         """Single rows or people."""

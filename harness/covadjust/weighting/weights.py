@@ -9,6 +9,7 @@ from covadjust.arrays import Bools, Floats
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
 from covadjust.models.influence import Deletion, influence_through
 from covadjust.study.units import Units
+from covadjust.study.variables import Exposure
 from covadjust.weighting.scores import ScoreModel, Scores
 
 ESTIMANDS = ("ATE", "ATT", "ATC", "overlap")
@@ -63,6 +64,13 @@ def observed_weights(estimand: str, exposed: Floats, scores: Scores) -> Floats:
     return np.where(in_target, 1.0, odds)
 
 
+def target_counts(estimand: str, codes: Any, compared: int, counts: Floats) -> Floats:
+    """Each row's count in the target population. The exposed are those with any compared level but the first."""
+    if estimand == "ATT":
+        return counts * ((codes > 0) & (codes < compared))
+    return counts * (codes == 0) if estimand == "ATC" else counts
+
+
 @dataclass(frozen=True, eq=False)
 class Weights:
     """Weights that make each level of the exposure stand for a target population."""
@@ -70,6 +78,18 @@ class Weights:
     counts: Floats  # of each row, which are 0 where it was trimmed
     target: Floats  # each row's count in the target population
     by_level: list[Floats]  # the weight that each row would have at each level
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """The scores behind the weights, if there are any: of exposure, or with more levels (levels, rows)."""
+        return None
+
+    def observed(self, exposure: Exposure) -> Floats:
+        """Each row's count times its weight at its own exposure; 0 if that is a level that is not compared."""
+        if exposure.is_dose:
+            return self.counts * self.by_level[0]
+        own = [np.where(exposure.values == level, weights, 0) for level, weights in enumerate(self.by_level)]
+        return self.counts * np.sum(own, axis=0)
 
     def influence(self, level: int, gradient: Floats) -> Floats:
         """Each row's influence, by way of the weights' fit, on a quantity with this gradient in `by_level[level]`."""
@@ -83,6 +103,13 @@ class Weights:
 class Weighter(Protocol):
     """A source of weights for one study and one estimand."""
 
+    @property
+    def estimand(self) -> str:
+        """One of `ESTIMANDS`."""
+
+    def notes(self, weights: Any) -> list[str]:
+        """Where the weights that `fit` gave come from, and what was done to them. Some notes also warn."""
+
     def fit(self, counts: Floats) -> Weights:
         """With each row counted so many times: ones for the data, and others for a replicate."""
 
@@ -95,6 +122,10 @@ class PropensityWeights(Weights):
     slopes: list[Floats]  # the derivatives of `by_level` in the log odds
     follows_model: Bools  # the rows whose scores were neither trimmed nor truncated
     _deletions: dict[Units, Deletion] = field(default_factory=dict, init=False)
+
+    @property
+    def probabilities(self) -> Floats:
+        return self.scores.exposed
 
     def influence(self, level: int, gradient: Floats) -> Floats:
         optimum = self.scores.optimum
@@ -141,16 +172,14 @@ class PropensityWeighter:
         follows_model = is_used & (exposed == fitted.exposed)
         scores = Scores(exposed, np.where(follows_model, fitted.unexposed, 1 - exposed), fitted.optimum)
 
-        target = counts
-        if self.estimand in ("ATT", "ATC"):
-            target = counts * (self.exposed == (self.estimand == "ATT"))
+        target = target_counts(self.estimand, self.exposed, 2, counts)
         weights, slopes = zip(*(arm_weights(self.estimand, arm, scores) for arm in (0, 1)), strict=True)
         return PropensityWeights(counts, target, list(weights), scores, list(slopes), follows_model)
 
     def notes(self, weights: PropensityWeights) -> list[str]:
         """What was done to the scores. Separation also warns, and if it is complete that is an error."""
         is_used, scores = weights.counts > 0, weights.scores.comparable()
-        notes = []
+        notes = [self.model.note]
         if self.trim:
             low, high = self.trim
             notes.append(
