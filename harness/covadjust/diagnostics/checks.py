@@ -54,7 +54,8 @@ def imbalance_checks(
 def weight_checks(study: Study, weights: Floats, scores: Floats | None, estimand: str, remedy: str = "") -> list[str]:
     """Of overlap and of balance. `scores` are as `Weights.probabilities` gives them."""
     notes: list[str] = []
-    sizes, used_scores = arm_sizes(study.exposure, weights), None if scores is None else scores[..., weights > 0]
+    sizes = arm_sizes(study.exposure, weights / study.counts)  # a survey's own weights say nothing of overlap
+    used_scores = None if scores is None else scores[..., weights > 0]
     if problem := overlap_problem(sizes, used_scores, estimand, remedy or _remedy(study.exposure, scores is not None)):
         notes.append(warn(problem, OverlapWarning))
     return notes + imbalance_checks(study, weights, estimand)

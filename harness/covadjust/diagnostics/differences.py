@@ -114,6 +114,7 @@ def _balance(study: Study, table: pd.DataFrame, estimand: str, columns: str, wei
         f"{np.sum(np.abs(table['smd_after'].to_numpy()) > IMBALANCED)} of {len(table)} differences exceed {IMBALANCED} "
         f"after weighting for the {estimand}.",
         weights,
+        "" if study.survey is None else "Here unweighted means weighted by the survey's weights alone.",
     )
     measure = f"Standardised mean difference, {difference}"
     return Balance(table, f"Balance: {study.comparison}", (*filter(None, notes), *study.notes()), measure)
@@ -129,23 +130,24 @@ def _variance_ratio(variances: Floats) -> Floats:
     return variances[1] / variances[0] if len(variances) == 2 else variances.max(axis=0) / variances.min(axis=0)
 
 
-def _correlations(x: Floats, dose: Floats, weights: Floats) -> Floats:
-    """Each column's weighted covariance with the dose, over their unweighted standard deviations."""
+def _correlations(x: Floats, study: Study, weights: Floats) -> Floats:
+    """Each column's weighted covariance with the dose, over their standard deviations before weighting."""
+    dose, before = study.exposure.values, study.counts / study.counts.sum()
     shares, (low, high, binary) = weights / weights.sum(), ranges(x)
-    centred = x - x.mean(axis=1, keepdims=True)
+    centred = x - (x @ before)[:, None]
     covariances = centred @ (shares * (dose - shares @ dose)) / (1 - shares @ shares)
-    variances = np.einsum("ij,ij->i", centred, centred) / np.where(binary, len(dose), len(dose) - 1)
-    return covariances / np.where(low < high, np.sqrt(variances), np.inf) / dose.std(ddof=1)
+    variances = np.square(centred) @ before / np.where(binary, 1, 1 - before @ before)
+    return covariances / np.where(low < high, np.sqrt(variances), np.inf) / np.sqrt(np.cov(dose, aweights=before))
 
 
 def weighted_differences(study: Study, weights: Floats, estimand: str) -> Floats:
     """Nearly `balance_table`'s `smd_after`, for each of the covariates' own columns, in two passes over them."""
     exposure, differences = study.exposure, np.zeros(len(study.covariates.names))
     if exposure.is_dose:
-        return _correlations(study.design.matrix.T[1:], exposure.values, weights)
+        return _correlations(study.design.matrix.T[1:], study, weights)
     count = len(exposure.compared)
     arms = 1.0 * (exposure.values == np.arange(count)[:, None])
-    shares = np.vstack([arms, arms * weights])
+    shares = np.vstack([arms * study.counts, arms * weights])
     shares = (shares / shares.sum(axis=1, keepdims=True)).T
     for part, x in study.covariates.blocks():
         x = x - x[:, :1]  # a distant origin would cancel in the variance
@@ -158,8 +160,8 @@ def weighted_differences(study: Study, weights: Floats, estimand: str) -> Floats
 
 
 def _dose_balance(study: Study, weights: Floats) -> Balance:
-    (names, x), dose = _columns(study.design), study.exposure.values
-    before, after = _correlations(x, dose, np.ones(len(dose))), _correlations(x, dose, weights)
+    names, x = _columns(study.design)
+    before, after = _correlations(x, study, study.counts), _correlations(x, study, weights)
     notes = (
         "A correlation is the weighted covariance with the dose, over the unweighted standard deviations. A binary "
         "covariate's variance is p(1 - p).",
@@ -177,7 +179,7 @@ def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
         return _dose_balance(study, weights)
     (names, x), arms = _columns(study.design), len(exposure.compared)
     with np.errstate(all="ignore"):
-        before, after = _moments(x, exposure.values, np.array([np.ones(len(weights)), weights]), arms)
+        before, after = _moments(x, exposure.values, np.array([study.counts, weights]), arms)
         scale, binary = _scale(x, before, estimand)
         labels = ("unexposed", "exposed") if arms == 2 else exposure.compared
         table = {f"mean_{label}": means for label, means in zip(labels, before[:, 0], strict=True)}

@@ -13,9 +13,11 @@ from covadjust.effects.weighted import (
     weighted_effect,
     weighted_study,
 )
+from covadjust.imputation.for_effect import takes_gaps
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
+from covadjust.study.survey import takes_survey
 from covadjust.study.terms import Covariates
 
 
@@ -38,6 +40,8 @@ def augmented_arm_mean(arm: Arm) -> ArmMean:
 
 
 @reportable
+@takes_gaps(can_weight=True)
+@takes_survey
 def aipw(
     data: Any,
     outcome: str,
@@ -56,6 +60,8 @@ def aipw(
     by_arm: bool = False,
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
+    missing: str = "drop",
+    imputations: int | None = None,
     variance: str = "robust",
     cluster: Any = None,
     n_boot: int | None = None,
@@ -83,7 +89,7 @@ def aipw(
     if by is not None:
         return by_subgroup(aipw, locals())
     study = weighted_study(
-        data, outcome, exposure, covariates, propensity, values, family, person_time, outcome_covariates
+        data, outcome, exposure, covariates, propensity, values, family, person_time, outcome_covariates, missing
     )
     study.exposure.refuse_dose("aipw")
     resampling = BootstrapOptions(

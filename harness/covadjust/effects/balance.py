@@ -13,7 +13,10 @@ from covadjust.effects.subgroups import SubgroupEffect, in_each_subgroup, stacke
 from covadjust.effects.weighted import WeightedEffect, weighted_study
 from covadjust.errors import InputError
 from covadjust.formula.table import Table
+from covadjust.imputation.for_effect import takes_gaps
+from covadjust.imputation.pooled_effect import PooledEffect
 from covadjust.study.study import build_study, per_row
+from covadjust.study.survey import takes_survey
 from covadjust.weighting.choice import choose_weighter
 from covadjust.weighting.weights import check_estimand
 
@@ -30,6 +33,8 @@ def _under_given_weights(
     return balance_table(study, w, estimand)
 
 
+@takes_gaps()
+@takes_survey
 def balance(
     data: Any,
     exposure: str | None = None,
@@ -40,6 +45,9 @@ def balance(
     by: Any = None,
     propensity: Any = "glm",
     values: Sequence[Any] | None = None,
+    missing: str = "drop",
+    imputations: int | None = None,
+    seed: int | None = None,
 ) -> Balance:
     """Standardised mean differences and variance ratios between the arms, before and after weighting.
 
@@ -48,12 +56,15 @@ def balance(
     largest difference, and a dose its correlations. `by` gives a table for each subgroup. The summary prints the
     convention. R's equivalent is `cobalt::bal.tab` with `binary = "std"`. Austin and Stuart (2015).
 
+    In a `survey`, "before" is under the survey's weights, and any `weights` must include those. Imputed sets, or
+    missing="impute", give the mean over the sets and the worst set.
+
     >>> import covadjust as ca
     >>> table = ca.balance(ca.load_nhefs(), "qsmk", ["sex", "age"]).tidy()
     >>> bool(table["smd_after"].abs().max() < 0.02 < table["smd_before"].abs().min())
     True
     """
-    if isinstance(data, WeightedEffect | SubgroupEffect):
+    if isinstance(data, WeightedEffect | SubgroupEffect | PooledEffect):
         if any(argument is not None for argument in (exposure, covariates, weights, by)):
             raise InputError(
                 "A result brings its own covariates and weights. For others, pass the data and result.weights."
@@ -69,7 +80,7 @@ def balance(
         return _under_given_weights(table, exposure, covariates, weights, values, estimand)
     study = weighted_study(table, None, exposure, covariates, propensity, values)
     weighter = choose_weighter(study, propensity, estimand)
-    fitted = weighter.fit(np.ones(len(study.rows)))
+    fitted = weighter.fit(study.counts)
     source, observed = weighter.notes(fitted), fitted.observed(study.exposure)
     found = balance_table(study, observed, estimand)
     checks = weight_checks(study, observed, fitted.probabilities, estimand)

@@ -17,6 +17,7 @@ from covadjust.effects.outcome_draws import draw_outcomes
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.errors import InputError, check_choice, listing
 from covadjust.formula.table import Table
+from covadjust.imputation.for_effect import takes_gaps
 from covadjust.inference.posterior import BayesianEffect, contrast_draws, posterior_contrasts, posterior_of
 from covadjust.mcmc.sampler import ChainSettings, NamedDraws
 from covadjust.resampling.schemes import fixed_seed
@@ -206,6 +207,7 @@ class WeightingStep:
 
 
 @reportable
+@takes_gaps()
 def bayes_ipw(
     data: Any,
     outcome: str,
@@ -221,6 +223,8 @@ def bayes_ipw(
     debias: bool = True,
     prior_scale: float | None = None,
     trees: int | None = None,
+    missing: str = "drop",
+    imputations: int | None = None,
     chains: int = 4,
     draws: int = 1000,
     warmup: int | None = None,

@@ -13,6 +13,7 @@ from covadjust.effects.linked_bootstrap import LinkedBootstrap
 from covadjust.effects.psa import PsaEffect, adjust_for_score
 from covadjust.effects.score_balance import ScoreBalance, score_balance
 from covadjust.errors import InputError, Warned, check_choice
+from covadjust.imputation.for_effect import takes_gaps
 from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.posterior import BayesianEffect, contrast_draws, posterior_contrasts, posterior_of
 from covadjust.mcmc.sampler import ChainSettings, NamedDraws, Sampler, posterior_table
@@ -178,6 +179,7 @@ def _check(study: Study, feedback: bool) -> None:
 
 
 @reportable
+@takes_gaps()
 def bpsa(
     data: Any,
     outcome: str,
@@ -189,6 +191,8 @@ def bpsa(
     rescale: bool = True,
     debias: bool | None = None,
     family: str | None = None,
+    missing: str = "drop",
+    imputations: int | None = None,
     chains: int = 4,
     draws: int = 1000,
     warmup: int | None = None,

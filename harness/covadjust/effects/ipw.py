@@ -8,9 +8,11 @@ from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
 from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, weighted_effect, weighted_study
 from covadjust.effects.weighted_dose import dose_effect
 from covadjust.errors import InputError
+from covadjust.imputation.for_effect import takes_gaps
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
+from covadjust.study.survey import takes_survey
 from covadjust.weighting.choice import choose_weighter
 from covadjust.weighting.weights import check_estimand
 
@@ -30,6 +32,8 @@ def hajek_mean(arm: Arm) -> ArmMean:
 
 
 @reportable
+@takes_gaps(can_weight=True)
+@takes_survey
 def ipw(
     data: Any,
     outcome: str,
@@ -45,6 +49,8 @@ def ipw(
     dose_df: int | None = None,
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
+    missing: str = "drop",
+    imputations: int | None = None,
     variance: str = "robust",
     cluster: Any = None,
     n_boot: int | None = None,
@@ -70,6 +76,9 @@ def ipw(
     - `family`: "gaussian", "binomial" or "poisson"; by default as in `bac`. It decides which ratios are given.
     - `trim` drops rows with scores outside (t, 1 - t) or (low, high), and refits. `truncate` moves such scores
       to the bounds. Neither is done unless asked for.
+    - `missing`: "drop" leaves out incomplete rows. "weight" keeps those that lack only the outcome, and weights the
+      others to stand for them. "impute" pools over 20 sets, or `imputations`. `data` may also be imputed sets, or a
+      `survey`.
     - `variance`: "robust" allows for the estimated models and for a small sample, and its limits hold with few events.
       "stacked" is the sandwich of the same equations with normal limits; "plain" takes the models as known.
     - `cluster`, for any variance or the bootstrap. `n_boot`, with the options of `bootstrap`, gives bootstrap
@@ -82,7 +91,7 @@ def ipw(
     """
     if by is not None:
         return by_subgroup(ipw, locals())
-    study = weighted_study(data, outcome, exposure, covariates, propensity, values, family, person_time)
+    study = weighted_study(data, outcome, exposure, covariates, propensity, values, family, person_time, None, missing)
     weighter = choose_weighter(study, propensity, check_estimand(estimand), trim, truncate, seed)
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress

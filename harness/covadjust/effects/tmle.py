@@ -16,14 +16,15 @@ from covadjust.effects.weighted import (
     weighted_study,
 )
 from covadjust.errors import InputError, check_choice
+from covadjust.imputation.for_effect import takes_gaps
 from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
+from covadjust.study.survey import takes_survey
 from covadjust.study.terms import Covariates
-from covadjust.weighting.entropy import EntropyWeighter
 
 # How far scaled predictions are kept from 0 and 1: those of a continuous outcome as in R's tmle, and risks just
 # enough to have log odds.
@@ -79,6 +80,8 @@ class Targeting:
 
 
 @reportable
+@takes_gaps(can_weight=True)
+@takes_survey
 def tmle(
     data: Any,
     outcome: str,
@@ -99,6 +102,8 @@ def tmle(
     bounds: str = "wide",
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
+    missing: str = "drop",
+    imputations: int | None = None,
     variance: str = "robust",
     cluster: Any = None,
     n_boot: int | None = None,
@@ -126,7 +131,7 @@ def tmle(
         return by_subgroup(tmle, locals())
     check_choice("bounds", bounds, ["wide", "observed"])
     study = weighted_study(
-        data, outcome, exposure, covariates, propensity, values, family, person_time, outcome_covariates
+        data, outcome, exposure, covariates, propensity, values, family, person_time, outcome_covariates, missing
     )
     study.exposure.refuse_dose("tmle")
     resampling = BootstrapOptions(
@@ -135,7 +140,7 @@ def tmle(
     model, weighter = doubly_robust_models(
         study, estimand, propensity, outcome_model, by_arm, trim, truncate, folds, resampling
     )
-    in_fit_choices = (True,) if isinstance(weighter, EntropyWeighter) else (True, False)
+    in_fit_choices = (True,) if isinstance(propensity, str) and propensity == "entropy" else (True, False)
     if target_weights not in in_fit_choices:
         raise InputError("target_weights=False needs a weight at every level, and entropy balancing gives only one.")
     targeting = Targeting(study.family, target_weights, bounds)

@@ -31,6 +31,7 @@ from covadjust.plots import distributions
 from covadjust.plots.canvas import Axes
 from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
 from covadjust.resampling.replicates import run_bootstrap
+from covadjust.resampling.schemes import Resampler
 from covadjust.study.study import Study, build_study
 from covadjust.study.terms import Covariates
 from covadjust.study.units import Units
@@ -75,7 +76,7 @@ class WeightedEffect(Effect):
 
     @property
     def weights(self) -> pd.Series:
-        """Each row's weight; zero if it was trimmed or unmatched."""
+        """Each row's weight; zero if it was trimmed or unmatched, or has no outcome. It includes a survey's weight."""
         return pd.Series(self._weights, self.study.index, name="weight", copy=True)
 
     @property
@@ -109,7 +110,7 @@ class Arm(NamedTuple):
 
     y: Floats  # with person-time, a rate
     used: Floats  # each row's count
-    counts: Floats  # the same times any person-time, but 0 for rows of other levels
+    counts: Floats  # the same times any person-time, but 0 for rows of other levels or without an outcome
     target: Floats  # t
     potential_weights: Floats  # had the row had this level
     predictions: Floats | None  # m, if there is an outcome model
@@ -199,9 +200,10 @@ class WeightedEstimator:
     def solve(self, counts: Floats) -> Solution:
         """With each row counted so many times."""
         weights = self.weighter.fit(counts)
-        fitted = None if self.model is None else self.model.fit(weights.counts)
         study, arms = self.study, []
-        at_risk, target = weights.counts * study.person_time, weights.target * study.person_time
+        followed = weights.counts if study.lost is None else weights.counts * ~study.lost
+        fitted = None if self.model is None else self.model.fit(followed)
+        at_risk, target = followed * study.person_time, weights.target * study.person_time
         for level, potential in enumerate(weights.by_level):
             if fitted is not None and not fitted.can_predict(level, weights.target > 0):
                 raise InputError(
@@ -248,10 +250,11 @@ class _WeightedStatistic:
 
     estimator: Estimator
     contrasts: Contrasts
-    size: int
+    resampler: Resampler
+    counts: Floats
 
     def __call__(self, rows: Ints) -> Floats:
-        counts = np.bincount(rows, minlength=self.size).astype(float)
+        counts = self.counts * self.resampler.counts(rows, len(self.counts))
         return self.contrasts.values(self.estimator.solve(counts).means)
 
 
@@ -265,12 +268,13 @@ def weighted_study(
     family: str | None = None,
     person_time: Any = None,
     outcome_covariates: Covariates | None = None,
+    missing: str = "drop",
 ) -> Study:
     """Without the rows that lack a given score, and with any levels that `values` names as those compared."""
     table = Table(data)
     given = given_scores(table, propensity)
     study = build_study(
-        table, outcome, exposure, covariates, family, outcome_covariates, given, person_time=person_time
+        table, outcome, exposure, covariates, family, outcome_covariates, given, missing == "weight", person_time
     )
     return study.comparing(values)
 
@@ -297,10 +301,18 @@ def contrasts_with_notes(
 def uncertainty_of(solution: Means, contrasts: Contrasts, study: Study, variance: str, cluster: Any) -> Uncertainty:
     """By the jackknife, or by one of the sandwiches."""
     check_choice("variance", variance, _VARIANCES)
-    clusters = study.table.groups(cluster, "cluster", study.rows)
+    units = Units.of_rows(study.table, study.rows, cluster)
     if variance == "robust":
-        return Jackknife.of(contrasts, solution.mean_errors(Units.of(clusters), study))
-    return Wald.from_influence(contrasts, solution.means, solution.influence(variance), clusters, _VARIANCES[variance])
+        return Jackknife.of(contrasts, solution.mean_errors(units, study))
+    influence, source = solution.influence(variance), _VARIANCES[variance]
+    if units.survey is None:
+        clusters = study.table.groups(cluster, "cluster", study.rows)
+        return Wald.from_influence(contrasts, solution.means, influence, clusters, source)
+    if variance == "plain":  # the design has its own factor in place of n / (n - 1)
+        influence = influence * np.sqrt(1 - 1 / np.count_nonzero(solution.weights.counts))
+    deviations = units.survey.deviations(influence)
+    wald = Wald.by_delta_method(contrasts, solution.means, deviations, f"{source}, under the survey's design")
+    return wald.for_survey(units.survey)
 
 
 def estimate_effect(
@@ -317,7 +329,7 @@ def estimate_effect(
     plan = plan_if_asked(study.table, study.rows, n_boot, resampling)
     if plan is None and resampling.get("strata") is not None:
         raise InputError("strata applies to the bootstrap. Pass n_boot.")
-    solution = estimator.solve(np.ones(len(study.rows)))
+    solution = estimator.solve(study.counts)
 
     notes = [*weight_notes(study, estimator.weighter, solution.weights), *model_notes]
     if solution.fitted is not None and solution.fitted.separated_rows:
@@ -332,7 +344,7 @@ def estimate_effect(
         notes += uncertainty.warnings()
         against_bootstrap = uncertainty.of_means.against_bootstrap
     if plan is not None:
-        statistic = _WeightedStatistic(estimator, contrasts, len(study.rows))
+        statistic = _WeightedStatistic(estimator, contrasts, plan[0], study.counts)
         replicates = run_bootstrap(statistic, contrasts.names, uncertainty.values, *plan)
         uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
 

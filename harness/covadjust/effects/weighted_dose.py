@@ -134,7 +134,7 @@ def _at_doses(
     study: Study, weighter: Weighter, df: int, variance: str, cluster: Any, doses: list[float]
 ) -> Uncertainty:
     estimator = DoseEstimator.of(study, weighter, doses, df)
-    solution = estimator.solve(np.ones(len(study.y)))
+    solution = estimator.solve(study.counts)
     return uncertainty_of(solution, Contrasts(estimator.labels, measures_of(study.family)), study, variance, cluster)
 
 

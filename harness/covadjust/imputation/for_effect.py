@@ -71,6 +71,8 @@ def check_missing(arguments: Mapping[str, Any], method: str, can_weight: bool) -
     if missing == "weight" and not can_weight:
         raise InputError(f"{method} has no weights for lost outcomes. Use missing='impute', or ipw, aipw or tmle.")
     must_impute = missing == "impute" and not isinstance(arguments["data"], ImputedSets)
+    if must_impute and (arguments.get("exposure") is None or arguments.get("covariates") is None):
+        raise InputError("missing='impute' needs the data, the exposure and the covariates. Pass them all.")
     if arguments.get("imputations") is not None and not must_impute:
         raise InputError("imputations is the number of sets that missing='impute' makes. Leave it out, or pass that.")
     return must_impute

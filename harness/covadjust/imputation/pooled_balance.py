@@ -1,5 +1,7 @@
 """Balance across imputed sets."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -22,4 +24,4 @@ def _pool_balance(first: Balance, walk: Walk) -> Balance:
         f"Figures are means over {len(tables)} imputed sets. {worst_name} is {name} in the set where it is furthest "
         f"from 0; it exceeds {IMBALANCED} for {np.sum(np.abs(worst) > IMBALANCED)} of {len(table)}."
     )
-    return Balance(table, first.title, (note, *walk.notes()))
+    return replace(first, table=table, notes=(note, *walk.notes()))

@@ -122,8 +122,8 @@ class Folds:
     def of(cls, study: Study, folds: Any, cluster: Any, seed: Any) -> "Folds":
         """`folds` is their number, or each row's fold. Clusters stay whole, and each arm is spread over all."""
         seed = fixed_seed(seed)
-        clusters = Units.of(study.table.groups(cluster, "cluster", study.rows)).clusters
-        units = np.arange(len(study.rows)) if clusters is None else clusters
+        clusters = Units.of_rows(study.table, study.rows, cluster).as_drawn().clusters
+        units = np.arange(len(study.rows)) if clusters is None else np.unique(clusters, return_inverse=True)[1]
         if isinstance(folds, str) or np.ndim(folds):
             codes = np.unique(study.table.group_codes(folds, "folds")[study.rows], return_inverse=True)
             return cls(_checked_folds(*codes, units), seed)
@@ -142,11 +142,12 @@ class Folds:
         """For a note."""
         return f"cross-fitted in {self.codes.max() + 1} folds with the seed {self.seed}"
 
-    def splits(self, counts: Floats) -> Iterator[tuple[Ints, Ints]]:
-        """For each fold, the rows to fit to and the rows to predict."""
+    def splits(self, counts: Floats, lost: Bools | None = None) -> Iterator[tuple[Ints, Ints]]:
+        """For each fold, the rows to fit to and the rows to predict. Those whose outcome is `lost` are predicted."""
+        is_wanted = counts > 0 if lost is None else (counts > 0) | lost
         for fold in range(self.codes.max() + 1):
             is_held_out = self.codes == fold
-            held_out = np.flatnonzero(is_held_out & (counts > 0))
+            held_out = np.flatnonzero(is_held_out & is_wanted)
             if held_out.size:
                 yield np.flatnonzero(~is_held_out & (counts > 0)), held_out
 
@@ -230,7 +231,7 @@ class LearnedOutcome:
         study = self.study
         x, weights = np.ascontiguousarray(study.outcome_design.matrix[:, 1:]), counts * study.person_time
         predictions = np.full((len(study.exposure.compared), len(counts)), study.rates.mean())
-        for training, held_out in self.folds.splits(counts):
+        for training, held_out in self.folds.splits(counts, study.lost):
             check_training_rows(study, training)
             predictions[:, held_out] = self._in_fold(x, weights, training, held_out)
         if study.family == "binomial":

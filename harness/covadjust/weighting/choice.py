@@ -13,6 +13,7 @@ from covadjust.study.study import Study, per_row
 from covadjust.weighting.density import DensityWeighter
 from covadjust.weighting.entropy import EntropyWeighter
 from covadjust.weighting.learned import LearnedScores, least_scores
+from covadjust.weighting.loss import LossWeighter
 from covadjust.weighting.multinomial import MultinomialScores, MultinomialWeighter
 from covadjust.weighting.scores import AveragedScores, GivenScores, LogisticScores, ScoreModel
 from covadjust.weighting.weights import Bounds, PropensityWeighter, Weighter, check_bounds
@@ -35,6 +36,8 @@ def score_model(study: Study, propensity: Any, seed: Any = None) -> ScoreModel:
         return GivenScores(given[0][study.rows])
     check_choice("Here, unless it is a column or values, propensity", propensity, ("glm", "firth", "bac"))
     if propensity == "bac":
+        if study.survey is not None or study.lost is not None:
+            raise InputError("propensity='bac' takes no survey and no weights for lost outcomes. Use 'glm' or 'firth'.")
         return AveragedScores.of(study, seed if isinstance(seed, Integral) else None)
     return LogisticScores(study, firth=propensity == "firth")
 
@@ -71,16 +74,9 @@ def _scoreless_weighter(study: Study, source: str, estimand: str, has_bounds: bo
     return EntropyWeighter(study, estimand) if source == "entropy" else DensityWeighter(study)
 
 
-def choose_weighter(
-    study: Study,
-    propensity: Any,
-    estimand: str,
-    trim: Any = None,
-    truncate: Any = None,
-    seed: Any = None,
-    folds: Folds | None = None,
+def _exposure_weighter(
+    study: Study, propensity: Any, estimand: str, trim: Any, truncate: Any, seed: Any, folds: Folds | None
 ) -> Weighter:
-    """A learner is taken only with `folds`, which a doubly robust estimator gives."""
     exposure = study.exposure
     trim, truncate = check_bounds("trim", trim), check_bounds("truncate", truncate)
     if is_learner(propensity):
@@ -101,3 +97,17 @@ def choose_weighter(
         least = _least_score("trim", trim), _least_score("truncate", truncate)
         return MultinomialWeighter(exposure, estimand, MultinomialScores(study), *least)
     return PropensityWeighter(exposure.values, estimand, score_model(study, propensity, seed), trim, truncate)
+
+
+def choose_weighter(
+    study: Study,
+    propensity: Any,
+    estimand: str,
+    trim: Any = None,
+    truncate: Any = None,
+    seed: Any = None,
+    folds: Folds | None = None,
+) -> Weighter:
+    """With weights for any lost outcomes. A learner is taken only with `folds`, as a doubly robust estimator has."""
+    weighter = _exposure_weighter(study, propensity, estimand, trim, truncate, seed, folds)
+    return weighter if study.lost is None else LossWeighter.of(study, weighter)
