@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from covadjust.effects.bootstrap_selection import SelectionBootstrap, bootstrap_selection
     from covadjust.effects.bpsa import BpsaEffect, bpsa
     from covadjust.effects.ipw import ipw
+    from covadjust.effects.match import MatchedEffect, match
     from covadjust.effects.psa import PsaEffect, psa
     from covadjust.effects.score_balance import ScoreBalance
     from covadjust.effects.standardization import StandardizedEffect, standardize
@@ -89,6 +90,7 @@ _MODULES = {
     "resampling.rrandom": ["RRandom"],
     "stepwise.selection": ["backward", "forward"],
     "effects.ipw": ["ipw"],
+    "effects.match": ["match"],
     "effects.aipw": ["aipw"],
     "effects.tmle": ["tmle"],
     "analysis.effect": ["effect"],
@@ -127,6 +129,7 @@ _RESULTS = {
     "effects.bayes_ipw": ["BayesIpwEffect"],
     "effects.bootstrap_selection": ["SelectionBootstrap"],
     "effects.bpsa": ["BpsaEffect"],
+    "effects.match": ["MatchedEffect"],
     "effects.psa": ["PsaEffect"],
     "effects.score_balance": ["ScoreBalance"],
     "effects.standardization": ["StandardizedEffect"],
@@ -185,6 +188,7 @@ __all__ = [
     "Imputed",
     "InputError",
     "KaplanMeier",
+    "MatchedEffect",
     "MismatchError",
     "MissingRowsWarning",
     "MultinomialFit",
@@ -242,6 +246,7 @@ __all__ = [
     "load_cabg",
     "load_cohort",
     "load_nhefs",
+    "match",
     "multinomial",
     "pool",
     "psa",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from covadjust.errors import listed
 from covadjust.formula.attributes import with_labels
 
 Options = Mapping[str, Any]
@@ -18,6 +19,7 @@ _SCORES = {
     "firth": "Firth's logistic regression on the covariates (Firth 1993)",
     "bac": "logistic regressions averaged over the covariate sets that BAC finds (Lefebvre et al. 2014)",
 }
+_LEARNERS = {"forest": "a random forest", "boosting": "gradient-boosted trees"}
 _DRAWN_SCORES = {
     "horseshoe": "logistic regression with the horseshoe prior",
     "student_t": "logistic regression with Student-t priors",
@@ -94,32 +96,111 @@ def strategies(options: Options, result: Any) -> str:
     )
 
 
-def weights(options: Options, result: Any) -> str:
+def _learner(given: Any) -> str:
+    return _LEARNERS[given] if isinstance(given, str) else f"the learner {type(given).__name__}"
+
+
+def _is_learner(given: Any) -> bool:
+    return given in _LEARNERS if isinstance(given, str) else hasattr(given, "fit")
+
+
+def _scores(options: Options, levels: int = 2) -> str:
     source = options.get("propensity", "glm")
-    scores = _SCORES.get(source, f"the column {source}") if isinstance(source, str) else "values that were given"
-    population = _population(options)
-    return f"Propensity scores came from {scores}, and gave weights that make each arm stand for {population}."
+    if _is_learner(source):
+        return f"{_learner(source)}, and were kept away from 0 and 1"
+    if levels > 2:
+        return "multinomial logistic regression on the covariates"
+    return _SCORES.get(source, f"the column {source}") if isinstance(source, str) else "values that were given"
+
+
+def _weights(options: Options, levels: int) -> str:
+    """A dose has no levels."""
+    source, population = options.get("propensity"), _population(options)
+    if isinstance(source, str) and source == "entropy":
+        goal = f"gave each arm the covariates' means in {population}"
+        if not levels:
+            goal = "left the dose uncorrelated with every covariate"
+        return f"Weights came from entropy balancing (Hainmueller 2012), and {goal}."
+    if not levels:
+        return (
+            "Each row was weighted by the normal density of its dose in all rows, over that given its covariates in a "
+            "linear regression (Hernán and Robins 2020)."
+        )
+    return (
+        f"Propensity scores came from {_scores(options, levels)}. Their weights make each arm stand for {population}."
+    )
+
+
+def weights(options: Options, result: Any) -> str:
+    if "weights" in options:
+        return "The weights were given."
+    return _weights(options, result.levels)
 
 
 def ipw(options: Options, result: Any) -> str:
+    levels = _levels(result)
+    if not levels:
+        return (
+            f"{_weights(options, levels)} The outcome was regressed on the dose with those weights, and the model's "
+            "means at the doses were compared; Details gives its form."
+        )
     return (
-        f"{weights(options, result)} The arms' weighted means were compared (Lunceford and Davidian 2004; Hernán and "
+        f"{_weights(options, levels)} The arms' weighted means were compared (Lunceford and Davidian 2004; Hernán and "
         "Robins 2020)."
     )
 
 
+def _levels(result: Any) -> int:
+    """How many the exposure has."""
+    return 0 if result.has_dose_response else len(result.contrasts.levels)
+
+
+def _outcome_model(options: Options) -> str:
+    model = options.get("outcome_model", "glm")
+    return _learner(model) if _is_learner(model) else "a generalised linear model"
+
+
+def _cross_fitting(options: Options) -> str:
+    if not any(_is_learner(options.get(name)) for name in ("propensity", "outcome_model")):
+        return ""
+    folds = options.get("folds", 5)
+    how_many = f"{folds} folds" if isinstance(folds, int) else "folds that were given"
+    return f" Each learner was cross-fitted in {how_many} (Chernozhukov et al. 2018)."
+
+
 def aipw(options: Options, result: Any) -> str:
     return (
-        f"{weights(options, result)} The predictions of a generalised linear model of the outcome were corrected by "
-        "its weighted residuals, which is consistent if either model is right (Lunceford and Davidian 2004)."
+        f"{_weights(options, _levels(result))} The outcome's predictions, by {_outcome_model(options)}, were corrected "
+        "by their weighted residuals, which is consistent if either model is right (Lunceford and Davidian 2004)."
+        f"{_cross_fitting(options)}"
     )
 
 
 def tmle(options: Options, result: Any) -> str:
     return (
-        f"{weights(options, result)} The predictions of a generalised linear model of the outcome were updated with "
-        "those weights by targeted maximum likelihood, which is consistent if either model is right (van der Laan and "
-        "Rubin 2006)."
+        f"{_weights(options, _levels(result))} The outcome's predictions, by {_outcome_model(options)}, were updated "
+        "with those weights by targeted maximum likelihood, which is consistent if either model is right (van der "
+        f"Laan and Rubin 2006).{_cross_fitting(options)}"
+    )
+
+
+def match(options: Options, result: Any) -> str:
+    ratio = options.get("ratio", 1)
+    controls = "the unexposed row with the nearest score"
+    if ratio > 1:
+        controls = f"the {ratio} unexposed rows with the nearest scores"
+    how = "with replacement" if options.get("replace") else "without replacement and from the highest score down"
+    if "caliper" in options:
+        how += f", within {options['caliper']:g} standard deviations of the score"
+    if "exact" in options:
+        how += f", and exactly on {', '.join(map(str, listed(options['exact'])))}"
+    bias = "The limits were widened for the bias that unequal scores leave"
+    if options.get("correct_bias"):
+        bias = "The bias that unequal scores leave was taken off"
+    correction = "" if options.get("variance") == "plain" else f" {bias}, as a regression on the score estimated it."
+    return (
+        f"Propensity scores came from {_scores(options)}. Each exposed row was matched to {controls}, {how} (Stuart "
+        f"2010). The effect is that in the matched exposed.{correction}"
     )
 
 

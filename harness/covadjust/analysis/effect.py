@@ -138,6 +138,11 @@ def effect(
     truncate: float | tuple[float, float] | None = None,
     target_weights: bool | None = None,
     bounds: str | None = None,
+    ratio: int | None = None,
+    caliper: float | None = None,
+    replace: bool | None = None,
+    exact: Any = None,
+    correct_bias: bool | None = None,
     prior_scale: float | None = None,
     trees: int | None = None,
     scores: Any = None,
@@ -164,9 +169,9 @@ def effect(
 ) -> Result:
     """Estimate an exposure's effect on an outcome, adjusted for covariates: what `covadjust effect` does.
 
-    `method` is "standardize", "backward", "forward", "bac", "omega", "strategies", "ipw", "aipw", "tmle", "balance",
-    "scores", "bayes-ipw", "comparison", "psa" or "bpsa". The result is that of the method's own function, which is an
-    `Effect` for those that give one estimate. A list of such methods gives an `EffectComparison`.
+    `method` is "standardize", "backward", "forward", "bac", "omega", "strategies", "ipw", "aipw", "tmle", "match",
+    "balance", "scores", "bayes-ipw", "comparison", "psa" or "bpsa". The result is that of the method's own function,
+    which is an `Effect` for those that give one estimate. A list of such methods gives an `EffectComparison`.
 
     The default regresses the outcome on the exposure and the covariates, and averages its predictions as `standardize`
     does. It lets the effect vary with the covariates if each arm has the rows and events for that, or if `by_arm` is

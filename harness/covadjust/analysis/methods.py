@@ -147,6 +147,7 @@ METHODS = {
             estimands=_THREE,
             bootstrap_intervals=True,
         ),
+        Method("match", "effects.match.match", descriptions.match, estimands=("ATT",), seeded=True),
         Method(
             "balance",
             "effects.balance.balance",
@@ -208,8 +209,12 @@ def check_options(methods: list[Method], options: Mapping[str, Any], spell: Call
     for method in methods:
         if not method.single_effect:
             raise InputError(f"{method.name} gives no single effect to set beside others. Run it alone.")
+        if "estimand" not in options and "ATE" not in method.estimands:
+            raise InputError(
+                f"{method.name} estimates the ATT. To compare it with others, set {spell('estimand')} ATT."
+            )
         # Rows side by side must answer one question, on one model of the sampling.
-        for name in ("estimand", "values", "cluster", "missing"):
+        for name in ("estimand", "values", "person_time", "cluster", "missing"):
             is_default = name == "estimand" and str(options.get(name)).upper() == "ATE"
             is_default |= _is_every_methods(name, options)
             if name in options and name not in method.options and not is_default:

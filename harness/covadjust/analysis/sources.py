@@ -6,9 +6,14 @@ SOURCES = {
     "Austin and Stuart 2015": "Austin PC, Stuart EA (2015). Moving towards best practice when using inverse "
     "probability of treatment weighting (IPTW) using the propensity score to estimate causal treatment effects in "
     "observational studies. Statistics in Medicine 34: 3661-3679.",
+    "Chernozhukov et al. 2018": "Chernozhukov V, Chetverikov D, Demirer M, Duflo E, Hansen C, Newey W, Robins J "
+    "(2018). Double/debiased machine learning for treatment and structural parameters. Econometrics Journal 21: "
+    "C1-C68.",
     "Dunkler et al. 2014": "Dunkler D, Plischke M, Leffondré K, Heinze G (2014). Augmented backward elimination: a "
     "pragmatic and purposeful way to develop statistical models. PLoS ONE 9: e113677.",
     "Firth 1993": "Firth D (1993). Bias reduction of maximum likelihood estimates. Biometrika 80: 27-38.",
+    "Hainmueller 2012": "Hainmueller J (2012). Entropy balancing for causal effects: a multivariate reweighting method "
+    "to produce balanced samples in observational studies. Political Analysis 20: 25-46.",
     "Hernán and Robins 2020": "Hernán MA, Robins JM (2020). Causal Inference: What If. Chapman & Hall/CRC.",
     "Lefebvre, Atherton and Talbot 2014": "Lefebvre G, Atherton J, Talbot D (2014). The effect of the prior "
     "distribution in the Bayesian Adjustment for Confounding algorithm. Computational Statistics & Data Analysis 70: "
@@ -31,6 +36,8 @@ SOURCES = {
     "settings. Slides, AcademyHealth.",
     "Stephens et al. 2023": "Stephens DA, Nobre WS, Moodie EEM, Schmidt AM (2023). Causal inference under "
     "mis-specification: adjustment based on the propensity score. Bayesian Analysis 18: 639-694.",
+    "Stuart 2010": "Stuart EA (2010). Matching methods for causal inference: a review and a look forward. Statistical "
+    "Science 25: 1-21.",
     "van der Laan and Rubin 2006": "van der Laan MJ, Rubin D (2006). Targeted maximum likelihood learning. "
     "International Journal of Biostatistics 2(1).",
     "VanderWeele and Ding 2017": "VanderWeele TJ, Ding P (2017). Sensitivity analysis in observational research: "

@@ -21,6 +21,8 @@ TABLES = (
     "characteristics",
     "balance",
     "overlap",
+    "pairs",
+    "dose-response",
     "means",
     "subgroups",
     "interaction",

@@ -57,6 +57,13 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "target_weights": (bool, "For tmle: put the weights in the fit (the default), or in its covariate."),
         "bounds": (str, "For tmle: wide (the default), or the observed range of the outcome, as in R."),
     },
+    "Matching": {
+        "ratio": (int, "The number of controls for each exposed row: 1."),
+        "caliper": (float, "The greatest distance of a match, in standard deviations of the score."),
+        "replace": (bool, "Let a control serve again."),
+        "exact": (list[str], "Columns in which a match must be equal."),
+        "correct_bias": (bool, "Take off the bias that unequal scores leave. By default the limits are widened."),
+    },
     "Bayesian scores and weighting": {
         "prior_scale": (float, "Of the horseshoe (1), the t (3) or BART (1.5)."),
         "trees": (int, "BART's number of trees: 200."),
@@ -91,7 +98,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "progress": (bool, "Show a bar; by default only on a terminal."),
     },
 }
-TERM_OPTIONS = ("keep", "passive", "outcome_covariates")
+TERM_OPTIONS = ("keep", "passive", "outcome_covariates", "exact")
 COLUMN_OPTIONS = ("strata", "cluster", "propensity", "weights", "by", "subset", "person_time", "folds")
 _NUMBER_OPTIONS = ("omega", "trim", "truncate")
 

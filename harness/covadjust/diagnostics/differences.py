@@ -32,7 +32,7 @@ class Balance(Result):
     table: pd.DataFrame
     title: str
     notes: tuple[str, ...]
-    measure: str = "Standardised mean difference, exposed less unexposed"
+    levels: int = 2  # of the exposure that are compared; 0 for a dose
 
     def tidy(self) -> pd.DataFrame:
         """Unweighted means; `smd_before` and `smd_after`; and the variance ratios `vr_before` and `vr_after`.
@@ -56,7 +56,9 @@ class Balance(Result):
         table = table.rename(columns=names)
         if table.index.nlevels > 1:
             table.index = [f"{covariate} ({subgroup})" for subgroup, covariate in table.index]
-        return love(table, self.title, threshold, top, ax, self.measure)
+        difference = "exposed less unexposed" if self.levels == 2 else "the largest between two arms"
+        measure = f"Standardised mean difference, {difference}" if self.levels else "Correlation with the dose"
+        return love(table, self.title, threshold, top, ax, measure)
 
 
 def _columns(design: Design) -> tuple[pd.Index, Floats]:
@@ -116,8 +118,8 @@ def _balance(study: Study, table: pd.DataFrame, estimand: str, columns: str, wei
         weights,
         "" if study.survey is None else "Here unweighted means weighted by the survey's weights alone.",
     )
-    measure = f"Standardised mean difference, {difference}"
-    return Balance(table, f"Balance: {study.comparison}", (*filter(None, notes), *study.notes()), measure)
+    title, levels = f"Balance: {study.comparison}", len(study.exposure.compared)
+    return Balance(table, title, (*filter(None, notes), *study.notes()), levels)
 
 
 def _between_arms(means: Floats) -> Floats:
@@ -169,7 +171,7 @@ def _dose_balance(study: Study, weights: Floats) -> Balance:
         weight_note(arm_sizes(study.exposure, weights)),
     )
     table = table_of({"correlation_before": before, "correlation_after": after}, names)
-    return Balance(table, f"Balance: {study.exposure.name}", (*notes, *study.notes()), "Correlation with the dose")
+    return Balance(table, f"Balance: {study.exposure.name}", (*notes, *study.notes()), levels=0)
 
 
 def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:

@@ -51,7 +51,8 @@ def stacked_balance(parts: Mapping[str, Balance]) -> Balance:
     """One table, with a row for each subgroup and covariate."""
     table = pd.concat({label: part.table for label, part in parts.items()}, names=["subgroup"])
     notes = _notes_once({label: part.notes for label, part in parts.items()})
-    return Balance(table, f"{next(iter(parts.values())).title}, by subgroup", tuple(notes))
+    first = next(iter(parts.values()))
+    return replace(first, table=table, title=f"{first.title}, by subgroup", notes=tuple(notes))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,6 +78,7 @@ class SubgroupEffect(Effect):
             uncertainty=BySubgroup.of({label: one.uncertainty for label, one in results.items()}, are_dependent),
             notes=(*_notes_once({label: one.notes for label, one in results.items()}), *notes),
             results=results,
+            _outcome=first._outcome,
         )
 
     def interaction(self, alpha: float = 0.05) -> pd.DataFrame:

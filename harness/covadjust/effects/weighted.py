@@ -33,7 +33,7 @@ from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.schemes import Resampler
 from covadjust.study.study import Study, build_study
-from covadjust.study.terms import Covariates
+from covadjust.study.terms import Covariates, split_person_time
 from covadjust.study.units import Units
 from covadjust.weighting.choice import choose_weighter, given_scores
 from covadjust.weighting.scores import AveragedScores
@@ -272,6 +272,7 @@ def weighted_study(
 ) -> Study:
     """Without the rows that lack a given score, and with any levels that `values` names as those compared."""
     table = Table(data)
+    covariates, person_time = split_person_time(table, covariates, person_time, outcome, exposure)
     given = given_scores(table, propensity)
     study = build_study(
         table, outcome, exposure, covariates, family, outcome_covariates, given, missing == "weight", person_time

@@ -48,6 +48,8 @@ class Effect(Result):
     @property
     def outcome_kind(self) -> str:
         """What the outcome's means are: "risk", "rate" or "mean"."""
+        if self._outcome is not None and self._outcome.person_time is not None:
+            return "rate"
         return "risk" if {"OR", "RMST"}.intersection((*self.contrasts.measures, *self.contrasts.others)) else "mean"
 
     @property

@@ -21,15 +21,16 @@ from covadjust.formula.values import Matrix, take
 from covadjust.inference.effect import Effect
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.result import Result, Summary
+from covadjust.study.study import per_row
 from covadjust.study.survey import plain_table
-from covadjust.study.terms import as_expression
+from covadjust.study.terms import as_expression, split_person_time
 from covadjust.study.variables import read_outcome
 
 if TYPE_CHECKING:
     from covadjust.report.contents import Contents
 
 _BASIC_TABLES = ("estimates", "rows", "missing", "characteristics")
-_OF_THE_QUESTION = ("family", "values", "horizon", "person_time")  # options that a crude estimate must share
+_OF_THE_QUESTION = ("family", "values", "horizon", "person_time", "dose_df")  # options that a crude estimate must share
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +127,15 @@ class Analysis:
         rows = np.flatnonzero(self.described.used)
         data = self.columns.on_rows(rows) if is_table(self.data) else self.data.on_rows(rows)
         options = {name: self.options[name] for name in _OF_THE_QUESTION if name in self.options}
+        _, person_time = split_person_time(self.columns, self.covariates, options.get("person_time"))
+        if person_time is not None:
+            options["person_time"] = per_row(self.columns, person_time, "person_time")[rows]
         if "cluster" in self.options:
             options["cluster"] = self.columns.groups(self.options["cluster"], "cluster", rows)
         # Weighting by no covariates compares the arms' own means. Named values need a regression, and a slope BAC's.
         name = "standardize" if "values" in options else "ipw" if self.described.is_categorical else "bac"
+        if name == "bac" and any(method.name == "ipw" for method in self.methods):  # which compares a dose's quartiles
+            name = "ipw"
         if name == "standardize":
             options["model"] = "glm"
         with warnings.catch_warnings(action="ignore"):  # the estimate has warned of the same rows
@@ -163,7 +169,9 @@ class Analysis:
                 also[f"a value of {option}"] = given
         if "scores" in self.options:
             also["a given score"] = np.asarray(self.options["scores"]).sum(axis=0)
-        further = [term for name in ("keep", "outcome_covariates") for term in listed(self.options.get(name, []))]
+        further = [
+            term for name in ("keep", "outcome_covariates", "exact") for term in listed(self.options.get(name, []))
+        ]
         terms = [*self.covariates, *further]
         return characteristics(
             self.data, self.exposure, terms, self.outcome, also, weights=weights, estimand=estimand, labels=self.labels

@@ -19,12 +19,14 @@ from covadjust.effects.bayes_comparison import BayesComparison
 from covadjust.effects.bayes_ipw import BayesIpwEffect
 from covadjust.effects.bootstrap_selection import SelectionBootstrap
 from covadjust.effects.bpsa import BpsaEffect
+from covadjust.effects.match import MatchedEffect
 from covadjust.effects.psa import PsaEffect
 from covadjust.effects.standardization import StandardizedEffect
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.formula.syntax import names_in, parse
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
+from covadjust.models.learners import is_learner
 from covadjust.report.analysis import Analysis
 from covadjust.report.estimates import Estimate, distinct_names
 from covadjust.results.result import Result, Summary
@@ -79,16 +81,19 @@ class Contents:
         """`draw` returns its axes."""
         self.figures[section][caption] = draw
 
-    def add_balance(self, check: Callable[[], Balance], labels: Mapping[str, str]) -> None:
-        """Standardised differences, as a table and a love plot."""
+    def add_balance(self, check: Callable[[], Balance], labels: Mapping[str, str], is_dose: bool = False) -> None:
+        """Standardised differences, or a dose's correlations, as a table and a love plot."""
         once = cache(lambda: check().with_labels(labels))
 
         def love_plot() -> Any:
-            return once().plot() if once().table.filter(regex="^smd_").size > 1 else None
+            return once().plot() if once().table.filter(regex="^(smd|correlation)_").size > 1 else None
 
         self.add_summary("balance", lambda: once().summary(), BALANCE)
-        self.add_figure("Standardised mean differences. The dotted lines are at 0.1.", love_plot, BALANCE)
+        measure = "Correlations with the dose" if is_dose else "Standardised mean differences"
+        self.add_figure(f"{measure}. The dotted lines are at 0.1.", love_plot, BALANCE)
         self.balance_words = "The arms were compared by standardised mean differences (Austin and Stuart 2015)."
+        if is_dose:
+            self.balance_words = "Balance was measured by each covariate's correlation with the dose."
 
     def add_models(self, result: Bac | SelectionBootstrap) -> None:
         """Each covariate's share, and the ten leading models."""
@@ -149,6 +154,11 @@ def _effect(result: Effect, analysis: Analysis) -> Contents:
         title = f"The {result.outcome_kind} if all had each level of the exposure"
         contents.add_table("means", title, partial(result.means, **analysis.display))
     contents.effects = {result.estimator: result}
+    if result.has_dose_response:
+        title, alpha = f"The {result.outcome_kind} if all had each dose", analysis.alpha
+        contents.add_table("dose-response", title, partial(result.dose_response, alpha=alpha))
+        caption = f"{title}. The limits hold for each dose alone."
+        contents.add_figure(caption, partial(result.plot_dose_response, alpha=alpha), ESTIMATES)
     if result.bootstrap is not None:
         difference = contrasts.names[len(contrasts.levels)]
         caption = "The bootstrap replicates of the difference."
@@ -173,13 +183,27 @@ def _standardized(result: StandardizedEffect, analysis: Analysis) -> Contents:
 @contents_of.register
 def _weighted(result: WeightedEffect, analysis: Analysis) -> Contents:
     contents = _effect(result, analysis)
-    contents.weights, contents.estimand = result.weights, result.estimand
+    if not result.has_dose_response:  # a dose's weights are not made to balance its two halves
+        contents.weights, contents.estimand = result.weights, result.estimand
     if analysis.described.terms:
-        contents.add_balance(result.balance, analysis.labels)
+        contents.add_balance(result.balance, analysis.labels, result.has_dose_response)
     contents.add_table("overlap", "Weights and scores by arm", lambda: result.overlap, BALANCE)
-    contents.add_table("scores", _SCORES, lambda: _by_row(result.scores), None)
-    contents.add_figure(_OVERLAP, result.plot_overlap, BALANCE)
-    contents.add_figure("Weights by arm. A few large ones make the estimate unstable.", result.plot_weights, BALANCE)
+    if result.has_scores:
+        contents.add_table("scores", _SCORES, lambda: _by_row(result.scores), None)
+        contents.add_figure(_OVERLAP, result.plot_overlap, BALANCE)
+    contents.add_figure("The weights. A few large ones make the estimate unstable.", result.plot_weights, BALANCE)
+    contents.is_random |= any(is_learner(analysis.options.get(name)) for name in ("propensity", "outcome_model"))
+    return contents
+
+
+@contents_of.register
+def _matched(result: MatchedEffect, analysis: Analysis) -> Contents:
+    def pairs() -> pd.DataFrame:
+        table = result.pairs
+        return table.assign(exposed=table["exposed"] + 1, unexposed=table["unexposed"] + 1).set_index("exposed")
+
+    contents = _weighted(result, analysis)
+    contents.add_table("pairs", "The matches, by row of the data", pairs, None)
     return contents
 
 
@@ -326,5 +350,5 @@ def _scores(result: BayesianScores, analysis: Analysis) -> Contents:
 @contents_of.register
 def _balance(result: Balance, analysis: Analysis) -> Contents:
     contents = Contents()
-    contents.add_balance(lambda: result, analysis.labels)
+    contents.add_balance(lambda: result, analysis.labels, is_dose=not result.levels)
     return contents

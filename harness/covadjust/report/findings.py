@@ -48,9 +48,12 @@ def _answer(analysis: Analysis, contents: Contents, estimates: Estimates) -> str
     method = next(row.method for row in estimates.rows if row.method != CRUDE)
     count = _count_of_covariates(analysis)
     adjustment = f"After adjustment for {count:,} covariate{'s' if count > 1 else ''}" if count else "Unadjusted"
-    population = _POPULATIONS.get(str(analysis.options.get("estimand")).upper().replace("ATO", "OVERLAP"), "")
+    estimand = analysis.options.get("estimand", contents.estimand)
+    population = _POPULATIONS.get(str(estimand).upper().replace("ATO", "OVERLAP"), "")
     interval = "credible interval" if is_credible(contents.effects.get(method)) else "CI"
-    per_unit = "" if analysis.described.is_categorical or "values" in analysis.options else " per unit of the exposure"
+    per_unit = ""
+    if not (analysis.described.is_categorical or any(effect.contrasts.levels for effect in contents.effects.values())):
+        per_unit = "" if "values" in analysis.options else " per unit of the exposure"
     return f"{adjustment}{population}, {estimates.sentence(method, interval)}{per_unit}. The method: {method}."
 
 

@@ -57,5 +57,5 @@ def add_subgroups(contents: Contents, analysis: Analysis, overall: Callable[[], 
         contents.add_summary("interaction", partial(_interaction, results[0], analysis.alpha), SUBGROUPS)
     weighted = [result for result in results if result.has_weights]
     if weighted and analysis.described.terms:
-        contents.add_balance(weighted[0].balance, analysis.labels)
+        contents.add_balance(weighted[0].balance, analysis.labels, is_dose=not analysis.described.is_categorical)
     contents.words.append(descriptions.subgroups(results[0], analysis.labels))

@@ -5,7 +5,7 @@ from typing import Any
 
 from covadjust.errors import FormulaError, InputError, listed, listing, suggestion
 from covadjust.formula.evaluator import evaluate
-from covadjust.formula.syntax import names_in, parse, quote
+from covadjust.formula.syntax import Call, Name, deparse, names_in, parse, quote
 from covadjust.formula.table import Table
 from covadjust.formula.terms import Terms, expand
 from covadjust.formula.values import Value
@@ -78,3 +78,23 @@ def covariate_formula(covariates: Covariates, table: Table, taken: set[str]) -> 
             )
     labels = [":".join(members) for members in parsed.terms]
     return f"~ {' + '.join(labels) or '1'}"
+
+
+def split_person_time(table: Table, covariates: Any, person_time: Any, *roles: str | None) -> tuple[Any, Any]:
+    """The covariates and the person-time, which R users write among the covariates as offset(log(time)).
+
+    A dot then stands for the columns that neither the person-time nor the `roles`, the outcome and the exposure, read.
+    """
+    if not isinstance(covariates, str | list | tuple) or (person_time is None and "offset" not in str(covariates)):
+        return covariates, person_time
+    parsed = covariate_terms(covariates, table, set())
+    for label in parsed.offsets:
+        if person_time is not None or len(parsed.offsets) > 1:
+            raise InputError("The person-time is given twice, or beside another offset. Keep one.")
+        match parsed.variables[label]:
+            case Call(args=(Call("log", (time,)),)):
+                person_time = time.name if isinstance(time, Name) else deparse(time)
+    if person_time is None:
+        return covariates, None
+    taken = {name for role in (*roles, person_time) for name in columns_of(table, role)}
+    return [":".join(members) for members in covariate_terms(covariates, table, taken).terms], person_time
