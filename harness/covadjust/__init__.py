@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from covadjust.effects.score_balance import ScoreBalance
     from covadjust.effects.standardization import StandardizedEffect, standardize
     from covadjust.effects.subgroups import SubgroupEffect
+    from covadjust.effects.survival.result import SurvivalEffect
     from covadjust.effects.tmle import tmle
     from covadjust.effects.weighted import WeightedEffect
     from covadjust.imputation.given import imputed_sets
@@ -134,6 +135,7 @@ _RESULTS = {
     "effects.score_balance": ["ScoreBalance"],
     "effects.standardization": ["StandardizedEffect"],
     "effects.subgroups": ["SubgroupEffect"],
+    "effects.survival.result": ["SurvivalEffect"],
     "effects.weighted": ["WeightedEffect"],
     "imputation.imputed": ["Imputed"],
     "imputation.pooled_effect": ["PooledEffect"],
@@ -211,6 +213,7 @@ __all__ = [
     "SubgroupEffect",
     "Summary",
     "Survey",
+    "SurvivalEffect",
     "Verdict",
     "WeightedEffect",
     "add1",

@@ -10,6 +10,7 @@ _NAMES = {
     "cOR": "conditional odds ratio",
     "HR": "hazard ratio",
     "RMST": "difference in restricted mean survival",
+    "RMTL": "difference in restricted mean time lost",
 }
 
 

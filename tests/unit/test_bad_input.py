@@ -85,7 +85,8 @@ def test_bad_input_gets_a_quick_and_clear_answer(name, case):
 @pytest.mark.parametrize(
     "name",
     sorted(
-        {name for names in ca._MODULES.values() for name in names} - {"load_cabg", "load_nhefs", "compare", "run_r"}
+        {name for names in ca._MODULES.values() for name in names}
+        - {"load_cabg", "load_cohort", "load_nhefs", "compare", "run_r"}
     ),
 )
 def test_arguments_of_the_wrong_kind_get_our_error(name, wrong):

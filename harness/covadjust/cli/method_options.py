@@ -31,6 +31,11 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
     "Incomplete and sampled data": {
         "imputations": (int, "With --missing impute, the number of imputed sets: 20."),
     },
+    "Time to an event": {
+        "horizon": (float, "For the outcome 'Surv(time, event)': the time by which risks are compared."),
+        "cause": (str, "The event of interest, if others compete with it."),
+        "censoring_covariates": (list[str], "For ipw and aipw: what censoring depends on; '1' for the arm alone."),
+    },
     "Selection and BAC": {
         "keep": (list[str], "Covariates that every model holds."),
         "criterion": (str, "p (the default), aic or bic. For omega: cvm (the default), cv or bootstrap."),
@@ -98,7 +103,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "progress": (bool, "Show a bar; by default only on a terminal."),
     },
 }
-TERM_OPTIONS = ("keep", "passive", "outcome_covariates", "exact")
+TERM_OPTIONS = ("keep", "passive", "outcome_covariates", "censoring_covariates", "exact")
 COLUMN_OPTIONS = ("strata", "cluster", "propensity", "weights", "by", "subset", "person_time", "folds")
 _NUMBER_OPTIONS = ("omega", "trim", "truncate")
 

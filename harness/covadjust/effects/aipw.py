@@ -5,6 +5,7 @@ from typing import Any
 
 from covadjust.arrays import Floats
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
+from covadjust.effects.survival.weighting import Timing, weighted_at_horizon
 from covadjust.effects.weighted import (
     Arm,
     ArmMean,
@@ -13,12 +14,17 @@ from covadjust.effects.weighted import (
     weighted_effect,
     weighted_study,
 )
+from covadjust.errors import InputError
 from covadjust.imputation.for_effect import takes_gaps
+from covadjust.models.learners import Folds, is_learner
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
 from covadjust.study.survey import takes_survey
 from covadjust.study.terms import Covariates
+from covadjust.study.variables import TIME_TO_EVENT
+from covadjust.weighting.choice import choose_weighter
+from covadjust.weighting.weights import check_estimand
 
 
 def augmented_mean(t: Floats, w: Floats, y: Floats, m: Floats) -> float:
@@ -54,6 +60,9 @@ def aipw(
     family: str | None = None,
     values: Sequence[Any] | None = None,
     person_time: Any = None,
+    horizon: float | None = None,
+    cause: Any = None,
+    censoring_covariates: Covariates | None = None,
     outcome_model: Any = "glm",
     folds: Any = 5,
     outcome_covariates: Covariates | None = None,
@@ -76,7 +85,8 @@ def aipw(
 
     It takes the options of `ipw`, except overlap weights and a dose. The outcome model is a glm on the exposure and
     `outcome_covariates`, by default `covariates`; with `by_arm=True` each arm has its own. This is the doubly robust
-    estimator of Lefebvre et al. (2014). Robins, Rotnitzky and Zhao (1994).
+    estimator of Lefebvre et al. (2014). Robins, Rotnitzky and Zhao (1994). For a time to an event the model is
+    Cox's, and the estimate also holds if only the model of censoring is wrong (Ozenne et al. 2020).
 
     `propensity` and `outcome_model` may each be a scikit-learn estimator, "forest" or "boosting". Copies of it are
     cross-fitted in `folds`: their number, or each row's fold. `seed` makes that repeatable. With `by_arm=True` and
@@ -88,6 +98,9 @@ def aipw(
     """
     if by is not None:
         return by_subgroup(aipw, locals())
+    timing = Timing(horizon, cause, censoring_covariates)
+    if timing.applies(data, outcome, family, person_time):
+        family = TIME_TO_EVENT
     study = weighted_study(
         data, outcome, exposure, covariates, propensity, values, family, person_time, outcome_covariates, missing
     )
@@ -95,6 +108,13 @@ def aipw(
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
+    if family == TIME_TO_EVENT:
+        if not (isinstance(outcome_model, str) and outcome_model == "glm"):
+            raise InputError("A time to an event has a Cox model, and takes no learner. Leave out outcome_model.")
+        split = Folds.of(study, folds, cluster, seed) if is_learner(propensity) else None
+        estimand = check_estimand(estimand, ("ATE", "ATT", "ATC"))
+        weighter = choose_weighter(study, propensity, estimand, trim, truncate, seed, split)
+        return weighted_at_horizon("Augmented IPW", study, weighter, timing, bool(by_arm), variance, n_boot, resampling)
     model, weighter = doubly_robust_models(
         study, estimand, propensity, outcome_model, by_arm, trim, truncate, folds, resampling
     )

@@ -1,8 +1,10 @@
 """What selection does to an effect and its interval: Table 1 of Luijken et al. (2022)."""
 
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,28 +12,37 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.effects.sample import Resampling, Sample
-from covadjust.effects.standardization import event_note, regression_checks
+from covadjust.effects.selected_models import MODELS, under_each_model
+from covadjust.effects.standardization import event_note
+from covadjust.effects.survival.selection import CoxStatistic
+from covadjust.effects.survival.standardization import Question, Request, refuse_people, standardize_cox, units_of
+from covadjust.effects.targets import regression_checks
 from covadjust.errors import InputError, check_choice, listed
-from covadjust.inference.jackknife import Jackknife
+from covadjust.formula.design import Design
+from covadjust.inference.jackknife import Jackknife, MeanErrors
 from covadjust.inference.standardized import constant_effect_note, contrasts_of, standardized_errors, standardized_means
+from covadjust.inference.uncertainty import Uncertainty
+from covadjust.kernels.survival.paths import EVENT
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.fit import Fit
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.nested import check_fit
 from covadjust.models.outcome import FittedRegression, Regression
+from covadjust.models.survival.cox import CoxFit
 from covadjust.plots import distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
-from covadjust.resampling.bootstrap import BootstrapOptions
+from covadjust.resampling.bootstrap import BootstrapOptions, plan_bootstrap
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
 from covadjust.resampling.schemes import PER_REPLICATE, Seed
 from covadjust.results.origin import reportable
 from covadjust.results.result import Result, Summary, rows_note
 from covadjust.stepwise.paths import Procedure, full_candidate
 from covadjust.stepwise.selection import Names, Selection, describe, make_procedure, select
+from covadjust.study.endpoint import Endpoint, refuse_timing
 from covadjust.study.from_design import study_of
-from covadjust.study.levels import exposure_levels, exposure_terms
+from covadjust.study.levels import constant_contrast, exposure_levels, exposure_terms
 
-_MODELS = ("full", "selected", "refitted")  # selection repeated; and the data's own selected model held fixed
+_PROFILED = ("cOR", "cHR")  # the conditional effects that differ from the marginal ones
 _CONDITIONAL = {"logit": "cOR", "log": "cRR", "identity": "cRD"}
 
 
@@ -60,24 +71,17 @@ class _Statistic:
         """The full model."""
         return self.resampling.sample.fitted.regression
 
-    def _effects(self, fitted: FittedRegression, population: Floats) -> list[float]:
+    def _effects(self, population: Floats, solution: Estimate, columns: list[int]) -> list[float]:
+        is_full = len(columns) == self.regression.matrix.shape[1]
+        fitted = FittedRegression(self.regression, solution, None if is_full else columns)
         reference, exposed = standardized_means(fitted, population)
         marginal = float(np.log(exposed / reference) if self.is_ratio else exposed - reference)
         return [marginal] if self.contrast is None else [float(self.contrast @ fitted.coefficients), marginal]
 
     def values(self, full: Estimate, selected: list[int], population: Floats) -> Floats:
         """From the full model's fit and the columns selected with it."""
-        everything = list(range(len(full.coefficients)))
-        by_columns = {tuple(everything): self._effects(FittedRegression(self.regression, full), population)}
-        for columns in (selected, self.chosen):
-            if tuple(columns) not in by_columns:
-                solution = estimate(full.model, full.base.likelihood.with_columns(columns))
-                fitted = FittedRegression(self.regression, solution, columns)
-                by_columns[tuple(columns)] = self._effects(fitted, population)
-        effects = np.array([by_columns[tuple(columns)] for columns in (everything, selected, self.chosen)])
-        kept = set(selected)
-        flags = [not kept.isdisjoint(span) for span in self.resampling.sample.design.term_columns.values()]
-        return np.concatenate([effects.T.ravel(), flags])
+        design = self.resampling.sample.design
+        return under_each_model(partial(self._effects, population), design, full, selected, self.chosen)
 
     def __call__(self, drawn: Ints) -> Floats:
         sample, regression = self.resampling.sample, self.regression
@@ -103,11 +107,9 @@ class SelectionBootstrap(Result):
     title: str
     notes: tuple[str, ...]
     _coefficient: tuple[str, str, float] | None  # the conditional estimand, if one coefficient times a number is it
-    _jackknives: dict[str, Jackknife]  # of the "full" and the "refitted" model
-
-    @property
-    def _against_bootstrap(self) -> str:
-        return self._jackknives["full"].of_means.against_bootstrap
+    _fixed: dict[str, Uncertainty]  # of the marginal effects under the "full" and the "refitted" model
+    _against_bootstrap: str
+    _has_clusters: bool
 
     def _profile_limits(self, estimand: str, model: str, alpha: float) -> Floats | None:
         """If the estimand is a multiple of one coefficient."""
@@ -115,18 +117,21 @@ class SelectionBootstrap(Result):
             return None
         _, name, multiplier = self._coefficient
         fit = self.selection.full if model == "full" else self.selection.fit
-        limits = np.sort(fit.conf_int(alpha, terms=name).to_numpy()[0] * multiplier)
+        limits = np.sort(
+            fit.conf_int(alpha, "profile" if isinstance(fit, CoxFit) else None, name).to_numpy()[0] * multiplier
+        )
         with np.errstate(over="ignore"):
             return np.exp(limits) if self.estimands[estimand] else limits
 
     def _fixed_model_limits(self, estimand: str, model: str, alpha: float) -> tuple[Floats | None, str]:
         """That need no bootstrap, and their kind. With an identity or log link, conditional and marginal agree."""
-        jackknife = self._jackknives[model]
-        if estimand == "cOR":
-            is_independent = jackknife.of_means.clusters is None
-            return self._profile_limits(estimand, model, alpha) if is_independent else None, "profile"
-        position = [quantity.measure for quantity in jackknife.contrasts.quantities].index(estimand[1:])
-        return jackknife.limits(range(position, position + 1), alpha, None)[0], "jackknife"
+        if estimand in _PROFILED:
+            return None if self._has_clusters else self._profile_limits(estimand, model, alpha), "profile"
+        measures = [quantity.measure for quantity in self._fixed[model].contrasts.quantities]
+        if estimand[1:] not in measures:
+            return None, "jackknife"
+        position = measures.index(estimand[1:])
+        return self._fixed[model].limits(range(position, position + 1), alpha, None)[0], "jackknife"
 
     def _limits(self, estimand: str, model: str, alpha: float, method: str | None) -> tuple[Floats, str, bool]:
         """With their kind, and whether they would hold had the model been chosen beforehand or each time anew."""
@@ -134,7 +139,7 @@ class SelectionBootstrap(Result):
             profile = self._profile_limits(estimand, model, alpha)
             if profile is not None:
                 return profile, "profile", True
-        if method is None and (self._against_bootstrap or (estimand == "cOR" and model != "selected")):
+        if method is None and (self._against_bootstrap or (estimand in _PROFILED and model != "selected")):
             fixed = ("full", "refitted") if model == "selected" else (model,)
             found = [self._fixed_model_limits(estimand, name, alpha) for name in fixed]
             if ends := [limits for limits, _ in found if limits is not None]:
@@ -190,7 +195,7 @@ class SelectionBootstrap(Result):
 
     @property
     def _flags(self) -> Floats:
-        return self.bootstrap.good[:, len(_MODELS) * len(self.estimands) :]
+        return self.bootstrap.good[:, len(MODELS) * len(self.estimands) :]
 
     @property
     def inclusion(self) -> pd.DataFrame:
@@ -227,7 +232,9 @@ class SelectionBootstrap(Result):
         return Summary(
             self.title,
             table,
-            tuple(filter(None, (*notes, event_note(full.design, full.response, full.family), *full.notes))),
+            tuple(
+                dict.fromkeys(filter(None, (*notes, event_note(full.design, full.response, full.family), *full.notes)))
+            ),
         )
 
     def plot(
@@ -253,17 +260,71 @@ class SelectionBootstrap(Result):
         return distributions.histograms(draws, self.title, estimand, marks, self.estimands[estimand], ax=ax)
 
 
-def _conditional_contrast(regression: Regression) -> Floats | None:
-    """The exposure's effect on the linear predictor, if it is the same in every row."""
-    reference, exposed = regression.levels
-    change = exposed.change - reference.change
-    is_constant = np.allclose(change, change[0], rtol=1e-9, atol=1e-12 * np.abs(change).max())
-    has_one_offset = np.all(exposed.offset_change == reference.offset_change)
-    if not (is_constant and has_one_offset and regression.family.link in _CONDITIONAL):
+def _coefficient(estimand: str, design: Design, contrast: Floats | None) -> tuple[str, str, float] | None:
+    if contrast is None or np.count_nonzero(contrast) != 1:
         return None
-    contrast = np.zeros(regression.matrix.shape[1])
-    contrast[exposed.columns] = change[0]
-    return contrast
+    (column,) = np.flatnonzero(contrast)
+    return estimand, design.names[column], float(contrast[column])
+
+
+def _names(estimands: dict[str, bool], design: Design) -> list[str]:
+    names = [f"{estimand} {model}" for estimand in estimands for model in MODELS]
+    return names + [f"in {term}" for term in design.term_columns]
+
+
+def _title(design: Design, exposure: str, labels: Sequence[str]) -> str:
+    """It refuses more than two levels."""
+    if len(labels) != 2:
+        raise InputError(f"'{exposure}' has {len(labels)} levels. Name two to compare, as in values={labels[:2]}.")
+    comparison = f"{exposure} = {labels[1]} against {labels[0]} on {design.response_name}"
+    return f"Effect of {comparison}, before and after selection"
+
+
+def _of_cox(
+    fit: CoxFit,
+    exposure: str,
+    values: Sequence[Any] | None,
+    horizon: float | None,
+    keeping: Callable[[list[str]], Procedure],
+    n_boot: int,
+    resampling: BootstrapOptions,
+) -> SelectionBootstrap:
+    """`keeping` gives the procedure that keeps some terms."""
+    design, died = fit.design, fit.events.died
+    question = Question.of(design, exposure, values, died)
+    title = _title(design, exposure, tuple(level.label for level in question.levels))
+    models = question.models_of(fit)
+    contrast = models[EVENT].hazard_contrast()
+    endpoint = None if horizon is None and contrast is not None else Endpoint.of(fit.follow_up, fit.cause, horizon)
+    procedure = keeping(exposure_terms(design, exposure) if len(question.levels[0].columns) else [])
+    units, resampling = units_of(fit, resampling)
+    refuse_people(units)
+    plan = plan_bootstrap(design.source, design.rows, n_boot, resampling, (~died).astype(np.int64))
+    selection = select(fit, procedure)
+
+    estimands = {} if contrast is None else {"cHR": True}
+    fixed = {}
+    if endpoint is not None:
+        estimands["mRR"] = True
+        request = Request("all", "robust", None, {"cluster": resampling.get("cluster")})
+        assert isinstance(selection.fit, CoxFit)
+        full = standardize_cox(fit, exposure, values, horizon, request)
+        with warnings.catch_warnings(action="ignore"):  # the full model has given them
+            refitted = standardize_cox(selection.fit, exposure, values, horizon, request)
+        fixed = {"full": full.uncertainty, "refitted": refitted.uncertainty}
+        notes = (f"mRR is the ratio of the risks by time {endpoint.horizon:g}.", *full.notes)
+    else:
+        notes = tuple(regression_checks(question.study, question.levels))
+    statistic = CoxStatistic(fit, models, endpoint, procedure, design.columns_of(selection.selected), contrast)
+    estimates = statistic.values(fit.solution, statistic.chosen, np.arange(len(died)))
+    replicates = run_bootstrap(statistic, _names(estimands, design), estimates, *plan)
+
+    weights, events = [fit.events.w] * 2, died if endpoint is None else endpoint.has_event
+    sizes = MeanErrors.of(np.zeros(2), weights, weights, list(question.arms.values()), units, events * 1.0, "poisson")
+    coefficient, has_clusters = _coefficient("cHR", design, contrast), units.clusters is not None
+    return SelectionBootstrap(
+        selection, replicates, estimands, title, notes, coefficient, fixed, sizes.against_bootstrap, has_clusters
+    )
 
 
 @reportable
@@ -279,6 +340,7 @@ def bootstrap_selection(
     passive: Names = None,
     direction: str = "backward",
     values: Sequence[Any] | None = None,
+    horizon: float | None = None,
     seed: Seed = PER_REPLICATE,
     strata: Any = BY_OUTCOME,
     cluster: Any = None,
@@ -293,6 +355,7 @@ def bootstrap_selection(
     marginal risk ratio (mRR). Every term that holds the exposure is kept. Selection is as in `backward` or
     `forward`, `values` as in `standardize`, and the options as in `bootstrap`. The defaults are those of Luijken
     et al. (2022): seed="per-replicate", and events and non-events drawn apart (`strata=None` turns that off).
+    For a Cox model they are the conditional hazard ratio (cHR) and, with a `horizon`, the ratio of the risks by then.
 
     >>> import covadjust as ca
     >>> fit = ca.flic("Postoperative.stroke ~ .", ca.load_cabg())
@@ -304,53 +367,52 @@ def bootstrap_selection(
     check_choice("direction", direction, ["backward"] if tau is not None else ["backward", "forward"])
     if fit.selected:
         raise InputError("This fit was already selected, so the bootstrap would miss that. Pass the full model.")
-    design = fit.design
-    levels = exposure_levels(design, exposure, values)
-    sample = Sample.of(fit, levels, cluster)
-    regression = sample.fitted.regression
-    contrasts = contrasts_of(regression)
-    labels = contrasts.levels
-    if len(labels) != 2:
-        raise InputError(f"'{exposure}' has {len(labels)} levels. Name two to compare, as in values={labels[:2]}.")
-    kept = [*exposure_terms(design, exposure), *listed(keep or ())]
-    procedure = make_procedure(fit, kept, alpha, criterion, None, tau, passive, direction == "forward")
-
     resampling = BootstrapOptions(
         seed=seed, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
     if not isinstance(strata, _ByOutcome):
         resampling["strata"] = strata
+
+    def keeping(terms: list[str]) -> Procedure:
+        kept = [*terms, *listed(keep or ())]
+        return make_procedure(fit, kept, alpha, criterion, None, tau, passive, direction == "forward")
+
+    if isinstance(fit, CoxFit):
+        return _of_cox(fit, exposure, values, horizon, keeping, n_boot, resampling)
+    refuse_timing(horizon=horizon)
+    design = fit.design
+    levels = exposure_levels(design, exposure, values)
+    sample = Sample.of(fit, levels, cluster)
+    regression = sample.fitted.regression
+    contrasts = contrasts_of(regression)
+    title = _title(design, exposure, contrasts.levels)
+    procedure = keeping(exposure_terms(design, exposure))
     is_binary = fit.family.is_binomial and not np.any(regression.y % 1)
     events_first = (regression.y == 0).astype(np.int64) if is_binary else None
     plan = sample.plan(n_boot, resampling, events_first)
 
     selection = select(fit, procedure)
     chosen = design.columns_of(selection.selected)
-    contrast = _conditional_contrast(regression)
-    estimands, coefficient = {}, None
-    if contrast is not None:
-        conditional = _CONDITIONAL[fit.family.link]
-        estimands[conditional] = fit.family.link != "identity"
-        columns = np.flatnonzero(contrast)
-        if len(columns) == 1:
-            coefficient = conditional, design.names[columns[0]], float(contrast[columns[0]])
+    conditional = _CONDITIONAL.get(fit.family.link, "")
+    contrast = constant_contrast(levels[0], levels[1], len(design.names)) if conditional else None
+    estimands = {} if contrast is None else {conditional: fit.family.link != "identity"}
     is_ratio = "RR" in contrasts.measures
     estimands["mRR" if is_ratio else "mRD"] = is_ratio
 
     statistic = _Statistic(plan, procedure, chosen, contrast, is_ratio)
-    names = [f"{estimand} {model}" for estimand in estimands for model in _MODELS]
-    names += [f"in {term}" for term in design.term_columns]
     estimates = statistic.values(sample.fitted.solution, chosen, regression.weights)
-    replicates = run_bootstrap(statistic, names, estimates, plan.resampler, plan.workers)
+    replicates = run_bootstrap(statistic, _names(estimands, design), estimates, plan.resampler, plan.workers)
 
     study = study_of(design, exposure, levels, fit.response.y, fit.family.name)
     refitted = Sample.of(selection.fit, exposure_levels(selection.fit.design, exposure, values), cluster)
     refitted = replace(refitted, units=sample.units)
-    jackknives = {}
+    jackknives: dict[str, Any] = {}
     for name, own in (("full", sample), ("refitted", refitted)):
         errors = standardized_errors(own.fitted, regression.weights, own.units, study.exposure.is_dose)
         jackknives[name] = Jackknife.of(contrasts, errors)
     notes = (constant_effect_note(regression), *sample.notes(), *regression_checks(study, levels))
-    comparison = f"{exposure} = {labels[1]} against {labels[0]} on {design.response_name}"
-    title = f"Effect of {comparison}, before and after selection"
-    return SelectionBootstrap(selection, replicates, estimands, title, notes, coefficient, jackknives)
+    sizes, coefficient = jackknives["full"].of_means, _coefficient(conditional, design, contrast)
+    has_clusters = sizes.clusters is not None
+    return SelectionBootstrap(
+        selection, replicates, estimands, title, notes, coefficient, jackknives, sizes.against_bootstrap, has_clusters
+    )

@@ -5,6 +5,7 @@ from typing import Any
 
 from covadjust.arrays import Floats
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
+from covadjust.effects.survival.weighting import Timing, weighted_at_horizon
 from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, weighted_effect, weighted_study
 from covadjust.effects.weighted_dose import dose_effect
 from covadjust.errors import InputError
@@ -13,6 +14,8 @@ from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
 from covadjust.study.survey import takes_survey
+from covadjust.study.terms import Covariates
+from covadjust.study.variables import TIME_TO_EVENT
 from covadjust.weighting.choice import choose_weighter
 from covadjust.weighting.weights import check_estimand
 
@@ -46,6 +49,9 @@ def ipw(
     family: str | None = None,
     values: Sequence[Any] | None = None,
     person_time: Any = None,
+    horizon: float | None = None,
+    cause: Any = None,
+    censoring_covariates: Covariates | None = None,
     dose_df: int | None = None,
     trim: float | tuple[float, float] | None = None,
     truncate: float | tuple[float, float] | None = None,
@@ -73,6 +79,9 @@ def ipw(
     - `values`: the levels or doses to compare, the reference first. By default all levels, or a dose's quartiles.
     - `dose_df`: the degrees of freedom of a dose's curve. By default 3, or 1 (a line) if rows or events are few.
     - `person_time`: a column, an expression or values. The outcome then counts events, and the means are rates.
+    - `horizon`, for the outcome "Surv(time, event)": the time by which risks are compared. `cause` names the event of
+      interest if others compete. Censoring may depend on `censoring_covariates`, by default the `covariates`; [] takes
+      it as independent in each arm. The result is a `SurvivalEffect`.
     - `family`: "gaussian", "binomial" or "poisson"; by default as in `bac`. It decides which ratios are given.
     - `trim` drops rows with scores outside (t, 1 - t) or (low, high), and refits. `truncate` moves such scores
       to the bounds. Neither is done unless asked for.
@@ -91,11 +100,16 @@ def ipw(
     """
     if by is not None:
         return by_subgroup(ipw, locals())
+    timing = Timing(horizon, cause, censoring_covariates)
+    if timing.applies(data, outcome, family, person_time):
+        family = TIME_TO_EVENT
     study = weighted_study(data, outcome, exposure, covariates, propensity, values, family, person_time, None, missing)
     weighter = choose_weighter(study, propensity, check_estimand(estimand), trim, truncate, seed)
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
+    if family == TIME_TO_EVENT:
+        return weighted_at_horizon(NAME, study, weighter, timing, None, variance, n_boot, resampling)
     if study.exposure.is_dose:
         return dose_effect(NAME, study, weighter, values, dose_df, variance, n_boot, resampling)
     if dose_df is not None:

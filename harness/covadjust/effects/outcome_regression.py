@@ -13,12 +13,14 @@ from covadjust.effects.conditional import ConditionalOddsRatio
 from covadjust.effects.lost_outcomes import with_lost_outcomes
 from covadjust.effects.sample import Sample
 from covadjust.effects.standardization import (
-    ESTIMANDS,
     StandardizedEffect,
     event_note,
     standardize_fit,
     standardize_sample,
 )
+from covadjust.effects.survival.result import SurvivalEffect
+from covadjust.effects.survival.standardization import Request, fit_of, standardize_design
+from covadjust.effects.targets import ESTIMANDS
 from covadjust.errors import InputError, check_choice, listed, listing
 from covadjust.formula.coding import numeric_term
 from covadjust.formula.design import Design, build_design
@@ -34,9 +36,11 @@ from covadjust.models.modification import PER_COEFFICIENT, modifying_terms
 from covadjust.models.outcome import Regression
 from covadjust.models.penalized import fit_penalized
 from covadjust.models.response import Response, code_response
+from covadjust.models.survival.design import build_cox_design
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import PER_REPLICATE, Seed
 from covadjust.stepwise.selection import Names
+from covadjust.study.endpoint import is_time_to_event
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels, exposure_terms
 from covadjust.study.study import Study
@@ -51,15 +55,15 @@ _MAY_VARY = "The effect may vary with every covariate"
 _TARGETS = {estimand: target for target, estimand in ESTIMANDS.items()}
 
 
-def _design(data: Any, outcome: str, exposure: str, covariates: Any) -> Design:
-    """Of outcome ~ exposure + covariates."""
+def _formula(data: Any, outcome: str, exposure: str, covariates: Any) -> tuple[str, Table]:
+    """outcome ~ exposure + covariates, with its data."""
     table = Table(data)
     if is_table(covariates):
         table, covariates = table.with_frame(covariates, "covariates")
     response = as_expression(outcome, table, "outcome")
     if exposure not in table:
         as_expression(exposure, table, "exposure")
-    return build_design(f"{response} ~ {quote(exposure)} + {joined(covariates, table)}", table)
+    return f"{response} ~ {quote(exposure)} + {joined(covariates, table)}", table
 
 
 def _coded(design: Design, outcome: str, family: str | None) -> tuple[Design, Family, tuple[str, ...]]:
@@ -200,6 +204,8 @@ def standardize_data(
     covariates: Any,
     *,
     estimand: str = "ATE",
+    horizon: float | None = None,
+    cause: Any = None,
     family: str | None = None,
     model: str | None = None,
     values: Sequence[Any] | None = None,
@@ -215,10 +221,19 @@ def standardize_data(
     n_jobs: int = 1,
     backend: str = "threads",
     progress: bool | None = None,
-) -> StandardizedEffect:
+) -> StandardizedEffect | SurvivalEffect:
     """Fit the outcome's model, and `standardize` it: unless `missing` is "drop", also to the rows with no outcome."""
     target = _TARGETS[check_estimand(estimand, tuple(_TARGETS))]
-    design = _design(data, outcome, exposure, covariates)
+    resampling = BootstrapOptions(
+        seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
+    )
+    formula, table = _formula(data, outcome, exposure, covariates)
+    if is_time_to_event(outcome, table, family, horizon=horizon, cause=cause):
+        request = Request(target, variance, n_boot, resampling)
+        return standardize_design(
+            build_cox_design(formula, table), exposure, values, horizon, cause, model, by_arm, request
+        )
+    design = build_design(formula, table)
     design, lost, lost_notes = (design, None, []) if missing == "drop" else with_lost_outcomes(design)
     design, chosen_family, doubts = _coded(design, outcome, family)
     _check_model(model, chosen_family)
@@ -226,9 +241,6 @@ def standardize_data(
     study = study_of(design, exposure, levels, response.y, chosen_family.name, lost)
     study = replace(study, doubts=(*lost_notes, *study.doubts, *doubts))
     regression = _OutcomeRegression(design, chosen_family, response, levels, study, target)
-    resampling = BootstrapOptions(
-        seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
-    )
     r_forms = {
         'variance="model"': partial(regression.standardize, model, by_arm, "model", None, {}),
         'by_arm=False, model="glm", variance="model"': partial(regression.standardize, "glm", False, "model", None, {}),
@@ -251,6 +263,8 @@ def select_on_data(
     covariates: Any,
     *,
     direction: str,
+    horizon: float | None = None,
+    cause: Any = None,
     family: str | None = None,
     model: str | None = None,
     values: Sequence[Any] | None = None,
@@ -271,11 +285,17 @@ def select_on_data(
     """Fit the outcome's model, with any terms to `keep` among its covariates, and run `bootstrap_selection`."""
     if keep is not None and not is_table(covariates):
         covariates = [*listed(covariates), *listed(keep)]
-    design, chosen_family, doubts = _coded(_design(data, outcome, exposure, covariates), outcome, family)
-    _check_model(model, chosen_family)
-    fit = _main_effects_fit(design, chosen_family, model)
+    formula, table = _formula(data, outcome, exposure, covariates)
+    fit: Fit
+    if is_time_to_event(outcome, table, family, horizon=horizon, cause=cause):
+        fit = fit_of(build_cox_design(formula, table), model, cause)
+    else:
+        design, chosen_family, doubts = _coded(build_design(formula, table), outcome, family)
+        _check_model(model, chosen_family)
+        fit = _main_effects_fit(design, chosen_family, model)
+        fit = replace(fit, notes=(*fit.notes, *doubts))
     return bootstrap_selection(
-        replace(fit, notes=(*fit.notes, *doubts)),
+        fit,
         exposure,
         stay,
         n_boot,
@@ -285,6 +305,7 @@ def select_on_data(
         passive=passive,
         direction=direction,
         values=values,
+        horizon=horizon,
         seed=seed,
         strata=strata,
         cluster=cluster,

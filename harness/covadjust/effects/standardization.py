@@ -1,6 +1,6 @@
 """Standardisation (the g-formula): average a model's predictions with the exposure set for everyone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
-from covadjust.diagnostics.checks import beyond_data_checks, regression_overlap_checks, study_checks
 from covadjust.effects.conditional import ConditionalOddsRatio
 from covadjust.effects.sample import Resampling, Sample
 from covadjust.effects.subgroups import SubgroupEffect, labelled, unassigned_notes
+from covadjust.effects.survival.result import SurvivalEffect
+from covadjust.effects.survival.standardization import Request, standardize_cox
+from covadjust.effects.targets import ESTIMANDS, regression_checks, target_weights, target_words
 from covadjust.errors import InputError, check_choice
 from covadjust.formula.design import Design
 from covadjust.formula.levels import exposed_note
@@ -32,20 +34,18 @@ from covadjust.inference.uncertainty import Replicates, Uncertainty
 from covadjust.models.family import Family
 from covadjust.models.fit import Fit
 from covadjust.models.nested import check_fit
-from covadjust.models.outcome import Regression
 from covadjust.models.response import Response
+from covadjust.models.survival.cox import CoxFit
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
 from covadjust.results.result import Summary, rows_note
+from covadjust.study.endpoint import refuse_timing
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels
 from covadjust.study.study import Study
 from covadjust.study.subsets import subgroup_rows
-
-ESTIMANDS = {"all": "ATE", "exposed": "ATT", "unexposed": "ATC"}  # by target
-_POPULATIONS = {"all": "", "exposed": "the exposed among ", "unexposed": "the unexposed among "}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -73,17 +73,6 @@ class StandardizedEffect(Effect):
         return summary if self.conditional is None else replace(summary, notes=(*summary.notes, self.conditional.note))
 
 
-def target_weights(regression: Regression, target: str, weights: Floats | None = None) -> Floats:
-    """Each row's weight in the target population. By default the rows count by the regression's `weights`."""
-    weights = regression.weights if weights is None else weights
-    reference, *others = regression.levels
-    if target == "all":
-        return weights
-    if target == "unexposed":
-        return weights * reference.observed
-    return weights * np.any([level.observed for level in others], axis=0)
-
-
 @dataclass(frozen=True, eq=False)
 class _StandardizedStatistic:
     """The statistic of a bootstrap."""
@@ -96,14 +85,6 @@ class _StandardizedStatistic:
         counts = self.resampling.counts(drawn)
         fitted = self.resampling.sample.fitted.refit(counts)
         return self.contrasts.values(standardized_means(fitted, self.population * counts))
-
-
-def regression_checks(study: Study, levels: list[Level], target: str = "all") -> list[str]:
-    """All the checks of the data, for an effect that a regression gives."""
-    notes = regression_overlap_checks(study, len(levels), ESTIMANDS[target])
-    if study.exposure.is_dose:
-        notes += beyond_data_checks(study.exposure, [level.amount for level in levels])
-    return [*notes, *study_checks(study), *study.doubts]
 
 
 def event_note(design: Design, response: Response, family: Family) -> str:
@@ -136,7 +117,7 @@ def standardize_sample(
     if not wants_bootstrap and resampling.get("cluster") is not None and cov_factor is not None:
         raise InputError("variance='model' takes the fit's own errors. Leave it out, or pass fit.robust(cluster=...).")
     regression = sample.fitted.regression
-    population = target_weights(regression, target, None if study.lost is None else study.counts)
+    population = target_weights(regression.levels, target, regression.weights if study.lost is None else study.counts)
     contrasts = contrasts_of(regression)
     if subgroup is not None:
         population = population * np.isin(sample.design.rows, subgroup)[sample.rows]
@@ -158,8 +139,7 @@ def standardize_sample(
 
     design, exposure = sample.design, study.exposure.name
     notes += [
-        f"Standardised to {_POPULATIONS[target]}{study.population} ({ESTIMANDS[target]}), "
-        f"from the {regression.method} fit.",
+        f"Standardised to {target_words(study, target)}, from the {regression.method} fit.",
         *model_notes,
         *sample.notes(),
         *regression_checks(study, regression.levels, target),
@@ -214,6 +194,7 @@ def standardize(
     values: Sequence[Any] | None = None,
     n_boot: int | None = None,
     *,
+    horizon: float | None = None,
     by: Any = None,
     variance: str = "robust",
     cluster: Any = None,
@@ -223,7 +204,7 @@ def standardize(
     n_jobs: int = 1,
     backend: str = "threads",
     progress: bool | None = None,
-) -> StandardizedEffect | SubgroupEffect:
+) -> StandardizedEffect | SurvivalEffect | SubgroupEffect:
     """Marginal risks, RD, RR and OR from the potential outcomes that a fit predicts.
 
     `exposure` is a column of the data; it may appear in interactions and transforms. Its first level is the
@@ -233,6 +214,8 @@ def standardize(
     - `variance`: "robust" allows for the sampling of the covariates, unequal spread, overdispersion, weights and a
       small sample, and its limits hold with few events. "model" is the delta method on the fit's own covariance with
       the covariates held fixed, as in R's `marginaleffects::avg_comparisons`.
+    - `horizon`, for a Cox fit: the time by which risks are compared, as in R's `riskRegression::ate`, whose errors
+      variance="stacked" gives. The result is a `SurvivalEffect`.
     - `by`: a column or an expression. The one fit's predictions are averaged in each of its subgroups.
     - `cluster`: a column's name or values; by default the clusters of a robust fit. A fit to a survey keeps its
       design, and one to imputed sets is standardised in each.
@@ -247,12 +230,19 @@ def standardize(
         arguments = {name: value for name, value in locals().items() if name != "fit"}
         return fit.each(partial(standardize, **arguments))
     check_fit(fit)
-    levels = exposure_levels(fit.design, exposure, values)
-    study = study_of(fit.design, exposure, levels, fit.response.y, fit.family.name)
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-    estimate = partial(standardize_fit, fit, study, levels, target, variance, n_boot, resampling)
+    estimate: Callable[..., Any]
+    if isinstance(fit, CoxFit):
+        estimate = partial(
+            standardize_cox, fit, exposure, values, horizon, Request(target, variance, n_boot, resampling)
+        )
+    else:
+        refuse_timing(horizon=horizon)
+        levels = exposure_levels(fit.design, exposure, values)
+        study = study_of(fit.design, exposure, levels, fit.response.y, fit.family.name)
+        estimate = partial(standardize_fit, fit, study, levels, target, variance, n_boot, resampling)
     if by is None:
         return estimate()
     groups = subgroup_rows(fit.design.source, by)

@@ -90,6 +90,10 @@ class SubgroupEffect(Effect):
         return table if len(self.results) == 2 else table.drop(columns=["estimate", "lower", "upper"])
 
     @property
+    def outcome_kind(self) -> str:
+        return next(iter(self.results.values())).outcome_kind
+
+    @property
     def has_weights(self) -> bool:
         """Whether the method weights or matches the rows, and so has `balance()`."""
         return all(map(_has_weights, self.results.values()))

@@ -23,7 +23,7 @@ from covadjust.formula.table import Table
 from covadjust.inference.contrasts import Contrasts, measures_of
 from covadjust.inference.effect import Effect
 from covadjust.inference.jackknife import Jackknife, MeanErrors
-from covadjust.inference.uncertainty import Replicates, Uncertainty, Wald
+from covadjust.inference.uncertainty import SOURCES, Replicates, Uncertainty, Wald
 from covadjust.models.by_arm import ArmRegressions
 from covadjust.models.learners import NAMED_LEARNERS, Folds, LearnedOutcome, is_learner
 from covadjust.models.outcome import FittedModel, Model, Regression
@@ -39,11 +39,6 @@ from covadjust.weighting.choice import choose_weighter, given_scores
 from covadjust.weighting.scores import AveragedScores
 from covadjust.weighting.weights import PropensityWeighter, Weighter, Weights, check_estimand
 
-_VARIANCES = {
-    "robust": "the jackknife",
-    "stacked": "stacked estimating equations",
-    "plain": "the influence function with the models taken as known",
-}
 _BAC_REPLICATES = 500
 
 
@@ -301,11 +296,11 @@ def contrasts_with_notes(
 
 def uncertainty_of(solution: Means, contrasts: Contrasts, study: Study, variance: str, cluster: Any) -> Uncertainty:
     """By the jackknife, or by one of the sandwiches."""
-    check_choice("variance", variance, _VARIANCES)
+    check_choice("variance", variance, SOURCES)
     units = Units.of_rows(study.table, study.rows, cluster)
     if variance == "robust":
         return Jackknife.of(contrasts, solution.mean_errors(units, study))
-    influence, source = solution.influence(variance), _VARIANCES[variance]
+    influence, source = solution.influence(variance), SOURCES[variance]
     if units.survey is None:
         clusters = study.table.groups(cluster, "cluster", study.rows)
         return Wald.from_influence(contrasts, solution.means, influence, clusters, source)
@@ -363,6 +358,12 @@ def estimate_effect(
     )
 
 
+def replicates_needed(weighter: Weighter, variance: str, n_boot: int | None) -> int | None:
+    """An average of models has no estimating equations, so by default it gets a bootstrap."""
+    is_averaged = isinstance(weighter, PropensityWeighter) and isinstance(weighter.model, AveragedScores)
+    return _BAC_REPLICATES if n_boot is None and variance != "plain" and is_averaged else n_boot
+
+
 def weighted_effect(
     name: str,
     study: Study,
@@ -376,9 +377,7 @@ def weighted_effect(
 ) -> WeightedEffect:
     """For an exposure with levels. `r_arm_means` are R's forms of `arm_mean`, by the options that give them."""
     resampling = resampling or BootstrapOptions()
-    is_averaged = isinstance(weighter, PropensityWeighter) and isinstance(weighter.model, AveragedScores)
-    if n_boot is None and variance != "plain" and is_averaged:
-        n_boot = _BAC_REPLICATES  # an average of models has no estimating equations
+    n_boot = replicates_needed(weighter, variance, n_boot)
     estimator = WeightedEstimator(study, weighter, model, arm_mean)
     notes = [model.note] if isinstance(model, LearnedOutcome) else []
     result = estimate_effect(name, study, estimator, study.exposure.compared, variance, n_boot, resampling, notes)

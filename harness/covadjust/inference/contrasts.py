@@ -9,7 +9,7 @@ import numpy as np
 from covadjust.arrays import Bools, Floats
 
 MEAN = "mean"
-_RATIOS = ("RR", "OR", "cOR")
+_RATIOS = ("RR", "OR", "cOR", "HR")
 
 
 class Quantity(NamedTuple):

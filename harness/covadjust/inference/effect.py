@@ -50,7 +50,7 @@ class Effect(Result):
         """What the outcome's means are: "risk", "rate" or "mean"."""
         if self._outcome is not None and self._outcome.person_time is not None:
             return "rate"
-        return "risk" if {"OR", "RMST"}.intersection((*self.contrasts.measures, *self.contrasts.others)) else "mean"
+        return "risk" if "OR" in self.contrasts.measures else "mean"
 
     @property
     def values(self) -> Floats:

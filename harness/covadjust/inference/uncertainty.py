@@ -14,6 +14,12 @@ from covadjust.results.distributions import LARGE_DF, critical_value, t_critical
 from covadjust.results.sandwich import cluster_sums
 from covadjust.survey_design import SurveyDesign
 
+SOURCES = {  # of an estimator's errors, by its argument `variance`
+    "robust": "the jackknife",
+    "stacked": "stacked estimating equations",
+    "plain": "the influence function with the models taken as known",
+}
+
 
 def as_reported(values: Floats, is_ratio: Bools) -> Floats:
     """Logarithms of ratios as the ratios. The quantities run along the first axis."""

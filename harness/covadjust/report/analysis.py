@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from covadjust.report.contents import Contents
 
 _BASIC_TABLES = ("estimates", "rows", "missing", "characteristics")
-_OF_THE_QUESTION = ("family", "values", "horizon", "person_time", "dose_df")  # options that a crude estimate must share
+# The options that a crude estimate must share.
+_OF_THE_QUESTION = ("family", "values", "horizon", "cause", "person_time", "dose_df")
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,11 +95,15 @@ class FollowUp:
         """How many of the distinct times are at or before each of some others, to rounding."""
         return np.searchsorted(self.times, np.asarray(times) * (1 + _ROUNDING), side="right")
 
+    def count_before(self, times: Any) -> Ints:
+        """How many are before each."""
+        return np.searchsorted(self.times, np.asarray(times) * (1 - _ROUNDING))
+
     def at_risk(self, times: Floats, weights: Floats) -> Floats:
         """The total weight of the rows that are at risk at each of some times. At 0, that of those who start there."""
         first = np.zeros_like(self.stop) if self.start is None else self.start + (self.times[self.start] > 0)
         totals = np.append(sums_between(first, self.stop + 1, weights, len(self.times)), 0)
-        return totals[np.searchsorted(self.times, times * (1 - _ROUNDING))]
+        return totals[self.count_before(times)]
 
     def survived(self, positions: Ints) -> tuple[Ints, Ints]:
         """Each row is at risk and has no event at the first to the last of some rising positions, less the last."""

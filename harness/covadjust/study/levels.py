@@ -39,6 +39,17 @@ class Level:
         return Level(self.label, self.observed[rows], self.columns, self.change[rows], offset_change)
 
 
+def constant_contrast(reference: Level, other: Level, columns: int) -> Floats | None:
+    """Of a model's coefficients: the change in its linear predictor between two levels, if every row has the same."""
+    change = other.change - reference.change
+    is_constant = np.allclose(change, change[0], rtol=1e-9, atol=1e-12 * np.abs(change).max())
+    if not (is_constant and np.all(other.offset_change == reference.offset_change)):
+        return None
+    contrast = np.zeros(columns)
+    contrast[other.columns] = change[0]
+    return contrast
+
+
 class _Setting(NamedTuple):
     """A level's label, the rows that have it, and a column that holds it in every row."""
 

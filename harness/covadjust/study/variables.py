@@ -10,10 +10,13 @@ from covadjust.arrays import Bools, Floats
 from covadjust.errors import EventCodeWarning, InputError, check_choice, listing, warn
 from covadjust.formula.conversion import level_text
 from covadjust.formula.levels import find_level, in_one_case, oriented
+from covadjust.formula.survival import Surv
 from covadjust.formula.syntax import number_text, quote
 from covadjust.formula.values import Factor, Logical, Value, as_factor, is_missing, numbers, ranges, take
+from covadjust.study.follow_up import FollowUp
 
 FAMILIES = ("gaussian", "binomial", "poisson")
+TIME_TO_EVENT = "time to event"  # the family that a method asks for if it takes Surv(...)
 MOST_LEVELS = 50  # of an exposure
 
 
@@ -39,6 +42,7 @@ class Outcome(Variable):
     notes: tuple[str, ...] = ()  # doubts about its coding
     lost: Bools | None = None  # the rows that lack it, if they are kept. Their values only hold a place.
     person_time: Variable | None = None  # in which each row's events were counted, if the means are rates
+    follow_up: FollowUp | None = None  # of a time to an event, whose values mark the rows with any event
 
     @property
     def known_values(self) -> Floats:
@@ -139,6 +143,16 @@ def read_exposure(name: str, value: Value) -> Exposure:
 
 def read_outcome(name: str, value: Value, family: str | None) -> Outcome:
     """By default an outcome is binary if it has two values, and otherwise continuous."""
+    if isinstance(value, Surv):
+        if family != TIME_TO_EVENT:
+            raise InputError(
+                f"The outcome '{name}' is a time to an event, which this method cannot take. Use standardize, ipw or "
+                "aipw, with a horizon."
+            )
+        follow_up = FollowUp.of(value, name)
+        return Outcome(
+            name, (follow_up.status > 0) * 1.0, (), family, (value.note,) if value.note else (), follow_up=follow_up
+        )
     values, levels = _values_and_levels(name, value, "outcome")
     holds_numbers = not isinstance(value, Factor | Logical)
     if family is None:

@@ -11,6 +11,7 @@ from covadjust.kernels.objective import ROOT
 from covadjust.models.optimum import Optimum
 from covadjust.models.survival.likelihood import PartialLikelihood
 
+_BLOCK = 1 << 22  # cells
 _MOST_LOG_FACTOR = 300.0  # so that a hazard times a factor stays finite when a coefficient is not
 
 
@@ -97,6 +98,18 @@ class Hazards:
         likelihood, rank = self.likelihood, self.likelihood.rank
         second_moments = gram(likelihood.problem.z, likelihood.padded(self.expected(by_slot)))[:rank, :rank]
         return second_moments - (means * (by_slot * self.layout.sets.slot_weight)) @ means.T
+
+    def leverage(self) -> Floats:
+        """By row, about its share of the information on its own linear predictor, given the baseline hazard."""
+        expected, bounds = self.expected_events, self.likelihood.blocks
+        totals = np.maximum(np.add.reduceat(expected, bounds[:-1]), np.finfo(float).tiny)
+        norms = np.zeros(len(expected))
+        for directions in np.array_split(self.root, len(self.root) * len(expected) // _BLOCK + 1):
+            whitened = directions @ self.z
+            centres = np.add.reduceat(whitened * expected, bounds[:-1], axis=1) / totals
+            whitened -= np.repeat(centres, np.diff(bounds), axis=1)
+            norms += np.einsum("ij,ij->j", whitened, whitened)
+        return expected * norms
 
     def on_all_rows(self, by_row: Floats) -> Floats:
         """In the data's order, with zero for a row that is never at risk when an event occurs."""

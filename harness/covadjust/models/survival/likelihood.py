@@ -17,6 +17,8 @@ from covadjust.models.family import PARTIAL
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.memory import padded_rows
 
+_MOST_ROUNDING = 1e-5  # as a share of a column of the basis
+
 
 class Layout(NamedTuple):
     """The risk sets, and what their rows and times stand for."""
@@ -114,15 +116,29 @@ class PartialLikelihood(Likelihood):
         n = len(self.used)
         z = padded_rows(x.shape[1], n)
         first_times = np.flatnonzero(np.diff(sets.block_start, prepend=-1))
-        self._blocks = np.append(sets.joined[first_times], n)
-        centred_columns(np.ascontiguousarray(x.T), self.used, self._blocks, z)
+        self.blocks = np.append(sets.joined[first_times], n)  # the bounds of their rows
         rows = aligned_zeros(3, n)
         rows[Y, :n], rows[W, :n] = self.y[self.used], self.w[self.used]
         if offset is not None:
             rows[OFFSET, :n] = offset[self.used]
-        self._choose_basis(z, n, rows[W] if metric is None else metric)
+        self._centre_and_choose_basis(z, n, rows[W] if metric is None else metric)
         problem: Any = CoxProblem(z[: self.rank], rows, n, PARTIAL.code, PARTIAL.link_code, firth, sets)
         self.problem = problem
+
+    def _centre_and_choose_basis(self, z: Floats, n: int, metric: Floats) -> None:
+        """Centring hides how large a column was. So one that differs from others only by rounding is dropped here."""
+        columns = np.ascontiguousarray(self.x.T)
+        rounding = np.finfo(float).eps * np.abs(self.x[self.used[self.blocks[:-1]]]).max(axis=0)
+        dropped: list[int] = []
+        while True:
+            centred_columns(columns, self.used, self.blocks, z)
+            z[dropped] = 0.0
+            self._choose_basis(z, n, metric)
+            sizes = np.maximum(z[: self.rank].max(axis=1), -z[: self.rank].min(axis=1))
+            is_noise = np.abs(self.transform) @ rounding > _MOST_ROUNDING * sizes
+            if not is_noise.any():
+                return
+            dropped.append(int(np.flatnonzero(self.kept)[np.argmax(is_noise)]))
 
     def with_columns(self, columns: Sequence[int] | Ints) -> "PartialLikelihood":
         return PartialLikelihood(self.x.T[columns].T, self.events, self.offset, self.firth)
@@ -148,7 +164,7 @@ class PartialLikelihood(Likelihood):
     def project(self, target: Floats, v: Floats) -> Floats:
         """The target is centred as the columns were, since a constant in each block changes no risk set."""
         centred = np.empty((1, len(target)))
-        centred_columns(np.array([target]), np.arange(len(target)), self._blocks, centred)
+        centred_columns(np.array([target]), np.arange(len(target)), self.blocks, centred)
         return super().project(centred[0], v)
 
     def starts(self) -> Iterator[Floats]:
