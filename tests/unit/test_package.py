@@ -98,5 +98,6 @@ def test_a_fit_loads_no_library_for_plots_or_other_files():
 
 def test_the_parity_page_lists_every_named_difference():
     page = (ROOT / "docs/parity.md").read_text("utf-8")
-    rows = {f"| `{case.name.partition('/')[2]}` | {case.difference} |" for case in all_cases() if case.difference}
+    faults = [case for case in all_cases() if case.difference]
+    rows = {f"| `{case.name.partition('/')[2]}` | {case.kind_of_fault()} | {case.difference} |" for case in faults}
     assert rows == set(re.findall(r"^\| `[\w-]+` \| .* \|$", page.partition("## Named differences")[2], re.MULTILINE))

@@ -1,6 +1,9 @@
 """`covadjust effect`: read the file, run `ca.effect`'s analysis, and print a table."""
 
+import inspect
 import sys
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +14,7 @@ from covadjust.cli import method_options, options, reading, reporting
 from covadjust.cli.method_options import COLUMN_OPTIONS, TERM_OPTIONS, split_list, with_method_options
 from covadjust.cli.options import Format
 from covadjust.cli.plan import Plan
+from covadjust.cli.spelling import in_command_words
 from covadjust.errors import InputError, check_choice, check_fraction
 
 TABLES = (
@@ -55,6 +59,11 @@ def _display(methods: list[Method], alpha: float, interval: str | None, measure:
         display["measure"] = measure.upper()
         check_choice("--measure", display["measure"], ["RD", "RR", "OR"])
     return display
+
+
+def _respelt(messages: Iterable[str]) -> list[str]:
+    """With the command's options in place of Python's arguments."""
+    return [in_command_words(message, inspect.signature(effect).parameters) for message in messages]
 
 
 @with_method_options
@@ -139,12 +148,14 @@ def effect(
         frame, terms, settings = on_subset(frame, outcome, exposure, split_list(covariates, frame.columns), settings)
         labels = reading.by_column("label", label)
         analysis = Analysis.of(frame, outcome, exposure, terms, methods, settings, display, labels)
-        options.show(analysis.table(table.lower()), form, method=analysis.method_names)
+        summary = analysis.table(table.lower())
+        options.show(replace(summary, notes=tuple(_respelt(summary.notes))), form, method=analysis.method_names)
         if report is not None:
             from covadjust.report.document import document_of
             from covadjust.report.writing import write_report
 
             typed |= {"covariates": covariates, "seed": analysis.options.get("seed") if analysis.is_random else None}
             command = reporting.command_line(data, {name: typed[name] for name in typed if name not in _NOT_SETTINGS})
-            write_report(report, document_of(analysis, noted, data, command))
+            document = document_of(analysis, noted, data, command)
+            write_report(report, replace(document, warnings=_respelt(document.warnings)))
             print(f"Wrote {report}", file=sys.stderr)

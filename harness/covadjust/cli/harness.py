@@ -24,7 +24,7 @@ def validate(
     with RSession() if live or record else nullcontext() as session:
         for outcome in run_cases(chosen, session, record):
             tolerances |= {check.tolerance for check in outcome.checks}
-            remark = f": {outcome.case.difference}" if outcome.verdict == "R is wrong" else ""
+            remark = f": {outcome.case.difference}" if outcome.verdict.startswith("R ") else ""
             if outcome.lacking:
                 remark += f" (replayed only: R lacks {', '.join(outcome.lacking)})"
             figures = f"{outcome.values:>6}  {outcome.largest_error:>13.1e}"
@@ -36,8 +36,9 @@ def validate(
     for limit, reason in sorted((tolerance.limit, tolerance.reason) for tolerance in tolerances):
         print(f"  {limit:g}: {reason}")
     print(
-        f"\n{len(chosen)} cases: {verdicts['agrees']} agree with R, {verdicts['R is wrong']} are named faults of R "
-        f"where we give the right value, {verdicts['DIFFERS']} differ, {verdicts['ERROR']} could not be checked."
+        f"\n{len(chosen)} cases: {verdicts['agrees']} agree with R, {verdicts['DIFFERS']} differ, {verdicts['ERROR']} "
+        f"could not be checked. In the others we give the right answer or refuse, where R is wrong "
+        f"({verdicts['R is wrong']}), fails ({verdicts['R fails']}) or is imprecise ({verdicts['R is imprecise']})."
     )
     if verdicts["ERROR"]:
         raise Exit(COULD_NOT_RUN)

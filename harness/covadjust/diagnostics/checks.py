@@ -6,6 +6,7 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.diagnostics.codes import covariate_code_notes, dose_notes
+from covadjust.diagnostics.columns import column_names
 from covadjust.diagnostics.differences import IMBALANCED, weighted_differences
 from covadjust.diagnostics.overlap import EXTREME_SCORE, arm_sizes, overlap_problem
 from covadjust.errors import BalanceWarning, ConvergenceError, OverlapWarning, warn
@@ -42,11 +43,12 @@ def imbalance_checks(
     if not count:
         return []
     worst = int(np.nanargmax(differences))
+    names = column_names(study.design) if study.given_matrix is None else study.covariates.names
     measure = "correlation with the dose" if study.exposure.is_dose else "standardised difference"
     advice = advice or "splines or interactions in the covariates may help"
     note = (
         f"Imbalance: after {how}, the {measure} exceeds {IMBALANCED} for {count} of {len(differences):,} columns, "
-        f"most of all '{study.covariates.names[worst]}' ({differences[worst]:.2f}). See the balance table; {advice}."
+        f"most of all '{names[worst]}' ({differences[worst]:.3f}). See the balance table; {advice}."
     )
     return [warn(note, BalanceWarning)]
 

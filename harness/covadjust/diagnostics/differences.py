@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Bools, Floats
+from covadjust.diagnostics.columns import balance_columns
 from covadjust.diagnostics.overlap import arm_sizes, weight_note
 from covadjust.errors import InputError
 from covadjust.formula.attributes import with_labels
-from covadjust.formula.design import Design
-from covadjust.formula.evaluator import evaluate
-from covadjust.formula.values import as_factor, ranges
+from covadjust.formula.values import ranges
 from covadjust.mcmc.sampler import posterior_table
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.plots.dots import love
 from covadjust.results.result import Result, Summary, table_of
+from covadjust.rounding import fixed
 from covadjust.study.study import Study
 
 IMBALANCED = 0.1  # a standardised difference (Austin and Stuart 2015)
@@ -42,8 +42,27 @@ class Balance(Result):
         return self.table.copy()
 
     def summary(self) -> Summary:
-        """`tidy()` with its conventions."""
-        return Summary(self.title, self.table, self.notes)
+        """`tidy()` with its conventions. Readers get any subgroups side by side."""
+        if self.table.index.nlevels == 1:
+            return Summary(self.title, self.table, self.notes)
+        wide = self._by_subgroup()
+        shown = wide.map(lambda value: fixed(value, 3))
+        shown.columns = [f"{subgroup} ({when})" for subgroup, when in wide.columns]
+        return Summary(self.title, self.table, (f"{self._measure}.", *self.notes), shown)
+
+    @property
+    def _measure(self) -> str:
+        difference = "exposed less unexposed" if self.levels == 2 else "the largest between two arms"
+        return f"Standardised mean difference, {difference}" if self.levels else "Correlation with the dose"
+
+    def _differences(self) -> pd.DataFrame:
+        """A column for each set of weights."""
+        table = self.table.filter(regex="^(smd|correlation)_").rename(columns=lambda name: name.partition("_")[2])
+        return table.rename(columns={"before": "unweighted", "after": "weighted"})
+
+    def _by_subgroup(self) -> pd.DataFrame:
+        parts = self._differences().groupby(level=0, sort=False)
+        return pd.concat({subgroup: part.droplevel(0) for subgroup, part in parts}, axis=1, sort=False)
 
     def with_labels(self, labels: Mapping[str, str]) -> "Balance":
         """With words in place of some columns' names."""
@@ -51,29 +70,11 @@ class Balance(Result):
 
     def plot(self, threshold: float = 0.1, top: int | None = MOST_ROWS, ax: Axes | None = None) -> Axes:
         """A love plot of the `top` largest differences, before or after weighting; None shows all."""
-        names = {"before": "unweighted", "after": "weighted"}
-        table = self.table.filter(regex="^(smd|correlation)_").rename(columns=lambda name: name.partition("_")[2])
-        table = table.rename(columns=names)
+        table = self._differences()
         if table.index.nlevels > 1:
-            table.index = [f"{covariate} ({subgroup})" for subgroup, covariate in table.index]
-        difference = "exposed less unexposed" if self.levels == 2 else "the largest between two arms"
-        measure = f"Standardised mean difference, {difference}" if self.levels else "Correlation with the dose"
-        return love(table, self.title, threshold, top, ax, measure)
-
-
-def _columns(design: Design) -> tuple[pd.Index, Floats]:
-    """The design's names and (columns, n), but with a factor of several levels as an indicator of each."""
-    columns: dict[str, Floats] = {}
-    for term in design.terms:
-        first = term.codings[0]
-        if len(term.codings) == 1 and first.levels and (len(first.levels) > 2 or first.contrasts is not None):
-            assert design.parsed is not None
-            value = evaluate(design.parsed.variables[first.variable], design.source, design.states)
-            codes = as_factor(value).recode(first.levels).codes[design.rows]
-            columns |= {first.variable + level: (codes == code) * 1.0 for code, level in enumerate(first.levels)}
-        else:
-            columns |= {design.names[j]: design.matrix[:, j] for j in design.term_columns[term.label]}
-    return pd.Index(columns, name="covariate"), np.array(list(columns.values())).reshape(-1, len(design.rows))
+            last = table.columns[-1]
+            table = self._by_subgroup().xs(last, axis=1, level=1).add_suffix(f", {last}")
+        return love(table, self.title, threshold, top, ax, self._measure)
 
 
 def _moments(x: Floats, a: Floats, weights: Floats, arms: int = 2) -> Floats:
@@ -162,7 +163,7 @@ def weighted_differences(study: Study, weights: Floats, estimand: str) -> Floats
 
 
 def _dose_balance(study: Study, weights: Floats) -> Balance:
-    names, x = _columns(study.design)
+    names, x = balance_columns(study.design)
     before, after = _correlations(x, study, study.counts), _correlations(x, study, weights)
     notes = (
         "A correlation is the weighted covariance with the dose, over the unweighted standard deviations. A binary "
@@ -179,7 +180,7 @@ def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
     exposure = study.exposure
     if exposure.is_dose:
         return _dose_balance(study, weights)
-    (names, x), arms = _columns(study.design), len(exposure.compared)
+    (names, x), arms = balance_columns(study.design), len(exposure.compared)
     with np.errstate(all="ignore"):
         before, after = _moments(x, exposure.values, np.array([study.counts, weights]), arms)
         scale, binary = _scale(x, before, estimand)
@@ -204,7 +205,7 @@ def balance_over_draws(study: Study, weights: Iterable[Floats], estimand: str, a
     """As `balance_table`, for blocks of weights that are each (draws, n). A sparse matrix stays sparse."""
     a, matrix = study.exposure.values, study.given_matrix
     if matrix is None:
-        names, x = _columns(study.design)
+        names, x = balance_columns(study.design)
         blocks: Iterable[Floats] = [x]
     else:
         names, x = pd.Index(matrix.names, name="covariate"), matrix.x.T

@@ -10,10 +10,14 @@ from covadjust.rounding import decimals_for, fixed, p_text
 
 OVERALL = "overall"
 _MEDIAN = "median (Q1, Q3)"
-_TRUE = ("1", "TRUE")
 _DIFFERENCES = {"smd": "SMD", "smd_weighted": "SMD, weighted"}
 
 Row = tuple[str, str, list[str]]  # its name in a file, its name for readers, and its cells
+
+
+def count_text(count: float, percent: float) -> str:
+    """As in "183 (45.4%)". A share that is not 0 never shows as 0."""
+    return f"{count:,.0f} ({'<0.1' if 0 < percent < 0.05 else fixed(percent, 1)}%)"
 
 
 def _last_cells(part: pd.DataFrame, is_first: bool) -> list[str]:
@@ -40,10 +44,10 @@ def _category_rows(variable: str, label: str, part: pd.DataFrame) -> Iterator[Ro
     """A variable of several levels has a heading, which a file leaves out."""
     levels = part.groupby(level="level", sort=False)
     for position, (level, own) in enumerate(levels):
-        counts = [f"{count:,.0f} ({percent:.1f}%)" for count, percent in own[["count", "percent"]].to_numpy()]
+        counts = [count_text(count, percent) for count, percent in own[["count", "percent"]].to_numpy()]
         cells = [*counts, *_last_cells(own, is_first=position == 0)]
         if levels.ngroups == 1:
-            name = f"{label}, n (%)" if level in _TRUE else f"{label} = {level}, n (%)"
+            name = f"{label}, n (%)" if level == "TRUE" else f"{label} = {level}, n (%)"
             yield f"{variable} = {level}", name, cells
             continue
         if position == 0:

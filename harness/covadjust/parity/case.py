@@ -16,6 +16,8 @@ from covadjust.rbridge.session import Reply, RSession
 from covadjust.rbridge.tolerances import EXACT, Tolerance
 
 GOLDEN = FIXTURES / "golden"
+_IMPRECISE = 1e-3  # a relative error that changes no conclusion
+_ROUNDING = 1e-15  # an absolute one, as of a p-value that was rounded to zero
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,16 @@ class Case:
         """The golden file's reply. A missing or stale file is an error."""
         remedy = f"With R installed, run: covadjust validate --record {self.name}"
         return read_golden(folder / f"{self.name}.json", self.hashes(), remedy)
+
+    def kind_of_fault(self) -> str:
+        """Of a case with a `difference`: whether R "fails" with an error, "is imprecise" or "is wrong"."""
+        stored = self.stored().decoded
+        right, shown = stored["right"], stored["shown"]
+        if isinstance(shown, str):
+            return "fails"
+        is_tiny = isinstance(right, float) and isinstance(shown, float) and abs(right - shown) < _ROUNDING
+        is_near = all(check.error < _IMPRECISE for check in self._compare(right, shown).checks)
+        return "is imprecise" if is_tiny or is_near else "is wrong"
 
     def _ours(self) -> Any:
         with warnings.catch_warnings():

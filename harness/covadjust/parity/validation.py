@@ -38,12 +38,12 @@ class CaseResult:
 
     @property
     def verdict(self) -> str:
-        """One of "agrees", "R is wrong", "DIFFERS" and "ERROR"."""
+        """One of "agrees", "R is wrong", "R fails", "R is imprecise", "DIFFERS" and "ERROR"."""
         if self.comparison is None:
             return "ERROR"
         if not self.comparison.ok:
             return "DIFFERS"
-        return "R is wrong" if self.case.difference else "agrees"
+        return f"R {self.case.kind_of_fault()}" if self.case.difference else "agrees"
 
 
 def select_cases(patterns: Iterable[str]) -> list[Case]:

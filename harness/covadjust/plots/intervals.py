@@ -108,7 +108,8 @@ class ForestPanel(NamedTuple):
 def stacked_forests(parts: list[ForestPanel]) -> AxesArray:
     """Forest plots one above another, each on its own scale."""
     heights = [row_pitch(part.table.index) * (len(part.table) + 0.5) for part in parts]
-    axes = panels(None, (8.0, sum(heights) + 0.75 * len(parts)), len(parts), heights=heights, share_x=False)
+    axes = panels(None, (8.0, sum(heights) + 0.9 * len(parts)), len(parts), heights=heights, share_x=False)
+    axes[0].figure.get_layout_engine().set(h_pad=0.12)
     for ax, part in zip(axes, parts, strict=True):
         forest(part.table, "", part.label, part.ratio, ax=ax, decimals=part.decimals)
     return axes

@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial, singledispatch
 from typing import Any
 
@@ -28,7 +28,7 @@ from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.models.learners import is_learner
 from covadjust.report.analysis import Analysis
-from covadjust.report.estimates import Estimate, distinct_names
+from covadjust.report.estimates import Estimate, distinct_names, method_name
 from covadjust.results.result import Result, Summary
 from covadjust.weighting.bayesian import BayesianScores
 
@@ -43,6 +43,7 @@ ESTIMATES, BALANCE, SUBGROUPS, SENSITIVITY, DETAILS = SECTIONS = (
     "Details",
 )
 
+_MOST_DOTS = 80  # rows of a love plot, which then fills a page
 _INCLUSION = "How often, or how probably, each covariate is in the outcome model."
 _TRACE = "The Markov chains. They should overlap, and show no trend."
 _OVERLAP = "Propensity scores by arm. Where one arm has no rows, the estimate rests on the models alone."
@@ -83,10 +84,10 @@ class Contents:
 
     def add_balance(self, check: Callable[[], Balance], labels: Mapping[str, str], is_dose: bool = False) -> None:
         """Standardised differences, or a dose's correlations, as a table and a love plot."""
-        once = cache(lambda: check().with_labels(labels))
+        once = cache(lambda: replace(check().with_labels(labels), title="Balance of the covariates"))
 
         def love_plot() -> Any:
-            return once().plot() if once().table.filter(regex="^(smd|correlation)_").size > 1 else None
+            return once().plot(top=_MOST_DOTS) if once().table.filter(regex="^(smd|correlation)_").size > 1 else None
 
         self.add_summary("balance", lambda: once().summary(), BALANCE)
         measure = "Correlations with the dose" if is_dose else "Standardised mean differences"
@@ -153,7 +154,7 @@ def _effect(result: Effect, analysis: Analysis) -> Contents:
     if contrasts.levels:
         title = f"The {result.outcome_kind} if all had each level of the exposure"
         contents.add_table("means", title, partial(result.means, **analysis.display))
-    contents.effects = {result.estimator: result}
+    contents.effects = {method_name(result): result}
     if result.has_dose_response:
         title, alpha = f"The {result.outcome_kind} if all had each dose", analysis.alpha
         contents.add_table("dose-response", title, partial(result.dose_response, alpha=alpha))

@@ -3,7 +3,7 @@
 import hashlib
 import platform
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -65,7 +65,12 @@ def _provenance(analysis: Analysis, source: Path | None) -> dict[str, str]:
     return {"Data": data, "Seed": _seed(analysis), "Versions": _versions()}
 
 
-def _sections(analysis: Analysis) -> dict[str, Section]:
+def _is_warning(note: str, warnings: list[str]) -> bool:
+    """A note may give a warning under its method's name."""
+    return note.endswith(tuple(warnings))
+
+
+def _sections(analysis: Analysis, warnings: list[str]) -> dict[str, Section]:
     contents = analysis.contents
     about_rows = ["rows", "missing"] if len(analysis.described.missing) else ["rows"]
     sections = {
@@ -75,7 +80,9 @@ def _sections(analysis: Analysis) -> dict[str, Section]:
     }
     if not isinstance(analysis.result, Balance):
         has_main_table = "results" in contents.tables
-        sections[DETAILS if has_main_table else ESTIMATES].tables["estimates"] = analysis.table("estimates")
+        own = analysis.table("estimates")
+        notes = tuple(note for note in own.notes if not _is_warning(note, warnings))  # those are at the top
+        sections[DETAILS if has_main_table else ESTIMATES].tables["estimates"] = replace(own, notes=notes)
     for name in contents.tables:
         section = contents.sections.get(name, BALANCE if name == "balance" else DETAILS)
         if section is not None:
@@ -91,7 +98,7 @@ def _distinct(warnings: list[str]) -> list[str]:
 
 def document_of(analysis: Analysis, warnings: list[str], source: Path | None = None, command: str = "") -> Document:
     """`source` is the data's file. `warnings` is read last, so it may still grow while the tables are made."""
-    sections = _sections(analysis)
+    sections = _sections(analysis, warnings)
     paragraphs, sources = in_words(analysis)
     exposure = analysis.label(analysis.exposure)
     title = f"Effect of {exposure} on {analysis.label(analysis.outcome)}" if analysis.outcome else ""

@@ -1,5 +1,6 @@
 """The crude and the adjusted estimates as one table, one forest plot and one sentence."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -110,7 +111,7 @@ class Estimates:
                 own.setdefault("p", p_text(row.p))
             elif len(self._arms) == 2:
                 unit = ", %" if self.kind == "risk" else ""
-                heading = f"{self.kind.capitalize()} at {self.exposure} = {row.level}{unit}"
+                heading = f"{self.kind.capitalize()}{unit} ({self.exposure} = {row.level})"
                 cells.setdefault(row.method, {})[heading] = fixed(numbers[0], self._decimals(MEAN))
         headings = sorted(dict.fromkeys(name for own in cells.values() for name in own), key="p".__eq__)
         shown = pd.DataFrame(list(cells.values()), pd.Index(list(cells), name=self.by), headings).fillna("")
@@ -144,7 +145,7 @@ class Estimates:
         own = [row for row in self.rows if row.method == method]
         unit = "%" if self.kind == "risk" else ""
         means = [
-            f"{fixed(self._numbers(row)[0], self._decimals(MEAN))}{unit} at {self.exposure} = {row.level}"
+            f"{fixed(self._numbers(row)[0], self._decimals(MEAN))}{unit} with {self.exposure} = {row.level}"
             for row in reversed(own)
             if row.measure == MEAN
         ]
@@ -164,7 +165,12 @@ def in_series(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def method_name(effect: Effect) -> str:
+    """Without its estimand, which is the same for every row of a table."""
+    return re.sub(r" \((ATE|ATT|ATC|overlap)\)", "", effect.estimator)
+
+
 def distinct_names(effects: Mapping[str, Effect]) -> list[str]:
     """Each estimator's own name, with its key if another has the same."""
-    names = [effect.estimator for effect in effects.values()]
+    names = list(map(method_name, effects.values()))
     return [name if names.count(name) == 1 else f"{name}, {key}" for name, key in zip(names, effects, strict=True)]

@@ -8,8 +8,9 @@ from covadjust.report.analysis import Analysis
 from covadjust.report.contents import ESTIMATES, SENSITIVITY, Contents, Figures, contents_of
 from covadjust.report.estimates import CRUDE, Estimates, estimates_of, in_series, is_credible
 from covadjust.report.subgroups import add_subgroups
+from covadjust.weighting.weights import check_estimand
 
-_POPULATIONS = {"ATT": " among the exposed", "ATC": " among the unexposed", "OVERLAP": " in the overlap population"}
+_POPULATIONS = {"ATT": " among the exposed", "ATC": " among the unexposed", "overlap": " in the overlap population"}
 
 
 def _outcome_words(analysis: Analysis) -> str:
@@ -48,13 +49,12 @@ def _answer(analysis: Analysis, contents: Contents, estimates: Estimates) -> str
     method = next(row.method for row in estimates.rows if row.method != CRUDE)
     count = _count_of_covariates(analysis)
     adjustment = f"After adjustment for {count:,} covariate{'s' if count > 1 else ''}" if count else "Unadjusted"
-    estimand = analysis.options.get("estimand", contents.estimand)
-    population = _POPULATIONS.get(str(estimand).upper().replace("ATO", "OVERLAP"), "")
+    population = _POPULATIONS.get(contents.estimand, "")
     interval = "credible interval" if is_credible(contents.effects.get(method)) else "CI"
     per_unit = ""
     if not (analysis.described.is_categorical or any(effect.contrasts.levels for effect in contents.effects.values())):
         per_unit = "" if "values" in analysis.options else " per unit of the exposure"
-    return f"{adjustment}{population}, {estimates.sentence(method, interval)}{per_unit}. The method: {method}."
+    return f"{adjustment} ({method}),{population} {estimates.sentence(method, interval)}{per_unit}."
 
 
 def _notes(analysis: Analysis, contents: Contents) -> list[str]:
@@ -63,6 +63,8 @@ def _notes(analysis: Analysis, contents: Contents) -> list[str]:
         notes = [f"CI is the confidence interval, or for {in_series(credible)} the credible interval."]
     if analysis.crude is not None:
         notes.append("The crude estimate adjusts for nothing.")
+    if contents.estimand in _POPULATIONS:
+        notes.append(f"The adjusted estimates are of the effect{_POPULATIONS[contents.estimand]}.")
     if any(row.measure == "cOR" for row in contents.further_estimates()):
         notes.append("The conditional odds ratio compares rows with the same covariates, and the others whole groups.")
     return notes
@@ -73,6 +75,8 @@ def all_contents(analysis: Analysis) -> Contents:
     contents = contents_of(analysis.overall.result, analysis.overall)
     if analysis.outcome is None:
         return contents
+    if "estimand" in analysis.options:
+        contents.estimand = check_estimand(analysis.options["estimand"])
     estimates = cache(lambda: _estimates(analysis, contents))
     title = "Crude and adjusted estimates"
     contents.answer = lambda: _answer(analysis, contents, estimates())

@@ -10,6 +10,7 @@ from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.report.analysis import Analysis
 from covadjust.report.estimates import in_series
+from covadjust.report.terms import covariate_words
 from covadjust.report.variance import variance_words
 
 _ASSUMPTIONS = (
@@ -26,12 +27,9 @@ def _question(analysis: Analysis) -> str:
         roles += f", and the outcome {analysis.label(analysis.outcome)}"
         if analysis.event is not None:
             roles += f", with {analysis.event} as the event"
-    terms = in_series(
-        [analysis.label(term.strip("`")) if term.strip("`") in analysis.columns else term for term in described.terms]
-    )
     used, given = described.used.sum(), len(described.used)
     rows = f"All {given:,} rows had" if used == given else f"Of {given:,} rows, {used:,} had"
-    return f"{roles}. The covariates were {terms or 'none'}. {rows} a value of each."
+    return f"{roles}. The covariates were {covariate_words(analysis)}. {rows} a value of each."
 
 
 def _bounds(given: Any) -> str:

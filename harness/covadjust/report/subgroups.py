@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
 import pandas as pd
 
 from covadjust.analysis import descriptions
@@ -13,7 +14,7 @@ from covadjust.inference.comparison import EffectComparison
 from covadjust.measures import row_in_words
 from covadjust.report.analysis import Analysis
 from covadjust.report.contents import SUBGROUPS, Contents
-from covadjust.report.estimates import Estimates, estimates_of
+from covadjust.report.estimates import Estimates, estimates_of, method_name
 from covadjust.results.result import Summary
 from covadjust.rounding import interval_text, p_text
 
@@ -26,24 +27,30 @@ def _by_method(analysis: Analysis) -> list[SubgroupEffect]:
 
 def _estimates(analysis: Analysis, overall: Estimates) -> Estimates:
     results, rows = _by_method(analysis), []
-    for result in results:
-        for subgroup, effect in result.results.items():
-            name = with_labels(subgroup, analysis.labels) + (f", {result.estimator}" if len(results) > 1 else "")
-            rows += estimates_of(name, effect, analysis.alpha, analysis.display.get("method"))
+    for subgroup in results[0].results:
+        for result in results:
+            name = with_labels(subgroup, analysis.labels) + (f", {method_name(result)}" if len(results) > 1 else "")
+            rows += estimates_of(name, result.results[subgroup], analysis.alpha, analysis.display.get("method"))
     return replace(overall, rows=rows, by="Subgroup")
 
 
-def _interaction(result: SubgroupEffect, alpha: float) -> Summary:
-    table = result.interaction(alpha)
-    shown = pd.DataFrame({"p": list(map(p_text, table["p"]))}, table.index)
-    notes = ["p is from Wald's test. An effect can be the same on one scale and differ on another."]
+def _interaction(result: SubgroupEffect, analysis: Analysis) -> Summary:
+    table, kind = result.interaction(analysis.alpha), result.outcome_kind
+    in_points = np.array([kind == "risk" and label.startswith("RD") for label in table.index])
+    names = [row_in_words(label, kind) for label in table.index]
+    names = [f"{name}, percentage points" if points else name for name, points in zip(names, in_points, strict=True)]
+    shown = pd.DataFrame({"p": list(map(p_text, table["p"]))}, pd.Index(names, name="Measure"))
+    notes = [f"The method is {method_name(result)}, and p is from Wald's test."]
     if "estimate" in table:
-        first, second = result.results
-        contrasts = [interval_text(*row) for row in table[["estimate", "lower", "upper"]].to_numpy().tolist()]
-        shown.insert(0, f"Difference or ratio ({100 * (1 - alpha):g}% CI)", contrasts)
-        notes.append(f"A difference at {second} is given less that at {first}, and a ratio over it.")
-    shown = shown.rename(index=partial(row_in_words, kind=result.outcome_kind)).rename_axis("Measure")
-    return Summary(f"Is the effect the same in all subgroups? {result.estimator}", table, tuple(notes), shown)
+        first, second = (with_labels(subgroup, analysis.labels) for subgroup in result.results)
+        numbers = table[["estimate", "lower", "upper"]].to_numpy() * np.where(in_points, 100, 1)[:, None]
+        heading = f"Between the subgroups ({100 * (1 - analysis.alpha):g}% CI)"
+        shown.insert(0, heading, [interval_text(*row) for row in numbers.tolist()])
+        notes.append(
+            f"For a difference, this is that of {second} less that of {first}. For a ratio, it is their ratio."
+        )
+    notes.append("An effect can be the same on one scale and differ on another.")
+    return Summary("Tests of interaction", table, tuple(notes), shown)
 
 
 def add_subgroups(contents: Contents, analysis: Analysis, overall: Callable[[], Estimates]) -> None:
@@ -54,7 +61,7 @@ def add_subgroups(contents: Contents, analysis: Analysis, overall: Callable[[], 
     contents.add_summary("subgroups", lambda: estimates().summary("Effects in subgroups", notes), SUBGROUPS)
     contents.add_figure("Effects in subgroups, with their limits.", lambda: estimates().plot(), SUBGROUPS)
     if results[0].uncertainty.can_test:
-        contents.add_summary("interaction", partial(_interaction, results[0], analysis.alpha), SUBGROUPS)
+        contents.add_summary("interaction", partial(_interaction, results[0], analysis), SUBGROUPS)
     weighted = [result for result in results if result.has_weights]
     if weighted and analysis.described.terms:
         contents.add_balance(weighted[0].balance, analysis.labels, is_dose=not analysis.described.is_categorical)

@@ -14,7 +14,7 @@ INDENT = "\u2003"  # starts the name of a row that belongs to the one above
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.")
 _BLOCK = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?= |$))")
 _HEADINGS = {
-    "estimate": "Estimate",
+    **{name: name.capitalize() for name in ("estimate", "covariate", "measure", "estimator", "level", "arm")},
     "se": "SE",
     "lower": "Lower limit",
     "upper": "Upper limit",

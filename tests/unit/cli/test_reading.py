@@ -85,7 +85,7 @@ def test_names_as_people_type_them(cli, estimates, mixed, tmp_path):
         ("--method ipw --n-boot 20 --interval near", "--interval near is not supported"),
         ("--method bac --search all", "--search all is not supported"),
         ("--exposure age", "as in --values 0,10."),
-        ("--exposure age --method ipw", "as in --exposure 'age > 56.5'"),
+        ("--exposure age --method psa", "as in --exposure 'age > 56.5'"),
         ("--text n_boot", "--text names 'n_boot', which"),
     ],
 )

@@ -58,3 +58,10 @@ def test_table_1_has_all_rows_medians_gaps_labels_and_the_differences_of_balance
     balance = result.balance().tidy().loc["gappy"]
     np.testing.assert_allclose(overall[["smd", "smd_weighted"]], balance[["smd_before", "smd_after"]])
     assert "Blood pressure, mean (SD)" in described.summary().to_markdown()
+
+
+def test_balance_names_a_spline_by_its_variable_and_a_level_apart_from_its_column(mixed):
+    data = mixed.assign(site=mixed["id"] % 3)
+    table = ca.balance(data, "a", ["ns(age, 3)", "factor(site)", "h", "log(age)"]).tidy()
+    assert table.index.tolist() == ["age", "site = 0", "site = 1", "site = 2", "h = v", "log(age)"]
+    assert table.loc["age", "mean_exposed"] == pytest.approx(mixed.query("a == 1")["age"].mean())

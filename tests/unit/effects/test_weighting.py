@@ -99,7 +99,7 @@ def test_overlap_weights_balance_means_exactly():
     result = ca.ipw(data, "y", "a", ".", estimand="overlap")
     table = ca.balance(result).tidy()
     assert table.smd_after.abs().max() < 1e-9 < 0.3 < table.smd_before.abs().max()
-    assert list(table.index[-3:]) == ["gp", "gq", "gr"]
+    assert list(table.index[-3:]) == ["g = p", "g = q", "g = r"]
     np.testing.assert_allclose(ca.balance(data, "a", ["x0"], result.weights).tidy(), table.loc[["x0"]], atol=1e-12)
 
 

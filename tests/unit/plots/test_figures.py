@@ -89,7 +89,7 @@ def test_a_love_plot_of_500_long_names_keeps_the_largest_and_their_text():
     ax = balance.plot()
     ax.figure.canvas.draw()  # the names are not valid mathtext
     assert (len(rows(ax)), "40 largest of 500" in ax.get_title("left").replace("\n", " ")) == (40, True)
-    assert rows(ax)[0].endswith("(77)`")
+    assert rows(ax)[0].endswith("(77)")
     np.testing.assert_allclose(abs(points(ax)), balance.tidy()["smd_before"].abs().nlargest(40))
     boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
     assert min(box.x0 for box in boxes) >= 0

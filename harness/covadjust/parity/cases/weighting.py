@@ -34,6 +34,7 @@ def _stacked(data: Any, method: str, **model: Any) -> dict[str, Any]:
 
 def _balance(data: Any, **model: Any) -> dict[str, Any]:
     table = balance(data, **model).tidy().drop(columns=["mean_unexposed", "mean_exposed"])
+    table = table.rename(index=lambda name: name.replace(" = ", ""))  # as R names a level's column
     return dict(table.items()) | {"ess": _ESTIMATORS["ipw"](data, "death", **model).overlap["ess"]}
 
 

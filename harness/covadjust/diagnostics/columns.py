@@ -1,0 +1,67 @@
+"""The covariates' columns as a reader knows them: `age` for a spline in it, and `race = Black` for a level."""
+
+import numpy as np
+import pandas as pd
+
+from covadjust.arrays import Floats
+from covadjust.formula.coding import Coding, Term
+from covadjust.formula.design import Design
+from covadjust.formula.evaluator import evaluate
+from covadjust.formula.syntax import names_in, quote
+from covadjust.formula.values import Factor, Matrix, as_factor, numbers
+
+_AS_CATEGORIES = ("factor", "as.factor", "ordered", "relevel", "droplevels", "C")
+
+
+def _only_column(design: Design, coding: Coding) -> str | None:
+    """The column of the data that a variable reads, if it reads just one."""
+    if design.parsed is None or coding.variable not in design.parsed.variables:
+        return None
+    read = {name for name in names_in(design.parsed.variables[coding.variable]) if name in design.source}
+    return read.pop() if len(read) == 1 else None
+
+
+def _variable_name(design: Design, coding: Coding) -> str:
+    """Without backticks, or a call that only makes categories of the column."""
+    column = _only_column(design, coding)
+    if column is None:
+        return coding.variable
+    function, _, arguments = coding.variable.partition("(")
+    is_column = coding.variable == quote(column)
+    makes_categories = function in _AS_CATEGORIES and arguments.startswith((f"{quote(column)})", f"{quote(column)},"))
+    return column if is_column or makes_categories else coding.variable
+
+
+def _names_of(design: Design, term: Term) -> list[str]:
+    """One for each of the term's columns in the design."""
+    coding, *others = term.codings
+    if others or coding.contrasts is not None or (coding.levels is None and term.width > 1):
+        return term.names
+    name = _variable_name(design, coding)
+    return [f"{name} = {level}" for level in coding.suffixes] if coding.levels else [name]
+
+
+def column_names(design: Design) -> list[str]:
+    """The design's own columns, without the intercept."""
+    return [name for term in design.terms for name in _names_of(design, term)]
+
+
+def _term_columns(design: Design, term: Term) -> dict[str, Floats]:
+    coding, *others = term.codings
+    if not others and coding.levels and (len(coding.levels) > 2 or coding.contrasts is not None):
+        assert design.parsed is not None
+        value = evaluate(design.parsed.variables[coding.variable], design.source, design.states)
+        codes, name = as_factor(value).recode(coding.levels).codes[design.rows], _variable_name(design, coding)
+        return {f"{name} = {level}": (codes == code) * 1.0 for code, level in enumerate(coding.levels)}
+    is_basis = not others and coding.levels is None and term.width > 1
+    if is_basis and (column := _only_column(design, coding)) and not isinstance(design.source[column], Factor | Matrix):
+        return {column: numbers(design.source[column])[design.rows]}
+    return dict(zip(_names_of(design, term), design.matrix.T[design.term_columns[term.label]], strict=True))
+
+
+def balance_columns(design: Design) -> tuple[pd.Index, Floats]:
+    """Names and (columns, n). A factor of several levels gives an indicator of each, and a spline its variable."""
+    columns: dict[str, Floats] = {}
+    for term in design.terms:
+        columns |= _term_columns(design, term)
+    return pd.Index(columns, name="covariate"), np.array(list(columns.values())).reshape(-1, len(design.rows))
