@@ -11,8 +11,8 @@ import covadjust as ca
 from covadjust.data.examples import load_fixture
 from covadjust.formula.design import build_design
 from covadjust.formula.functions import FUNCTIONS
-from covadjust.parity import golden
 from covadjust.ports.record.golden import replay
+from covadjust.rbridge import golden
 
 ATOMS = [
     "x",
