@@ -68,6 +68,8 @@ if TYPE_CHECKING:
     from covadjust.ports.adapters.conversion import register
     from covadjust.ports.capture.r_run import run_r
     from covadjust.ports.judging import compare
+    from covadjust.ports.refitting.checking import check_script
+    from covadjust.ports.refitting.porting import port_script
     from covadjust.ports.scripts import compare_scripts
     from covadjust.ports.verdict import Verdict
     from covadjust.resampling.bootstrap import bootstrap
@@ -107,6 +109,8 @@ _MODULES = {
     "ports.adapters.conversion": ["register"],
     "ports.judging": ["compare"],
     "ports.scripts": ["compare_scripts"],
+    "ports.refitting.checking": ["check_script"],
+    "ports.refitting.porting": ["port_script"],
     "ports.capture.r_run": ["run_r"],
     "parity.crosscheck": ["cross_validate"],
     "models.generalized": ["glm"],
@@ -230,6 +234,7 @@ __all__ = [
     "bootstrap_selection",
     "bpsa",
     "characteristics",
+    "check_script",
     "choose_omega",
     "compare",
     "compare_scripts",
@@ -252,6 +257,7 @@ __all__ = [
     "match",
     "multinomial",
     "pool",
+    "port_script",
     "psa",
     "read",
     "register",

@@ -11,6 +11,8 @@ state$statement <- 0L
 state$place <- ""
 state$slots <- list()  # by function: the places of the present statement
 state$printed <- 0L
+state$predictions <- 0L
+state$compared <- list()
 known_results <- new.env()
 
 # Our own work must not show: not in the random stream, in a warning, or in what the hooks see. It runs too few times
@@ -105,6 +107,7 @@ capture_result <- function(x, slot, frame = NULL) {
       slot$kept <- slot$kept + 1L
       slot$cells <- slot$cells + length(record[["x"]])
       emit("result", slot = slot$id, place = slot$place, code = slot$text, key = slot$key, value = record)
+      if (job$specify) emit_specification(x, slot, frame)
     })
   } else {
     state$overflowed <- TRUE

@@ -82,7 +82,7 @@ from_frame <- function(frame, x, y, w, terms = attr(frame, "terms")) {
 
 # A fit that keeps no frame builds it again from its call. That is safe only if the call just names its data.
 frame_of <- function(x) {
-  stopifnot(!is.null(x[["model"]]) || !is.call(x$call$data))
+  stopifnot(!is.null(x[["model"]]) || !is.call(x$call$data) || job$specify)
   model.frame(x)
 }
 
@@ -115,6 +115,7 @@ as_record.lm <- function(x, rows) {
     found$method <- "gee"
     found$options <- list(correlation = x$corstr)
   }
+  if (inherits(x, "svyglm") && family$family != "gaussian") found$options <- list(lags = TRUE)  # see settled_weights
   if (inherits(x, "negbin")) {
     found$family <- "negative binomial"
     found$nuisance <- 1 / x$theta
@@ -158,11 +159,10 @@ as_record.coxph <- function(x, rows) {
     method = "cox", formula = formula_text(x), nobs = x$n, loglik = x$loglik[2], options = list(ties = x$method)
   )
   c(found, if (rows) attempt({
-    stopifnot(ncol(x$y) == 2)  # times and events
     frame <- frame_of(x)
     design <- model.matrix(x)
     stopifnot(dim(design) == c(x$n, length(coef(x))))
-    from_frame(frame, design, x$y[, 2], x$weights)
+    from_frame(frame, design, x$y[, ncol(x$y)], x$weights)
   }))
 }
 

@@ -56,7 +56,8 @@ watch_package <- function(package, names) {
     candidate <- home[[name]]
     if (typeof(candidate) != "closure" || isS4(candidate) || !is.null(attr(candidate, "watched"))) next
     takes_formula <- any(FORMULA_ARGUMENTS %in% names(formals(candidate))) || !is.null(home[[paste0(name, ".formula")]])
-    if (!(takes_formula || name %in% FITTING_FUNCTIONS || grepl("[tT]est$", name))) next
+    is_audited <- job$specify && name %in% c(COMPARING_FUNCTIONS, "predict", "BACprior.CV")
+    if (!(takes_formula || is_audited || name %in% FITTING_FUNCTIONS || grepl("[tT]est$", name))) next
     hook <- bquote(.(on_return)(returnValue(NULL), .(name), sys.call(), sys.nframe(), parent.frame()))
     add_line(name, home, bquote(on.exit(.(hook), add = TRUE)))
   }
@@ -114,6 +115,7 @@ is_refit <- function(frame, caller) {
 
 on_return <- function(value, name, call, frame, caller) {
   if (state$busy || is.null(value) || !called_by_user(frame, caller) || is_refit(frame, caller)) return()
+  if (job$specify) on_other_return(value, name, frame)
   if (is_result(value)) {
     capture_result(value, slot_for(name, call), frame)
   } else if (is.list(value)) {

@@ -13,7 +13,7 @@ local({
 
   scope <- new.env(parent = asNamespace("stats"))
   scope$job <- job
-  parts <- c("values.R", "fits.R", "tests.R", "events.R", "hooks.R", "statements.R", "notebooks.R")
+  parts <- paste0(c("values", "fits", "tests", "events", "hooks", "statements", "notebooks", "specifications"), ".R")
   for (file in c(file.path(job$capture_folder, parts), job$converters)) sys.source(file, scope)
   globalCallingHandlers(warning = scope$note_warning)
   # stats is attached after the user's .Rprofile, which may choose another library, as renv's does.

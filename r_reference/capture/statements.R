@@ -94,6 +94,7 @@ end_statement <- function(code, value, visible) {
     rm(list = names(opened_files), envir = opened_files)
     # What was just read is the subjects' data, which a golden file must not hold, though the script may drop it later.
     tables <- if (length(files) && job$send_tables) Filter(is.data.frame, lapply(changed, value_of))
+    if (job$specify) send_statement(code, changed)
     drew <- !identical(state$seed, globalenv()$.Random.seed)
     emit("ends", random = drew, changed = as.list(changed), files = as.list(files), tables = lapply(tables, plain_table))
     if (!identical(state$libraries, .libPaths())) await_packages()

@@ -31,7 +31,15 @@ samples_in <- function(frame_number) attempt({
     others <- if ("..." %in% arguments) eval(quote(list(...)), frame)
     unnamed <- if (!any(nzchar(names(others)[1]))) others[1]
     second <- c(mget(intersect(c("y", "n"), arguments), frame), list(others[["y"]]), unnamed)
-    samples <- c(list(first), utils::head(Filter(is.numeric, second), 1))
+    second <- Find(function(value) is.atomic(value) && length(value) > 0 && !identical(value, TRUE), second)
+    is_grouping <- length(second) == length(first) && (!is.numeric(second) || !is.numeric(first))
+    if (is.list(first)) {
+      samples <- first
+    } else if (is_grouping) {
+      samples <- if (is.numeric(first)) split(first, second, drop = TRUE) else list(table(first, second))
+    } else {
+      samples <- c(list(first), if (is.numeric(second)) list(second))
+    }
   }
   stopifnot(vapply(samples, is.numeric, NA), sum(lengths(samples)) <= 1e6)
   lapply(unname(samples), function(sample) structure(as.numeric(sample), dim = if (is.matrix(sample)) dim(sample)))

@@ -17,13 +17,13 @@ from covadjust.cli.effect import effect
 from covadjust.cli.fit import fit
 from covadjust.cli.harness import doctor, validate
 from covadjust.cli.options import COULD_NOT_RUN
-from covadjust.cli.ports import compare, record
+from covadjust.cli.ports import check, compare, port, record
 from covadjust.cli.simulate import simulate
 from covadjust.cli.spelling import in_command_words
 from covadjust.errors import CovadjustError, CovadjustWarning
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (demo, fit, effect, simulate, compare, record, validate, doctor):
+for command in (demo, fit, effect, simulate, compare, record, check, port, validate, doctor):
     app.command()(command)
 
 

@@ -1,63 +1,23 @@
 """Refit a user's own model in R."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.data.shipped import R_REFERENCE
 from covadjust.errors import InputError, RWarning, warn
-from covadjust.formula.design import Design
-from covadjust.formula.levels import in_one_case, oriented
-from covadjust.formula.syntax import Name, names_in, quote
-from covadjust.formula.values import Factor, Value
+from covadjust.formula.values import Factor
+from covadjust.inference.effect import Effect
 from covadjust.kernels.objective import evaluate
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit
 from covadjust.models.nested import check_fit
 from covadjust.parity.comparison import Comparison, compare_values
+from covadjust.parity.effect_crosscheck import cross_validate_effect
+from covadjust.parity.formula_inputs import array_inputs, formula_inputs
 from covadjust.parity.quantities import fit_quantities
-from covadjust.rbridge.codec import data_frame, encode, encode_column
 from covadjust.rbridge.session import DEFAULT_TIMEOUT, RSession
-
-
-def _as_coded(outcome: Value) -> Value:
-    """Text with the event that we take, which R's order of levels may not give."""
-    return oriented(in_one_case(outcome), "", "") if isinstance(outcome, Factor) and outcome.text else outcome
-
-
-def _formula_inputs(design: Design) -> dict[str, Any]:
-    """All rows and the formula as written, so that R builds its own design."""
-    parsed, table = design.parsed, design.table
-    assert parsed is not None and table is not None  # noqa: PT018
-    # Text inside a call, as in ifelse(a, g, "other"), must not turn into a factor's codes.
-    in_calls = {name for node in parsed.variables.values() if not isinstance(node, Name) for name in names_in(node)}
-    used = in_calls.union(*map(names_in, parsed.variables.values()))
-    columns = {name: encode_column(table[name], name in in_calls) for name in table.names if name in used}
-    if isinstance(node := parsed.variables[design.response_name], Name) and node.name not in in_calls:
-        columns[node.name] = encode_column(_as_coded(table[node.name]))
-    written = [":".join(members) for members in parsed.terms]
-    removed = [label for label in written if label not in design.term_columns]
-    inputs = {"data": data_frame(columns, table.size), "formula": " - ".join([parsed.text, *removed])}
-    for argument, given in design.arguments.items():
-        inputs[argument] = encode_column(table.vector(given, argument))
-    return inputs | ({"subset": design.rows + 1} if removed else {})
-
-
-def _array_inputs(design: Design) -> dict[str, Any]:
-    assert design.response is not None
-    names = [f"x{j}" for j in range(design.intercept, len(design.names))]
-    columns = dict(zip(names, map(encode, design.matrix.T[int(design.intercept) :]), strict=True))
-    formula = " + ".join([f"y ~ {int(design.intercept)}", *map(quote, names)])
-    frame = data_frame({"y": encode_column(_as_coded(design.response))} | columns, len(design.rows))
-    return {
-        "data": frame,
-        "formula": formula,
-        "weights": design.weights,
-        "offset": design.offset,
-        "names": design.names,
-    }
 
 
 def _why(fit: Fit, theirs: pd.Series) -> str:
@@ -78,7 +38,7 @@ def _why(fit: Fit, theirs: pd.Series) -> str:
 
 
 def cross_validate(
-    fit: Fit, limits: bool = True, timeout: float = DEFAULT_TIMEOUT, session: RSession | None = None
+    fit: Fit | Effect, limits: bool = True, timeout: float = DEFAULT_TIMEOUT, session: RSession | None = None
 ) -> Comparison:
     """Refit the model in R, from its formula and data, and compare every quantity.
 
@@ -86,21 +46,26 @@ def cross_validate(
     result has `ok` and `assert_ok()`; if the sides differ, its notes say which has the better optimum.
     `limits=False` skips the profile limits, which take most of R's time.
 
+    An effect of `standardize`, `ipw`, `aipw` or `tmle` is estimated again too. Its default errors have no counterpart
+    in R, so they are compared in the form that R has, which the notes name.
+
     >>> import covadjust as ca
     >>> fit = ca.firth("death ~ qsmk + age + education", ca.load_nhefs())
     >>> ca.cross_validate(fit).ok  # doctest: +SKIP
     True
     """
+    if session is None:
+        with RSession(timeout) as session:
+            return cross_validate(fit, limits, session=session)
+    if isinstance(fit, Effect):
+        return cross_validate_effect(fit, session)
     check_fit(fit)
     if fit.design.survey is not None:
         raise InputError(
             "cross_validate does not take a fit to a survey. Use compare, with an R script that calls svyglm."
         )
-    if session is None:
-        with RSession(timeout) as session:
-            return cross_validate(fit, limits, session=session)
     design, notes = fit.design, []
-    inputs = _array_inputs(design) if design.parsed is None else _formula_inputs(design)
+    inputs = array_inputs(design) if design.parsed is None else formula_inputs(design)
     if isinstance(fit, GlmFit):
         if fit.cov_type != "model":
             notes.append("Standard errors were compared without the sandwich.")

@@ -17,11 +17,11 @@ from covadjust.arrays import Floats
 from covadjust.errors import CovadjustError
 from covadjust.ports.records import Aggregates, FitRecord, HypothesisTest
 from covadjust.ports.signatures import BY_POSITION, WITH_OUTCOME, signature
+from covadjust.ports.sources import is_data_file
 
 LABELS_SUFFIX = " (labels)"  # of the second column that R sends for labelled codes
 _LOGICAL = {"TRUE": 1.0, "FALSE": 0.0, "True": 1.0, "False": 0.0}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d:\d\d(\.\d+)?Z?)?")
-_DATA_SUFFIX = re.compile(r"\.(csv|tsv|txt|xlsx?|ods|parquet|dta|sav|sas7bdat|xpt|rds|rda|rdata)", re.IGNORECASE)
 _MOST_BYTES = 200_000_000  # of a file that is read again
 
 
@@ -152,7 +152,7 @@ def tables_in(files: list[Path]) -> list[pd.DataFrame]:
 
     tables = []
     for file in files:
-        if _DATA_SUFFIX.fullmatch(file.suffix) and file.is_file() and file.stat().st_size < _MOST_BYTES:
+        if is_data_file(file) and file.is_file() and file.stat().st_size < _MOST_BYTES:
             with contextlib.suppress(CovadjustError), warnings.catch_warnings(action="ignore"):
                 tables.append(read(file, check=[]))
     return tables

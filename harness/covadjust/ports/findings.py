@@ -23,6 +23,7 @@ CAUSES = {
     ),
     "join-repeats": ("rows", "Make the key unique before the join, and let merge(validate='many_to_one') check it."),
     "filter": ("rows", "Keep the same rows as R."),
+    "different-rows": ("rows", "Fit both models to the rows that are complete for the larger."),
     "other-data": ("rows", "The test is the same. Give it the same data."),
     "censoring-ignored": ("outcome", "Pass the event indicator too."),
     "outcome-level": ("outcome", "Code the event as 1 yourself, as in (data.y == 'yes').astype(int)."),
@@ -51,7 +52,7 @@ CAUSES = {
     "ridge": ("estimates", "Turn the penalty off: C=np.inf, or alpha=0."),
     "offset": ("estimates", "Pass the same offset as R."),
     "family": ("estimates", "Use R's family, link and method."),
-    "separation": ("estimates", "Use Firth's method on both sides: logistf and ca.firth."),
+    "separation": ("estimates", "Use Firth's method: logistf in R, and ca.firth in Python."),
     "r-fault": ("estimates", "Python is right. Mend the R call, or accept the difference."),
     "ties": ("estimates", "R's coxph and lifelines use Efron's rule by default, and statsmodels' PHReg Breslow's."),
     "reml": ("estimates", "Use REML on both sides, or on neither."),
@@ -118,9 +119,7 @@ class Finding:
 
     @property
     def remedy(self) -> str:
-        """How to mend it."""
-        if self.verdict == UNCHECKED and self.binding:
-            return "Port it, or ignore it in covadjust.toml with a reason."
+        """How to mend its cause."""
         return CAUSES[self.cause][1] if self.cause in CAUSES else ""
 
     @property

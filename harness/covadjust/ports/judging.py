@@ -27,7 +27,7 @@ from covadjust.ports.settings import Settings
 from covadjust.ports.verdict import Verdict
 
 
-def _settled(finding: Finding, subject: str | Capture, settings: Settings) -> Finding:
+def settled(finding: Finding, subject: str | Capture, settings: Settings) -> Finding:
     """With what the settings say of it."""
     if ignored := settings.find("ignore", subject):
         return replace(finding, verdict=IGNORED, detail=f"Ignored: {ignored[-1]['reason']}", cause="", stage="")
@@ -37,7 +37,7 @@ def _settled(finding: Finding, subject: str | Capture, settings: Settings) -> Fi
     )
 
 
-def _rank(finding: Finding) -> tuple[bool, ...]:
+def rank(finding: Finding) -> tuple[bool, ...]:
     """A fit says more of a fault than the number that shows it too, and a difference more than a gap."""
     is_vague = finding.cause == UNEXPLAINED and finding.kind != FIT
     return not finding.fails, finding.ok, finding.verdict == UNCHECKED, is_vague
@@ -56,14 +56,20 @@ def judge(
 
     has_results = bool(results)
     only_data = not has_results and all(finding.kind == DATA for _, finding in values)
-    findings = [_settled(finding, capture, settings) for capture, finding in results]
+    findings = [settled(finding, capture, settings) for capture, finding in results]
     for subject, finding in values:
         if finding.kind == DATA:
             finding = replace(finding, binding=only_data)
         elif finding.verdict == UNCHECKED:  # where R made nothing else, what it printed is its result
             finding = replace(finding, binding=strict or (finding.kind == PRINTED and not has_results))
-        findings.append(_settled(finding, subject, settings))
-    return Verdict(tuple(sorted(findings, key=_rank)), tuple(left_out), stopped)
+        findings.append(settled(finding, subject, settings))
+    return Verdict(
+        tuple(sorted(findings, key=rank)),
+        tuple(left_out),
+        stopped,
+        versions=r.versions | python.versions,
+        files=tuple(dict.fromkeys([*r.files, *python.files])),
+    )
 
 
 def _compare_two(r: Any, python: Any, settings: Settings) -> Verdict:
@@ -82,7 +88,7 @@ def _compare_two(r: Any, python: Any, settings: Settings) -> Verdict:
         findings.append(
             replace(unexplained("values", finding.detail), variable=finding.variable) if is_open else finding
         )
-    return Verdict(tuple(sorted(findings, key=_rank)))
+    return Verdict(tuple(sorted(findings, key=rank)))
 
 
 def compare(r_value: Any, python_value: Any, tolerance: float = DEFAULT_TOLERANCE) -> Verdict:

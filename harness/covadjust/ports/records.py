@@ -236,7 +236,7 @@ def errors_total(results: list[Any]) -> float:
 class Capture:
     """What one place in a script made: once, or many times in a loop."""
 
-    role: str  # "result", "written" or "printed"
+    role: str  # "result", "written", "printed", or for `check` an "aside" such as a prediction
     place: str
     code: str = ""  # the call, or the file's name
     values: list[Any] = field(default_factory=list)  # the first few
@@ -245,6 +245,7 @@ class Capture:
     errors: float | None = None  # `errors_total`, where a golden file has the tally in place of the values
     random: bool = False  # random numbers were drawn in its statement
     shown: bool = False  # a result that was also printed
+    specifications: list[Any] = field(default_factory=list)  # how to make each value again; never stored
 
     @property
     def count(self) -> int:
@@ -259,6 +260,17 @@ class Capture:
         return self.code if len(self.code) <= 60 else f"{self.code[:57]}..."
 
 
+@dataclass(frozen=True)
+class Statement:
+    """One at the top level of an R script."""
+
+    number: int
+    place: str
+    lines: list[str]
+    uses: set[str]
+    changes: set[str]
+
+
 class Variables(dict[str, Any]):
     """A script's top-level variables, in order of first appearance, and all else that was captured."""
 
@@ -269,6 +281,8 @@ class Variables(dict[str, Any]):
         self.random: set[str] = set()  # those made while random numbers were drawn
         self.read: set[str] = set()  # those made while a file was read
         self.files: list[Path] = []  # that the script read
+        self.versions: dict[str, str] = {}  # of the language and the packages
+        self.statements: list[Statement] = []
         self.stopped = ""  # where and why the script stopped, if it did
 
     def captured(self, role: str) -> list[Capture]:

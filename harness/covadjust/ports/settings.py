@@ -64,12 +64,24 @@ def _check(section: str, entry: Any) -> None:
         raise InputError(f"there is no cause '{entry['cause']}'. {suggestion(entry['cause'], [*CAUSES, UNEXPLAINED])}")
 
 
+def own_settings_path(script: Path) -> Path:
+    """Of the settings that hold for this script alone."""
+    return script.with_suffix(f".{DEFAULT_NAME}")
+
+
 def read_settings(path: Path | None, script: Path) -> Settings:
-    """From `path`, or from covadjust.toml beside the R script if there is one."""
-    if path is None:
-        path = script.with_name(DEFAULT_NAME)
-        if not path.exists():
-            return Settings()
+    """From `path`; or else from covadjust.toml beside the script and then from the script's own, where they exist."""
+    if path is not None:
+        return _read(path)
+    shared, own = (
+        _read(file) if file.exists() else Settings()
+        for file in (script.with_name(DEFAULT_NAME), own_settings_path(script))
+    )
+    entries = {section: shared.entries.get(section, []) + own.entries.get(section, []) for section in _FIELDS}
+    return Settings(entries, own.r_converters or shared.r_converters, own.python_converters or shared.python_converters)
+
+
+def _read(path: Path) -> Settings:
     try:
         entries = tomllib.loads(path.read_text("utf-8-sig"))
         converters = entries.pop("converters", {})

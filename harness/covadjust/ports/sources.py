@@ -9,7 +9,9 @@ from typing import Any
 
 from covadjust.errors import InputError
 
+CHECKPOINTS_SUFFIX = "_checkpoints"  # of the folder in which `port` saves the models' data
 _FORMATS = {".r": "script", ".py": "script", ".rmd": "markdown", ".qmd": "markdown", ".ipynb": "cells"}
+_DATA_FILE = re.compile(r"\.(csv|tsv|txt|xlsx?|ods|parquet|dta|sav|sas7bdat|xpt|rds|rda|rdata)$", re.IGNORECASE)
 _CHUNK = re.compile(r"^([\t >]*)(`{3,})\s*\{(\w+)([ ,].*)?\}\s*\n((?s:.*?))^[\t >]*\2\s*$", re.MULTILINE)
 _HEADER_OPTION = re.compile(r"\b(eval|error)\s*=\s*([TF])(?:RUE|ALSE)?\b")
 
@@ -36,6 +38,11 @@ def is_source(name: str) -> bool:
     return Path(name).suffix.lower() in _FORMATS
 
 
+def is_data_file(name: str | os.PathLike[str]) -> bool:
+    """Whether a file of this name holds a table."""
+    return bool(_DATA_FILE.search(os.fspath(name)))
+
+
 def format_of(path: Path, language: str) -> str:
     """One of "script", "markdown" and "cells"."""
     suffix = path.suffix.lower()
@@ -46,6 +53,18 @@ def format_of(path: Path, language: str) -> str:
             "Give the R file first, and then the Python file."
         )
     return _FORMATS[suffix]
+
+
+def language_of(path: Path) -> str:
+    """ "R" or "Python". A notebook with chunks of both is R's, as knitr would have it."""
+    suffix = path.suffix.lower()
+    if suffix not in _FORMATS:
+        raise InputError(f"{path.name} is no script. Give a .R, .py, .Rmd, .qmd or .ipynb file.")
+    if _FORMATS[suffix] == "markdown":
+        return "R" if any(chunk[3].lower() == "r" for chunk in _CHUNK.finditer(_text(path))) else "Python"
+    if suffix == ".ipynb":
+        return "R" if _read_notebook(path)[0].lower() == "r" else "Python"
+    return "R" if suffix == ".r" else "Python"
 
 
 def _yaml(text: str, path: Path, place: str) -> dict[str, Any]:
@@ -104,22 +123,27 @@ def python_chunks(path: Path) -> list[CodeChunk]:
     return chunks
 
 
-def notebook_cells(path: Path, language: str) -> list[CodeChunk]:
-    """The code cells of a Jupyter notebook that are to be run. Cells are numbered from the top, text included."""
+def _read_notebook(path: Path) -> tuple[str, list[CodeChunk]]:
+    """Its language, if it states one, and its cells."""
     chunks = []
     try:
         notebook = json.loads(_text(path))
-        own_language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", language)
+        own_language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "").strip()
         for number, cell in enumerate(notebook["cells"], 1):
             tags = cell.get("metadata", {}).get("tags", [])
             if cell["cell_type"] == "code" and "skip-execution" not in tags:
                 chunks.append(CodeChunk("".join(cell["source"]), f"cell {number}", goes_on="raises-exception" in tags))
-        is_right_language = own_language.lower().startswith(language.lower())
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"The notebook {path.name} is damaged, or older than version 4 ({type(error).__name__}: {error}). "
             "Restore it, or open and save it in Jupyter."
         ) from None
-    if not is_right_language:
+    return own_language, chunks
+
+
+def notebook_cells(path: Path, language: str) -> list[CodeChunk]:
+    """The code cells of a Jupyter notebook that are to be run. Cells are numbered from the top, text included."""
+    own_language, chunks = _read_notebook(path)
+    if own_language and not own_language.lower().startswith(language.lower()):
         raise InputError(f"{path.name} is a notebook in {own_language}. Give the R file first, then the Python file.")
     return chunks

@@ -1,7 +1,8 @@
 """The result of comparing a port with R."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
@@ -19,6 +20,7 @@ from covadjust.ports.findings import (
     VARIABLE,
     Finding,
 )
+from covadjust.ports.sources import CHECKPOINTS_SUFFIX
 from covadjust.results.result import Result, Summary
 
 _COLUMNS = ["kind", "verdict", "stage", "cause", "detail", "remedy", "r_place", "python_place", "fails"]
@@ -41,6 +43,14 @@ class Verdict(Result):
     findings: tuple[Finding, ...]
     left_out: tuple[tuple[str, str], ...] = ()
     stopped: tuple[str, ...] = ()  # where a script stopped
+    checked_script: str = ""  # its language, if there was only one
+    versions: dict[str, str] = field(default_factory=dict)  # of the languages and their packages
+    files: tuple[Path, ...] = ()  # the scripts, and the data that they read
+
+    @property
+    def checkpoints(self) -> list[str]:
+        """Those of `covadjust port` that the port still reads."""
+        return [path.name for path in self.files if path.parent.name.endswith(CHECKPOINTS_SUFFIX)]
 
     @property
     def coverage(self) -> dict[str, int]:
@@ -78,17 +88,24 @@ class Verdict(Result):
         if not self.ok:
             raise MismatchError(repr(self))
 
+    def remedy(self, finding: Finding) -> str:
+        """How to mend it."""
+        if finding.verdict == UNCHECKED and finding.binding:
+            first_choice = "Check it yourself, and" if self.checked_script else "Port it, or"
+            return f"{first_choice} ignore it in covadjust.toml with a reason."
+        return finding.remedy
+
     def _conclusion(self) -> list[str]:
         failing = [finding for finding in self.findings if finding.fails]
         if self.ok:
             return ["Python agrees with R in all that was checked."]
         if not failing:
-            return [] if self.stopped else ["Nothing was compared. Check that both scripts make their results."]
+            return [] if self.stopped else ["Nothing was compared. Check that each script makes its results."]
         first = failing[0]
         places = f" ({first.places})" if first.places else ""
         if first.verdict == UNCHECKED:
-            return [f"Not checked: {first.variable}{places}. {first.detail}", first.remedy]
-        remedy = "No known cause reproduces it." if first.cause == UNEXPLAINED else first.remedy
+            return [f"Not checked: {first.variable}{places}. {first.detail}", self.remedy(first)]
+        remedy = "No known cause reproduces it." if first.cause == UNEXPLAINED else self.remedy(first)
         return [
             f"First divergence: {first.variable}{places}, in the {first.stage}. {first.detail}",
             f"Cause: {first.cause}. {remedy}",
@@ -99,19 +116,23 @@ class Verdict(Result):
         """How much was checked; then the first divergence, its cause and how to mend it."""
         coverage = self.coverage
         results = _in_words(_counts([finding for finding in self.findings if finding.is_result]))
-        checked = f"{coverage['agree'] + coverage['differ']} of {coverage['r_results']} R results checked"
-        lines = [*self.stopped, f"{checked}: {results}." if results else f"{checked}: R made no fit, test or file."]
+        side = self.checked_script or "R"
+        checked = f"{coverage['agree'] + coverage['differ']} of {coverage['r_results']} {side} results checked"
+        lines = [*self.stopped, f"{checked}: {results or f'{side} made no fit, test or file'}."]
         others = []
         for kind, words in ((VARIABLE, "Variables"), (PRINTED, "Printed values"), (DATA, "Data frames")):
             if counts := _counts([finding for finding in self.findings if finding.kind == kind]):
                 others.append(f"{words}: {_in_words(counts)}.")
         if others:
             lines.append(" ".join(others))
+        if checkpoints := self.checkpoints:
+            count = f"{len(checkpoints)} checkpoint{'s' if len(checkpoints) > 1 else ''}"
+            lines.append(f"The port still reads {count}, whose data steps are not ported: {', '.join(checkpoints)}.")
         return lines + self._conclusion()
 
     def tidy(self) -> pd.DataFrame:
         """One row for each result or value of R's."""
-        rows = [[getattr(finding, name) for name in _COLUMNS] for finding in self.findings]
+        rows = [vars(finding) | {"remedy": self.remedy(finding), "fails": finding.fails} for finding in self.findings]
         return pd.DataFrame(rows, pd.Index([finding.variable for finding in self.findings], name="variable"), _COLUMNS)
 
     def summary(self) -> Summary:

@@ -1,9 +1,13 @@
 """A port's verdict as self-contained HTML, JSON or JUnit XML."""
 
+import hashlib
 import json
 import re
+from datetime import UTC, datetime
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from covadjust import __version__
 from covadjust.ports.findings import ACCEPTED, AGREES
 from covadjust.ports.verdict import Verdict
 
@@ -26,22 +30,53 @@ def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Elemen
     return element
 
 
+def _command(verdict: Verdict) -> str:
+    return "covadjust check" if verdict.checked_script else "covadjust compare"
+
+
+def _provenance(verdict: Verdict) -> dict[str, Any]:
+    """When the verdict was reached, with what, and on which files. Folders are left out, as they may name people."""
+    checksums = []
+    for path in verdict.files:
+        if path.is_file():
+            with path.open("rb") as file:
+                checksums.append({"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()})
+    versions = {"covadjust": __version__} | verdict.versions
+    return {"time": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC", "versions": versions, "checksums": checksums}
+
+
+def _add_provenance(body: Element, verdict: Verdict) -> None:
+    provenance = _provenance(verdict)
+    _add(body, "h2", "Files")
+    table = _add(body, "table")
+    headings = _add(table, "tr")
+    for heading in ("File", "SHA-256"):
+        _add(headings, "th", heading)
+    for checksum in provenance["checksums"]:
+        row = _add(table, "tr")
+        _add(row, "td", checksum["file"])
+        _add(_add(row, "td"), "code", checksum["sha256"])
+    _add(body, "h2", "Versions")
+    _add(body, "p", ", ".join(f"{name} {version}" for name, version in provenance["versions"].items()))
+    _add(body, "p", f"Made by {_command(verdict)} at {provenance['time']}. Its exit status was {verdict.status}.")
+
+
 def to_html(verdict: Verdict) -> str:
     """One page that needs no other file."""
     page = Element("html", lang="en")
     head, body = _add(page, "head"), _add(page, "body")
     _add(head, "meta", charset="utf-8")
-    _add(head, "title", "covadjust compare")
+    _add(head, "title", _command(verdict))
     _add(head, "style", _STYLE)
     for position, line in enumerate(verdict.headline):
         _add(body, "p" if position else "h1", line)
     table = _add(body, "table")
     headings = _add(table, "tr")
-    for heading in ("R's", "Kind", "Where", "Verdict", "Cause", "Detail"):
+    for heading in ("Result", "Kind", "Where", "Verdict", "Cause", "Detail"):
         _add(headings, "th", heading)
     for finding in verdict.findings:
         row = _add(table, "tr", **({"class": "open"} if finding.fails else {}))
-        detail = finding.detail if finding.ok else f"{finding.detail} {finding.remedy}"
+        detail = finding.detail if finding.ok else f"{finding.detail} {verdict.remedy(finding)}"
         for cell in (finding.variable, finding.kind, finding.places, finding.verdict, finding.cause, detail):
             _add(row, "td", cell)
     if verdict.left_out:
@@ -49,6 +84,7 @@ def to_html(verdict: Verdict) -> str:
         items = _add(body, "ul")
         for name, why in verdict.left_out:
             _add(items, "li", f"{name}: {why}")
+    _add_provenance(body, verdict)
     return "<!doctype html>\n" + tostring(page, "unicode", method="html")
 
 
@@ -57,18 +93,19 @@ def to_json(verdict: Verdict) -> str:
     left_out = [{"variable": name, "reason": why} for name, why in verdict.left_out]
     findings = verdict.tidy().reset_index().to_dict("records")
     content = {"status": verdict.status, "stopped": verdict.stopped, "coverage": verdict.coverage}
-    return json.dumps(content | {"findings": findings, "left_out": left_out}, indent=1)
+    content |= {"findings": findings, "left_out": left_out, "checkpoints": verdict.checkpoints}
+    return json.dumps(content | _provenance(verdict), indent=1)
 
 
 def to_junit(verdict: Verdict) -> str:
     """A test case for each finding, and an error if the comparison could not be completed."""
-    suite = Element("testsuite", name="covadjust compare")
+    suite = Element("testsuite", name=_command(verdict))
     for finding in verdict.findings:
         name = f"{finding.variable} ({finding.r_place})" if finding.r_place else finding.variable
         case = _add(suite, "testcase", name=name, classname="covadjust")
         if finding.fails:
             message = f"{finding.verdict}: {finding.cause}" if finding.cause else finding.verdict
-            _add(case, "failure", f"{finding.detail} {finding.remedy}", message=message)
+            _add(case, "failure", f"{finding.detail} {verdict.remedy(finding)}", message=message)
         elif finding.verdict not in (AGREES, ACCEPTED):
             _add(case, "skipped", message=finding.detail)
     for name, why in verdict.left_out:

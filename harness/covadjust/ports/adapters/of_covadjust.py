@@ -8,35 +8,43 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-import covadjust
 from covadjust.errors import ConvergenceError
 from covadjust.ports.adapters.general import already_made, estimates, frames_of, several_tests
 from covadjust.ports.capture.hooks import WatchedCall
 from covadjust.ports.findings import fault_words
-from covadjust.ports.records import BootstrapRecord, FitRecord, Parts, Rows, Variant
+from covadjust.ports.records import (
+    BootstrapRecord,
+    Curve,
+    FitRecord,
+    HypothesisTest,
+    Parts,
+    Rows,
+    Several,
+    Skipped,
+    Variant,
+)
 
 _BACPRIOR_CUTOFF = 1e-4
 _MOST_PROFILE_WORK = 1e10  # rows times the cube of the columns
-_MOST_ARGUMENT_BYTES = 50_000_000  # of a call that may be made again
+_MOST_SAVED_BYTES = 50_000_000
 
 
 def _fit(fit: Any, rows: bool) -> FitRecord:
     design, response = fit.design, fit.response
-    model = FitRecord(
-        list(design.names),
-        fit.params.to_numpy(),
-        fit.bse.to_numpy(),
-        method=fit.model,
-        family=fit.family.name,
-        link=fit.family.link,
-    )
+    model = FitRecord(list(design.names), fit.params.to_numpy(), fit.bse.to_numpy(), formula=fit.formula)
+    if fit.model.endswith("cox"):
+        model.method = "cox"
+        model.loglik = None if np.isnan(fit.llf) else fit.llf
+    else:
+        model.method, model.family, model.link = fit.model, fit.family.name, fit.family.link
     if not rows:
         return model
     model.rows = Rows.of(design.matrix, response.y, response.weights, design.offset)
     model.nobs = len(model.rows.y)
     model.frames = frames_of(design.table.frame) if design.table else []
-    if fit.model != "glm" and fit.nobs * fit.rank**3 < _MOST_PROFILE_WORK:
+    if fit.model not in ("glm", "cox") and fit.nobs * fit.rank**3 < _MOST_PROFILE_WORK:
         with contextlib.suppress(ConvergenceError):  # the rest can still be compared
             model.lower, model.upper = fit.conf_int().to_numpy().T
     return model
@@ -68,29 +76,42 @@ def _bac(result: Any) -> FitRecord:
     return record
 
 
-def _in_r_forms(name: str, saved_call: bytes, r: FitRecord) -> dict[str, Any]:
-    arguments, options = pickle.loads(saved_call)
-    effect = getattr(covadjust, name)(*arguments, **options)
-    return {words: from_covadjust(form, None, rows=False) for words, form in effect.as_in_r().items()}
+def _in_r_forms(saved: bytes, r: FitRecord) -> dict[str, Any]:
+    forms = pickle.loads(saved).as_in_r()
+    return {words: from_covadjust(form, None, rows=False) for words, form in forms.items()}
 
 
-def _r_forms(call: WatchedCall) -> list[Variant]:
-    """The call is saved, and made again only if the result differs from R's."""
+def saved_effect(effect: Any) -> bytes | None:
+    """As bytes, since opening an effect loads the compiler. None if it is too large, or holds what cannot be saved."""
     try:
-        saved_call = pickle.dumps((call.arguments, call.options))
+        saved = pickle.dumps(effect)
     except (pickle.PicklingError, TypeError, AttributeError):
-        return []
-    if len(saved_call) > _MOST_ARGUMENT_BYTES:
-        return []
-    return [Variant("our-default", "with", partial(_in_r_forms, call.function.__name__, saved_call))]
+        return None
+    return saved if len(saved) <= _MOST_SAVED_BYTES else None
+
+
+def _curves(fit: Any) -> Any:
+    if fit.has_competing_events:
+        return Skipped("its curves have several states")
+    groups = fit.tidy().groupby("group", sort=False)
+    return Several(Curve.of(label, own.time, own.estimate, own.at_risk, own.events) for label, own in groups)
 
 
 def from_covadjust(result: Any, call: WatchedCall | None, rows: bool) -> Any:
     """None for what is no result."""
+    if isinstance(result, pd.DataFrame) and call and {"statistic", "p"} <= set(result.columns):
+        return several_tests(result.index, result["p"], result["statistic"])  # as from drop1 and anova
     if not hasattr(result, "tidy"):
         return None
     result = copy(result)  # asking for limits fills a cache
     name = type(result).__name__
+    if name == "KaplanMeier":
+        return _curves(result)
+    if name == "LogRank":
+        return HypothesisTest("Log-rank test", result.p, result.statistic, np.array([float(result.df)]))
+    if name == "MultinomialFit":
+        record = estimates(result.params.index, result.params, result.bse)
+        return replace(record, method="multinomial", nobs=result.nobs, loglik=result.llf)
     if hasattr(result, "solution"):
         return _fit(result, rows)
     if name == "Selection":
@@ -107,7 +128,7 @@ def from_covadjust(result: Any, call: WatchedCall | None, rows: bool) -> Any:
     elif {"statistic", "p"} <= set(table.columns):
         return several_tests(table.index, table["p"], table["statistic"])
     else:
-        return table
-    if call and rows and hasattr(result, "as_in_r"):
-        record.variants += _r_forms(call)
+        return None if call else table
+    if rows and hasattr(result, "as_in_r") and (saved := saved_effect(result)):
+        record.variants.append(Variant("our-default", "with", partial(_in_r_forms, saved)))
     return record

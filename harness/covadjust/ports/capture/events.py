@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from covadjust.ports.records import Capture, Reference, Skipped, Variables
+from covadjust.ports.records import Capture, Reference, Skipped, Statement, Variables
 
 
 class Collector:
@@ -28,7 +28,7 @@ class Collector:
         """Variables are resolved last, since a result may come from another process's events."""
         last = []
         for event in events:
-            if event["event"] in ("variable", "shown"):
+            if event["event"] in ("variable", "shown", "specification", "aside"):
                 last.append(event)
             else:
                 getattr(self, f"_{event['event']}")(event)
@@ -51,6 +51,23 @@ class Collector:
         if len(capture.values) < self.most_kept:
             capture.values.append(event["value"])
             self._by_key[event["key"]] = capture, event["value"]
+
+    def _specification(self, event: dict[str, Any]) -> None:
+        specification = self._resolved(event["value"])
+        if isinstance(specification, dict):
+            specification["statement"] = event["statement"]
+        self._slots[event["slot"]].specifications.append(specification)
+
+    def _aside(self, event: dict[str, Any]) -> None:
+        capture = self._capture("aside", f"aside {event['statement']} {event['code']}", event)
+        capture.specifications.append(self._resolved(event["value"]))
+
+    def _statement(self, event: dict[str, Any]) -> None:
+        parts = event["statement"], event["place"], event["text"], set(event["uses"]), set(event["changed"])
+        self.variables.statements.append(Statement(*parts))
+
+    def _read(self, event: dict[str, Any]) -> None:
+        self.variables.files.append(Path(event["path"]))
 
     def _tally(self, event: dict[str, Any]) -> None:
         if event["slot"] in self._slots:
@@ -91,6 +108,7 @@ class Collector:
 
     def _finished(self, event: dict[str, Any]) -> None:
         self.closing = event
+        self.variables.versions = event["versions"]
         for path in event["files"]:
             self.opened.setdefault(Path(path), "")
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import covadjust
 
-_OURS_THAT_FIT_NOTHING = {"read", "load_cabg", "load_nhefs", "compare", "compare_scripts", "run_r", "register"}
+_OURS_THAT_FIT_NOTHING = {name for name in covadjust.__all__ if name.startswith(("load_", "compare", "read"))}
+_OURS_THAT_FIT_NOTHING |= {"run_r", "register", "check_script", "port_script", "cross_validate", "survey", "impute"}
 _SCIPY_TESTS = """
     ttest_1samp ttest_ind ttest_ind_from_stats ttest_rel f_oneway alexandergovern tukey_hsd chisquare power_divergence
     chi2_contingency fisher_exact barnard_exact boschloo_exact binomtest poisson_means_test mannwhitneyu ranksums
@@ -35,9 +36,11 @@ _WATCHED = {
     "firthmodels.": {"fit"},
     "linearmodels.": {"fit"},
     "pyfixest.estimation.": {"feols", "fepois", "feglm", "vcov"},
-    "covadjust.": {*covadjust.__all__, "robust"} - _OURS_THAT_FIT_NOTHING,
+    "covadjust.": {*covadjust.__all__, "robust", "log_rank", "proportional_hazards"} - _OURS_THAT_FIT_NOTHING,
 }
-_WRITERS = {"write_csv", "write_parquet", "write_excel", "write_ipc", "write_table"}  # that open files in compiled code
+# These open files in compiled code.
+_WRITERS = {"write_csv", "write_parquet", "write_excel", "write_ipc", "write_table"}
+_READERS = {"read_table", "read_parquet", "scan_parquet"}
 _LIBRARIES = ("statsmodels", "scipy", "lifelines", "sklearn", "firthmodels", "linearmodels", "pyfixest", "covadjust")
 _PLOTTERS = ("seaborn", "plotnine", "pandas.core.nanops")
 
@@ -58,20 +61,31 @@ def _is_users(frame: FrameType) -> bool:
     return not is_library or module == "sklearn.pipeline"
 
 
+def loaded_versions() -> dict[str, str]:
+    """Of Python, and of the libraries that have been imported."""
+    loaded = [name for name in ("numpy", "pandas", "polars", *_LIBRARIES) if name in sys.modules]
+    versions = {name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded}
+    return {"Python": sys.version.split()[0], **versions}
+
+
 class Watcher:
     """An entry of `sys.meta_path`. It finds nothing of its own, and only learns when a module has run."""
 
     def __init__(
-        self, on_return: Callable[[Any, WatchedCall, FrameType], None], on_write: Callable[[Any], None]
+        self,
+        on_return: Callable[[Any, WatchedCall, FrameType], None],
+        on_write: Callable[[Any], None],
+        on_read: Callable[[Any], None],
     ) -> None:
         self.on_return = on_return
         self.on_write = on_write
+        self.on_read = on_read
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         """The usual spec, whose loader then wraps the module's functions."""
         wanted = next((names for start, names in _WATCHED.items() if name.startswith(start)), None)
-        if name in ("polars.dataframe.frame", "pyarrow.parquet.core"):
-            wanted = _WRITERS
+        if name in ("polars.dataframe.frame", "polars.io.parquet.functions", "pyarrow.parquet.core"):
+            wanted = _WRITERS | _READERS
         spec = PathFinder.find_spec(name, path, target) if wanted else None
         if spec is None or spec.loader is None:
             return None
@@ -101,9 +115,10 @@ class Watcher:
     def _wrapped(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def watched(*arguments: Any, **options: Any) -> Any:
-            if function.__name__ in _WRITERS:
+            if function.__name__ in _WRITERS | _READERS:
+                note = self.on_write if function.__name__ in _WRITERS else self.on_read
                 for argument in (*arguments, *options.values()):
-                    self.on_write(argument)
+                    note(argument)
                 return function(*arguments, **options)
             if type(options.get("context")) is int:  # pyfixest counts frames up from its caller, and this is one more
                 options["context"] += 1

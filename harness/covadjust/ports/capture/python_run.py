@@ -61,6 +61,7 @@ def _waited_for(process: Process, script: Path, scratch: Path, timeout: float) -
     status = process.wait(timeout)
     collector = collect(scratch, script.parent)
     variables = collector.variables
+    variables.files.insert(0, script)
     place = collector.place or "an unknown place"
     if status is None:
         variables.stopped = f"{place}: {out_of_time(timeout)}"
@@ -72,12 +73,14 @@ def _waited_for(process: Process, script: Path, scratch: Path, timeout: float) -
 
 
 @contextmanager
-def started(script: Path, converters: Path | None, timeout: float) -> Iterator[Callable[[], "Variables"]]:
+def started(
+    script: Path, converters: Path | None, timeout: float, specify: bool = False
+) -> Iterator[Callable[[], "Variables"]]:
     """Gives a function that waits for the script's `Variables`."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (scratch / "events").touch()
-        (scratch / "job").write_bytes(pickle.dumps((script, chunks_of(script), converters)))
+        (scratch / "job").write_bytes(pickle.dumps((script, chunks_of(script), converters, specify)))
         command = [sys.executable, "-P", "-c", _START, name]
         environment = os.environ | {"MPLBACKEND": "Agg"}  # plt.show() must not wait for a person
         with running(command, script.parent, environment, scratch / "log") as process:

@@ -31,7 +31,6 @@ class RRun:
 
     variables: Variables
     tables: list[Any]
-    versions: dict[str, str]
     warnings: list[str]
 
 
@@ -60,8 +59,12 @@ def execute(
     timeout: float = DEFAULT_TIMEOUT,
     folder: Path | None = None,
     send_tables: bool = False,
+    formula_functions: list[str] | None = None,
 ) -> RRun:
-    """In a fresh R, in `folder` or else the script's. If it stops, `variables.stopped` says where and why."""
+    """In a fresh R, in `folder` or else the script's. If it stops, `variables.stopped` says where and why.
+
+    Given the `formula_functions` that we have, each result comes with the specification that makes it again.
+    """
     kind = format_of(script, "R")
     cells = notebook_cells(script, "R") if kind == "cells" else []
     program, environment = rscript()
@@ -81,6 +84,8 @@ def execute(
             "site_profile": environment.get("R_PROFILE", ""),
             "most_kept": MOST_KEPT,
             "send_tables": send_tables,
+            "specify": formula_functions is not None,
+            "formula_functions": formula_functions,
         }
         (scratch / "job").write_bytes(serialize(encode(job)))
         start = (scratch / "job").stat().st_mtime_ns
@@ -103,8 +108,7 @@ def execute(
     inputs = [path for path in collector.opened if path.is_file() and not changed_since(path, start)]
     variables.files = list(dict.fromkeys([script, *inputs, *filter(None, [converters])]))
     lend_files(variables)
-    closing = collector.closing
-    return RRun(variables, collector.tables, closing.get("versions", {}), closing.get("warnings", []))
+    return RRun(variables, collector.tables, collector.closing.get("warnings", []))
 
 
 def lend_files(variables: Variables) -> None:

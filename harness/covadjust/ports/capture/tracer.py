@@ -17,9 +17,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from covadjust.ports.capture.hooks import WatchedCall, Watcher
+from covadjust.ports.capture.hooks import WatchedCall, Watcher, loaded_versions
 from covadjust.ports.capture.python_run import MOST_KEPT
-from covadjust.ports.sources import CodeChunk
+from covadjust.ports.sources import CodeChunk, is_data_file
 
 _MOST_WITH_ROWS = 50  # results of one place that keep their data
 _MOST_CELLS = 2e7  # of that data
@@ -41,14 +41,16 @@ class _Slot:
 class Tracer:
     """It writes each event to a file at once, so memory stays bounded and a crash loses little."""
 
-    def __init__(self, events: Path, script: Path) -> None:
+    def __init__(self, events: Path, script: Path, specify: bool = False) -> None:
         self.events = events.open("ab")
         self.script = script
+        self.specify = specify  # whether to send what `check` needs to make each result again
         self.process = os.getpid()
         self.chunk: CodeChunk | None = None  # the one that is running
         self.scope: dict[str, Any] = {}
         self.slots: dict[tuple[Any, ...], _Slot] = {}
         self.known: set[str] = set()  # the keys of the results that were sent
+        self.read: set[str] = set()
         self.lock = threading.RLock()
         self.busy_thread: int | None = None
 
@@ -123,6 +125,10 @@ class Tracer:
                     self.known.add(key)
                     before = self.events.tell()
                     self.emit("result", slot=slot.name, place=slot.place, code=slot.code, key=key, value=record)
+                    if self.specify:
+                        from covadjust.ports.adapters.specifications import specification_of
+
+                        self.emit("specification", slot=slot.name, value=specification_of(value, call))
                     slot.cells += (self.events.tell() - before) // 8
             slot.seen += 1
             slot.tally = [slot.tally[0] + 1, slot.tally[1] + number, slot.tally[2] + number**2]
@@ -155,9 +161,19 @@ class Tracer:
             with self.lock:
                 self.emit("wrote", path=os.path.abspath(os.path.expanduser(path)), place=self.place(frame.f_lineno))
 
+    def on_read(self, path: Any) -> None:
+        """Note a file of data, unless it is a library's own."""
+        if not (isinstance(path, str | os.PathLike) and is_data_file(path)):
+            return
+        whole = os.path.abspath(path)
+        if self.is_watching and whole not in self.read and "site-packages" not in whole and os.path.isfile(whole):
+            self.read.add(whole)
+            with self.lock:
+                self.emit("read", path=whole)
+
     def install(self) -> None:
         """Start watching the libraries, `print` and the opening of files."""
-        sys.meta_path.insert(0, Watcher(self.on_return, self.on_write))
+        sys.meta_path.insert(0, Watcher(self.on_return, self.on_write, self.on_read))
         plain_print = builtins.print
 
         @functools.wraps(plain_print)
@@ -169,8 +185,12 @@ class Tracer:
                 self.on_print(items, self.slot(caller))
 
         def on_audit(event: str, details: tuple[Any, ...]) -> None:
-            if event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR) and ".pyc" not in str(details[0]):
+            if event != "open" or ".pyc" in str(details[0]):
+                return
+            if details[2] & (os.O_WRONLY | os.O_RDWR):
                 self.on_write(details[0])
+            else:
+                self.on_read(details[0])
 
         builtins.print = watched_print
         sys.addaudithook(on_audit)
@@ -185,7 +205,7 @@ class Tracer:
                     self.emit("tally", slot=slot.name, tally=slot.tally)
             for name, value in script_variables(self.scope, self.known):
                 self.emit("variable", name=name, place="", value=value)
-            self.emit("finished", files=[], stopped=stopped)
+            self.emit("finished", files=[], stopped=stopped, versions=loaded_versions())
 
     def why_it_stopped(self, error: BaseException) -> str:
         """The place, the error and, for a missing package, the next step."""
@@ -215,10 +235,10 @@ class Tracer:
 
 def main(scratch: str) -> None:
     """The caller has entered the script's folder, and left the job in `scratch`."""
-    script, chunks, converters = pickle.loads(Path(scratch, "job").read_bytes())
+    script, chunks, converters, specify = pickle.loads(Path(scratch, "job").read_bytes())
     sys.argv = [script.name]
     sys.path.insert(0, str(script.parent))
-    tracer = Tracer(Path(scratch, "events"), script)
+    tracer = Tracer(Path(scratch, "events"), script, specify)
     tracer.install()
     if chunks is None:
         stopped = tracer.run_script()

@@ -18,6 +18,12 @@ from covadjust.rbridge.tolerances import relative_errors
 # by 1e-4 to 1e-8. That leaves estimates up to this many standard errors from the maximum.
 OPTIMISER_SLACK = 2e-3
 _STOP_EARLY = ("gee", "mixed", "multinomial", "ordinal", "cox")
+_CANONICAL = {
+    **dict.fromkeys(["binomial", "quasibinomial"], ("logit",)),
+    **dict.fromkeys(["poisson", "quasipoisson"], ("log",)),
+    "gaussian": ("identity",),
+    "Gamma": ("inverse",),
+}
 _SAME_HEIGHT = 1e-4  # of the log-likelihood
 _ONE_ITERATE_BEHIND = 1e-3  # the most by which errors derived from R's glm miss those at its estimate
 _ROUNDED = 5e-3  # the relative error of three digits
@@ -86,6 +92,8 @@ def _same_people(r: FitRecord, python: FitRecord) -> bool:
 def stops_early(r: FitRecord, python: FitRecord) -> bool:
     """Whether both are fits whose optimisers stop short of the maximum, at the same height."""
     is_iterative = r.method in _STOP_EARLY or r.family == "negative binomial"
+    if r.method == python.method == "glm" and r.link == python.link and r.link not in _CANONICAL.get(r.family, r.link):
+        return True  # Fisher scoring nears the maximum slowly, and R's glm stops on the change in deviance
     if r.loglik is None or python.loglik is None:
         return is_iterative and r.options.get("correlation") != "independence"
     return is_iterative and abs(r.loglik - python.loglik) < _SAME_HEIGHT

@@ -96,16 +96,25 @@ def describe(step: RowStep, side: str, other_side: str) -> str:
     return f"{side} also drops {step.words}."
 
 
-def _fits(model: FitRecord, y: Floats, columns: list[Column], kept: Bools) -> bool:
-    """Whether these rows have the model's outcomes, and its means in the columns that it names."""
+def _has_outcomes(model: FitRecord, y: Floats) -> bool:
     assert model.signatures is not None
     mean, spread = model.signatures[[MEAN, SPREAD], Y]
-    outcome = y[kept]
-    has_mean = np.isclose(outcome.mean(), [mean, 1 - mean], rtol=1e-9, atol=1e-12).any()
-    if not (has_mean and np.isclose(outcome.std(), spread, rtol=1e-8)):
+    has_mean = np.isclose(y.mean(), [mean, 1 - mean], rtol=1e-9, atol=1e-12).any()
+    return bool(has_mean and np.isclose(y.std(), spread, rtol=1e-8))
+
+
+def _fits(model: FitRecord, y: Floats | None, columns: list[Column], kept: Bools) -> bool:
+    """Whether these rows have the model's outcomes, and its means in the columns that it names.
+
+    `y` is None if the outcome was derived later. Then the table must have one of those columns.
+    """
+    assert model.signatures is not None
+    if y is not None and not _has_outcomes(model, y[kept]):
         return False
     means = {label_key(name): model.signatures[MEAN, j] for j, name in enumerate(model.names)}
     shared = [column for column in columns if label_key(column.name) in means and column.labels is None]
+    if y is None and not shared:
+        return False
     return all(np.isclose(column.values[kept].mean(), means[label_key(column.name)], rtol=1e-8) for column in shared)
 
 
@@ -121,11 +130,12 @@ def _outcomes(table: pd.DataFrame, r: FitRecord, python: FitRecord) -> Floats | 
 
 
 def _in_one_table(r: FitRecord, python: FitRecord, table: pd.DataFrame, variables: list[str]) -> Finding | None:
-    if len(table) < max(r.nobs, python.nobs) or (y := _outcomes(table, r, python)) is None:
+    if len(table) < max(r.nobs, python.nobs):
         return None
+    y = _outcomes(table, r, python)
     columns = value_columns(table.iloc[:, :_MOST_COLUMNS])
     used = [column for column in columns if column.name in variables]
-    known = ~np.isnan([y, *(column.values for column in used)])
+    known = ~np.isnan([np.zeros(len(table)) if y is None else y, *(column.values for column in used)])
     complete = np.logical_and.reduce(known)
 
     def step_of(model: FitRecord) -> RowStep | None:
@@ -151,7 +161,7 @@ def _in_one_table(r: FitRecord, python: FitRecord, table: pd.DataFrame, variable
 
 def explain_rows(r: FitRecord, python: FitRecord, sources: Sources) -> Finding | None:
     """Both models have signatures."""
-    for table in sources.tables:
+    for table in sorted(sources.tables, key=lambda table: _outcomes(table, r, python) is None):
         if finding := _in_one_table(r, python, table, sources.variables):
             return explained(finding.cause, f"R uses {r.nobs:,} rows and Python {python.nobs:,}. {finding.detail}")
     return None

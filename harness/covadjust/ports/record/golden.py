@@ -11,7 +11,7 @@ import pandas as pd
 
 from covadjust.errors import GoldenError, RError
 from covadjust.ports.adapters.from_r import flatten, revive
-from covadjust.ports.capture.r_run import execute, lend_files
+from covadjust.ports.capture.r_run import RRun, execute, lend_files
 from covadjust.ports.columns import tables_in
 from covadjust.ports.record.wording import Unmasker, Vocabulary
 from covadjust.ports.records import (
@@ -76,7 +76,7 @@ def _rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def _stored_capture(capture: Capture) -> dict[str, Any]:
     parts = vars(capture) | {"values": flatten(capture.values), "names": flatten(capture.names)}
-    return {name: part for name, part in parts.items() if part is not None}
+    return {name: part for name, part in parts.items() if part is not None and name != "specifications"}
 
 
 def _redacted(
@@ -88,7 +88,7 @@ def _redacted(
     redactor = None if keep_rows else Redactor(run, tables, vocabulary)
     stored = Variables()
     references: dict[int, Reference] = {}
-    for position, capture in enumerate(run.captures):
+    for position, capture in enumerate(capture for capture in run.captures if capture.role != "aside"):
         is_whole = redactor is None or settings.find("store", capture)
         stored.captures.append(capture if is_whole or redactor is None else redactor.capture(capture))
         references |= {id(value): Reference(f"{position} {k}") for k, value in enumerate(capture.values)}
@@ -125,7 +125,12 @@ def record(
     run = execute(script, None, settings.r_converters, timeout, send_tables=True)
     if run.variables.stopped:
         raise RError(f"{script.name} stopped at {run.variables.stopped}\nNothing was recorded.")
-    files = run.variables.files
+    return store(run, golden, settings, keep_rows)
+
+
+def store(run: RRun, golden: Path, settings: Settings, keep_rows: bool = False) -> Variables:
+    """Write the golden file of a run that sent its tables."""
+    files, versions = run.variables.files, run.variables.versions
     hashes = {name: _hash(path) for name, path in _stored_names(files, keep_rows).items()}
     in_files = tables_in(files)
     tables = [*in_files, *(table for table in run.tables if isinstance(table, pd.DataFrame))]
@@ -138,8 +143,8 @@ def record(
         "read": {name: name for name in sorted(stored.read)},
         "files": hashes,
     }
-    reply = Reply(encode(content), (), run.versions)  # R's warnings can quote the data, so they are not stored
-    write_golden(golden, reply, hashes, tuple(run.versions), SCRIPT_VERSION)
+    reply = Reply(encode(content), (), versions)  # R's warnings can quote the data, so they are not stored
+    write_golden(golden, reply, hashes, tuple(versions), SCRIPT_VERSION)
     return stored
 
 
@@ -245,10 +250,12 @@ def replay(script: Path, golden: Path) -> Variables:
     def present_hashes(content: Any) -> dict[str, str]:
         return {name: _hash(path) for name, path in inputs(content).items()}
 
-    content = read_golden(golden, present_hashes, remedy).decoded
+    reply = read_golden(golden, present_hashes, remedy)
+    content = reply.decoded
     try:
         variables = _opened(content, [path for path in inputs(content).values() if path])
     except (LookupError, TypeError, ValueError, AttributeError):
         raise other from None
+    variables.versions = dict(reply.versions)
     lend_files(variables)
     return variables

@@ -1,0 +1,165 @@
+"""Make each of R's results again, and judge R's by ours."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from covadjust.errors import CovadjustError
+from covadjust.ports.diagnosis.equality import distance, match_by_numbers
+from covadjust.ports.diagnosis.hypotheses import compare_curves
+from covadjust.ports.diagnosis.models import ModelPair, models_agree
+from covadjust.ports.findings import AGREES, FIT, UNCHECKED, Finding
+from covadjust.ports.records import Capture, Curve, FitRecord, HypothesisTest, Several, Skipped, Variables, parts_of
+from covadjust.ports.refitting.calls import Call
+from covadjust.ports.refitting.model_calls import Specification, derived_calls, model_calls
+from covadjust.ports.refitting.r_faults import elimination_fault, no_convergence, separation
+from covadjust.ports.refitting.scipy_calls import scipy_calls
+from covadjust.ports.settings import Settings
+
+
+@dataclass(frozen=True)
+class Remade:
+    """The finding on one result, and the call that it rests on."""
+
+    finding: Finding
+    call: Call | None = None
+
+
+def unchecked(why: str) -> Remade:
+    """`why` completes "It was not made again, because"."""
+    return Remade(Finding(UNCHECKED, f"It was not made again, because {why.rstrip('.')}."))
+
+
+def _same_rows(r: FitRecord, ours: FitRecord) -> bool:
+    """Whether both were fitted to the same numbers. A survey's weights may have another sum."""
+    if r.rows is None or ours.rows is None or r.rows.x.shape != ours.rows.x.shape:
+        return False
+    theirs, mine = (np.column_stack([own.x, own.y, own.w / own.w.mean(), own.offset]) for own in (r.rows, ours.rows))
+    return bool(np.all(np.abs(theirs - mine) <= 1e-9 * np.abs(theirs).max(axis=0)))
+
+
+def _has_equal(part: Any, ours: Any, tolerance: float) -> bool:
+    if isinstance(part, FitRecord):
+        return isinstance(ours, FitRecord) and models_agree(part, ours, tolerance) is not None
+    if isinstance(part, Curve):
+        return isinstance(ours, Curve) and compare_curves(part, ours, tolerance).ok
+    return distance(part, ours) <= tolerance
+
+
+def gives(call: Call, record: Any, tolerance: float) -> bool:
+    """Whether a call's result has an equal of each part of R's."""
+    ours = parts_of(call.record)
+    return all(any(_has_equal(part, own, tolerance) for own in ours) for part in parts_of(record))
+
+
+def of_place(capture: Capture, findings: list[Finding]) -> Finding:
+    """The one finding that speaks for all that a place made."""
+    open_findings = sorted((own for own in findings if not own.ok), key=lambda own: own.verdict == UNCHECKED)
+    finding = open_findings[0] if open_findings else findings[0]
+    if open_findings and len(findings) > 1:
+        detail = f"{len(open_findings)} of its {len(findings)} do not agree. The first: {finding.detail}"
+        finding = replace(finding, detail=detail)
+    elif capture.count > len(findings) and finding.ok:
+        finding = Finding(UNCHECKED, f"The first {len(findings)} of its {capture.count:,} agree. No more are kept.")
+    elif len(findings) > 1:
+        finding = replace(finding, detail=f"All {len(findings)} agree.")
+    return replace(finding, variable=capture.label, kind=FIT)
+
+
+class Remaker:
+    """`by_place` has, for each place of the run that made results, what became of each."""
+
+    def __init__(self, run: Variables, settings: Settings) -> None:
+        self.by_place: dict[Capture, list[Remade]] = {}
+        self._by_result: dict[int, tuple[Remade, Specification]] = {}
+        for capture in run.captured("result"):
+            if any(map(parts_of, capture.values)):
+                self.by_place[capture] = list(self._of_capture(capture, settings.tolerance(capture)))
+
+    def fit_of(self, record: Any) -> tuple[Call, Specification] | None:
+        """Our call for one of R's fits, if there is one."""
+        remade, specification = self._by_result.get(id(record), (Remade(Finding(UNCHECKED)), {}))
+        return None if remade.call is None else (remade.call, specification)
+
+    def _of_capture(self, capture: Capture, tolerance: float) -> Iterator[Remade]:
+        specifications = [*capture.specifications, *[{"method": "none"}] * len(capture.values)]
+        for record, specification in zip(capture.values, specifications, strict=False):
+            remade = self._remade(record, specification, tolerance)
+            self._by_result[id(record)] = remade, specification
+            yield remade
+
+    def _remade(self, record: Any, specification: Specification, tolerance: float) -> Remade:
+        if isinstance(record, Skipped):
+            return unchecked(f"in R {record.reason}")
+        if specification["method"] == "none":
+            return unchecked(specification.get("reason", "its call was not seen"))
+        if specification["method"] == "test" and isinstance(record, HypothesisTest) and not specification["models"]:
+            lack = f"SciPy has no form of this test ({record.name.strip()}) that is known to be R's"
+            return self._first_equal(scipy_calls(record, specification), record, tolerance, lack)
+        if specification["method"] in ("test", "derived"):
+            return self._derived(record, specification, tolerance)
+        if isinstance(record, FitRecord):
+            return self._model(record, specification, tolerance)
+        lack = "covadjust does not get its numbers from its formula and data"
+        return self._first_equal(model_calls(record, specification), record, tolerance, lack)
+
+    def _first_equal(self, calls: Iterator[Call], record: Any, tolerance: float, lack: str) -> Remade:
+        """Other numbers may come of an option that we did not guess, so they are no difference."""
+        for call in calls:
+            try:
+                if gives(call, record, tolerance):
+                    count = f"all {len(record)} parts" if isinstance(record, Several) and len(record) > 1 else "it"
+                    return Remade(Finding(AGREES, f"{call.function} gives {count}."), call)
+            except (CovadjustError, ValueError, TypeError):  # the call does not suit these data
+                continue
+        return unchecked(lack)
+
+    def _derived(self, record: Any, specification: Specification, tolerance: float) -> Remade:
+        lack = f"covadjust has no counterpart of this result of the class '{specification['class']}'"
+        fits = [self.fit_of(model) for model in specification["models"]]
+        if not fits or None in fits:
+            return unchecked(lack)
+        models = [fit[0] for fit in fits if fit]
+        if len(models) == 1 and gives(models[0], record, tolerance):
+            return Remade(Finding(AGREES, "It repeats its model's estimates."), models[0])
+        if isinstance(record, FitRecord) and models[0].record.family != "gaussian":
+            record = replace(record, options=record.options | {"lags": True})
+        return self._first_equal(derived_calls(models, specification), record, tolerance, lack)
+
+    def _model(self, record: FitRecord, specification: Specification, tolerance: float) -> Remade:
+        why = "covadjust does not get R's rows and columns from its call"
+        for call in model_calls(record, specification):
+            try:
+                ours = call.record
+            except CovadjustError as error:
+                why = f"covadjust refuses it: {error}"
+                continue
+            if not isinstance(ours, FitRecord):
+                continue
+            agreement = models_agree(record, ours, tolerance)
+            if agreement or _same_rows(record, ours):
+                finding = self._judged(record, call, specification, agreement, tolerance)
+                return Remade(finding, call)
+        return unchecked(why)
+
+    def _judged(
+        self, record: FitRecord, call: Call, specification: Specification, agreement: Finding | None, tolerance: float
+    ) -> Finding:
+        if finding := separation(record, call):
+            return finding
+        if specification.get("backward") and specification["models"]:
+            full = self.fit_of(specification["models"][0])
+            if full and (finding := elimination_fault(record, full[0].result, specification["backward"])):
+                return finding
+        if agreement:
+            return agreement
+        if not specification["converged"]:
+            return no_convergence(record, call.record)
+        has_other_errors = specification.get("robust") or record.method == "gee"
+        if has_other_errors and match_by_numbers(record, call.record, with_errors=False)[1].max() <= tolerance:
+            return unchecked("covadjust lacks this form of robust errors. The estimates agree").finding
+        if record.options.get("correlation", "independence") != "independence":
+            return unchecked("covadjust has no working correlations").finding
+        return ModelPair(record, call.record, [], tolerance).compare()
