@@ -1,4 +1,4 @@
-# R for the live tests. BACprior, bacr and coxphf are on CRAN only, so their cases are replayed unless you add them.
+# R for the live tests. The cases of BACprior, bacr, cobalt, coxphf and WeightIt are replayed unless you add them from CRAN.
 name: covadjust-r
 channels:
   - conda-forge
@@ -25,6 +25,7 @@ dependencies:
   - r-lmtest
   - r-lubridate
   - r-marginaleffects
+  - r-matchit
   - r-mcmc
   - r-mice
   - r-nnet

@@ -10,7 +10,7 @@ from covadjust.parity.cases import all_cases
 from covadjust.parity.validation import installed_packages, run_cases, select_cases
 from covadjust.rbridge.golden import write_golden
 
-CRAN_ONLY = {"BACprior", "bacr", "coxphf"}
+CRAN_ONLY = {"BACprior", "bacr", "coxphf", "WeightIt", "cobalt", "rootSolve", "riskRegression"}
 
 
 @pytest.mark.parametrize("group", dict.fromkeys(case.name.partition("/")[0] for case in all_cases()))

@@ -90,6 +90,7 @@ def ipw(
       `survey`.
     - `variance`: "robust" allows for the estimated models and for a small sample, and its limits hold with few events.
       "stacked" is the sandwich of the same equations with normal limits; "plain" takes the models as known.
+      "fixed_target" gives WeightIt's errors of entropy balancing, which take the target's means as known.
     - `cluster`, for any variance or the bootstrap. `n_boot`, with the options of `bootstrap`, gives bootstrap
       limits; it is 500 by default with propensity="bac".
 
@@ -108,10 +109,10 @@ def ipw(
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
+    if dose_df is not None and (family == TIME_TO_EVENT or not study.exposure.is_dose):
+        raise InputError("dose_df applies only to a dose, with an outcome that is no time to an event. Leave it out.")
     if family == TIME_TO_EVENT:
         return weighted_at_horizon(NAME, study, weighter, timing, None, variance, n_boot, resampling)
     if study.exposure.is_dose:
         return dose_effect(NAME, study, weighter, values, dose_df, variance, n_boot, resampling)
-    if dose_df is not None:
-        raise InputError(f"dose_df applies to a dose, and '{exposure}' has levels. Leave it out.")
     return weighted_effect(NAME, study, hajek_mean, None, weighter, variance, n_boot, resampling)

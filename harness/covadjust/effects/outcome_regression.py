@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.effects.bootstrap_selection import BY_OUTCOME, SelectionBootstrap, bootstrap_selection
@@ -15,19 +16,22 @@ from covadjust.effects.sample import Sample
 from covadjust.effects.standardization import (
     StandardizedEffect,
     event_note,
+    in_person_time,
     standardize_fit,
     standardize_sample,
 )
 from covadjust.effects.survival.result import SurvivalEffect
 from covadjust.effects.survival.standardization import Request, fit_of, standardize_design
 from covadjust.effects.targets import ESTIMANDS
-from covadjust.errors import InputError, check_choice, listed, listing
+from covadjust.errors import InputError, check_choice, check_count, listed, listing
 from covadjust.formula.coding import numeric_term
 from covadjust.formula.design import Design, build_design
 from covadjust.formula.syntax import quote
 from covadjust.formula.table import Table, is_table
-from covadjust.formula.values import Factor, Matrix
+from covadjust.formula.values import Factor, Logical, Matrix, numbers
 from covadjust.imputation.for_effect import takes_gaps
+from covadjust.inference.dose_curve import MOST_DOSE_DF, DoseCurve
+from covadjust.inference.uncertainty import Uncertainty
 from covadjust.models.by_arm import FittedArms
 from covadjust.models.family import Family, get_family
 from covadjust.models.fit import Fit
@@ -43,11 +47,19 @@ from covadjust.stepwise.selection import Names
 from covadjust.study.endpoint import is_time_to_event
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels, exposure_terms
-from covadjust.study.study import Study
+from covadjust.study.study import Study, per_row
 from covadjust.study.survey import takes_survey
-from covadjust.study.terms import as_expression, joined
+from covadjust.study.terms import (
+    as_expression,
+    columns_of,
+    covariate_formula,
+    joined,
+    name_of,
+    split_person_time,
+    value_of,
+)
 from covadjust.study.units import Units
-from covadjust.study.variables import read_outcome
+from covadjust.study.variables import read_events, read_outcome, read_person_time
 from covadjust.weighting.weights import check_estimand
 
 MODELS = ("glm", "firth", "flic", "flac")
@@ -55,15 +67,48 @@ _MAY_VARY = "The effect may vary with every covariate"
 _TARGETS = {estimand: target for target, estimand in ESTIMANDS.items()}
 
 
-def _formula(data: Any, outcome: str, exposure: str, covariates: Any) -> tuple[str, Table]:
+def _with_exposure(table: Table, outcome: str, exposure: str, covariates: Any) -> tuple[Table, str]:
+    """The data with a column for an exposure that is an expression; and the covariates, which must not read it."""
+    value = value_of(table, exposure, "exposure")
+    if isinstance(value, Factor):
+        column = pd.Categorical.from_codes(value.codes, value.levels)
+    else:
+        column = pd.array(numbers(value), "boolean" if isinstance(value, Logical) else "float64")
+    terms = covariate_formula(covariates, table, columns_of(table, outcome) | columns_of(table, exposure))
+    return table.with_frame({exposure: column}, "exposure")[0], terms.removeprefix("~ ")
+
+
+def _formula(data: Any, outcome: str, exposure: str, covariates: Any, dose_df: int | None = None) -> tuple[str, Table]:
     """outcome ~ exposure + covariates, with its data."""
     table = Table(data)
     if is_table(covariates):
         table, covariates = table.with_frame(covariates, "covariates")
     response = as_expression(outcome, table, "outcome")
     if exposure not in table:
-        as_expression(exposure, table, "exposure")
-    return f"{response} ~ {quote(exposure)} + {joined(covariates, table)}", table
+        as_expression(exposure, table, "exposure")  # which refuses what is no expression either
+        table, covariates = _with_exposure(table, outcome, exposure, covariates)
+    if dose_df is None:
+        return f"{response} ~ {quote(exposure)} + {joined(covariates, table)}", table
+
+    column = table[exposure]
+    distinct = len(np.unique(column[~np.isnan(column)])) if isinstance(column, np.ndarray) else 0
+    if distinct < 3:
+        raise InputError(f"dose_df applies to a dose, and '{exposure}' has levels. Leave it out.")
+    check_count("dose_df", dose_df, 1, min(MOST_DOSE_DF, distinct - 1))
+    terms = covariate_formula(covariates, table, columns_of(table, outcome) | {exposure}).removeprefix("~ ")
+    return f"{response} ~ ns({quote(exposure)}, {dose_df}) + {terms}", table
+
+
+def _rate_design(
+    formula: str, table: Table, outcome: str, family: str | None, person_time: Any
+) -> tuple[Design, Family, tuple[str, ...]]:
+    """As `_coded` gives it, for events in some person-time. Rows that lack their events stay out."""
+    times = per_row(table, person_time, "person_time")
+    design = build_design(formula, table, offset=times * 0)  # which leaves out the rows without a time
+    at_risk = read_person_time(name_of(person_time, "person_time"), times[design.rows])
+    assert design.response is not None
+    events = read_events(outcome, design.response, family, at_risk)
+    return replace(design, response=events.values, offset=np.log(at_risk.values)), get_family("poisson"), events.notes
 
 
 def _coded(design: Design, outcome: str, family: str | None) -> tuple[Design, Family, tuple[str, ...]]:
@@ -194,6 +239,22 @@ class _OutcomeRegression:
             fit, resampling = fit.robust(cluster=cluster), resampling | {"cluster": None}
         return standardize_fit(fit, study, levels, self.target, variance, n_boot, resampling, model_note)
 
+    def _at_doses(
+        self, model: str | None, by_arm: bool | None, variance: str, cluster: Any, doses: list[float]
+    ) -> Uncertainty:
+        at_doses = replace(self, levels=exposure_levels(self.design, self.study.exposure.name, doses))
+        return at_doses.standardize(model, by_arm, variance, None, BootstrapOptions(cluster=cluster)).uncertainty
+
+    def with_curve(
+        self, result: StandardizedEffect, model: str | None, by_arm: bool | None, variance: str, cluster: Any
+    ) -> StandardizedEffect:
+        """A dose's result with its curve, and with a note if that cannot bend."""
+        exposure, notes = self.study.exposure, result.notes
+        if exposure_terms(self.design, exposure.name) == [quote(exposure.name)]:
+            notes += (f"The model is linear in the dose, on the {self.family.link} scale. dose_df=3 lets it bend.",)
+        curve = DoseCurve(exposure, partial(self._at_doses, model, by_arm, variance, cluster))
+        return replace(result, notes=notes, _dose_curve=curve)
+
 
 @takes_gaps(can_weight=True)
 @takes_survey
@@ -209,6 +270,8 @@ def standardize_data(
     family: str | None = None,
     model: str | None = None,
     values: Sequence[Any] | None = None,
+    dose_df: int | None = None,
+    person_time: Any = None,
     by_arm: bool | None = None,
     missing: str = "weight",
     imputations: int | None = None,
@@ -227,25 +290,38 @@ def standardize_data(
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-    formula, table = _formula(data, outcome, exposure, covariates)
-    if is_time_to_event(outcome, table, family, horizon=horizon, cause=cause):
+    table = Table(data)
+    is_timed = is_time_to_event(outcome, table, family, horizon=horizon, cause=cause)
+    if is_timed and person_time is not None:
+        raise InputError("person_time goes with a count of events, and not with Surv(...). Leave out one of them.")
+    if not is_timed and family in (None, "poisson"):
+        covariates, person_time = split_person_time(table, covariates, person_time, outcome, exposure)
+    formula, table = _formula(table, outcome, exposure, covariates, dose_df)
+    if is_timed:
         request = Request(target, variance, n_boot, resampling)
         return standardize_design(
             build_cox_design(formula, table), exposure, values, horizon, cause, model, by_arm, request
         )
-    design = build_design(formula, table)
-    design, lost, lost_notes = (design, None, []) if missing == "drop" else with_lost_outcomes(design)
-    design, chosen_family, doubts = _coded(design, outcome, family)
+    lost, lost_notes = None, list[str]()
+    if person_time is None:
+        design = build_design(formula, table)
+        if missing != "drop":
+            design, lost, lost_notes = with_lost_outcomes(design)
+        design, chosen_family, doubts = _coded(design, outcome, family)
+    else:
+        design, chosen_family, doubts = _rate_design(formula, table, outcome, family, person_time)
     _check_model(model, chosen_family)
     levels, response = exposure_levels(design, exposure, values), code_response(design, chosen_family)
     study = study_of(design, exposure, levels, response.y, chosen_family.name, lost)
-    study = replace(study, doubts=(*lost_notes, *study.doubts, *doubts))
+    study = replace(in_person_time(study, person_time), doubts=(*lost_notes, *study.doubts, *doubts))
     regression = _OutcomeRegression(design, chosen_family, response, levels, study, target)
     r_forms = {
         'variance="model"': partial(regression.standardize, model, by_arm, "model", None, {}),
         'by_arm=False, model="glm", variance="model"': partial(regression.standardize, "glm", False, "model", None, {}),
     }
     result = replace(regression.standardize(model, by_arm, variance, n_boot, resampling), _r_forms=r_forms)
+    if study.exposure.is_dose and target == "all":
+        result = regression.with_curve(result, model, by_arm, variance, cluster)
     if (
         chosen_family.name != "binomial"
         or response.trials is not None

@@ -20,6 +20,7 @@ from covadjust.formula.design import Design
 from covadjust.formula.levels import exposed_note
 from covadjust.imputation.pooled_fit import PooledFit
 from covadjust.inference.contrasts import Contrasts
+from covadjust.inference.dose_curve import DoseCurve
 from covadjust.inference.effect import Effect
 from covadjust.inference.jackknife import Jackknife
 from covadjust.inference.standardized import (
@@ -44,8 +45,10 @@ from covadjust.results.result import Summary, rows_note
 from covadjust.study.endpoint import refuse_timing
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels
-from covadjust.study.study import Study
+from covadjust.study.study import Study, per_row
 from covadjust.study.subsets import subgroup_rows
+from covadjust.study.terms import name_of
+from covadjust.study.variables import rates_note, read_person_time
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -79,12 +82,13 @@ class _StandardizedStatistic:
 
     resampling: Resampling
     population: Floats
+    person_time: Floats
     contrasts: Contrasts
 
     def __call__(self, drawn: Ints) -> Floats:
         counts = self.resampling.counts(drawn)
         fitted = self.resampling.sample.fitted.refit(counts)
-        return self.contrasts.values(standardized_means(fitted, self.population * counts))
+        return self.contrasts.values(standardized_means(fitted, self.population * counts, self.person_time))
 
 
 def event_note(design: Design, response: Response, family: Family) -> str:
@@ -93,6 +97,36 @@ def event_note(design: Design, response: Response, family: Family) -> str:
     if response.note or not family.is_binomial or response.trials is not None or not np.all((y == 0) | (y == 1)):
         return response.note
     return f"The event is {design.response_name} = 1, in {int(y[response.weights > 0].sum()):,} rows."
+
+
+def _offset_note(study: Study, design: Design) -> str:
+    """Whether the means are rates."""
+    assert study.outcome is not None
+    if study.outcome.person_time is not None:
+        return rates_note(study.outcome.person_time, study.y)
+    if design.offset is not None and study.family.endswith("poisson"):
+        return "Means are counts in each row's own offset. For rates, pass person_time."
+    return ""
+
+
+def in_person_time(study: Study, person_time: Any) -> Study:
+    """The study with rates as its means."""
+    if person_time is None:
+        return study
+    if not study.family.endswith("poisson"):
+        raise InputError(f"person_time needs a Poisson model of the events, and this one is {study.family}.")
+    assert study.outcome is not None
+    times = per_row(study.table, person_time, "person_time")[study.rows]
+    at_risk = read_person_time(name_of(person_time, "person_time"), times)
+    return replace(study, outcome=replace(study.outcome, person_time=at_risk))
+
+
+def _at_doses(
+    fit: Fit, study: Study, variance: str, cluster: Any, subgroup: Ints | None, doses: list[float]
+) -> Uncertainty:
+    levels = exposure_levels(fit.design, study.exposure.name, doses)
+    resampling = BootstrapOptions(cluster=cluster if variance == "robust" else None)
+    return standardize_fit(fit, study, levels, "all", variance, None, resampling, "", subgroup).uncertainty
 
 
 def standardize_sample(
@@ -118,22 +152,22 @@ def standardize_sample(
         raise InputError("variance='model' takes the fit's own errors. Leave it out, or pass fit.robust(cluster=...).")
     regression = sample.fitted.regression
     population = target_weights(regression.levels, target, regression.weights if study.lost is None else study.counts)
-    contrasts = contrasts_of(regression)
+    contrasts, person_time = contrasts_of(regression), study.person_time[sample.rows]
     if subgroup is not None:
         population = population * np.isin(sample.design.rows, subgroup)[sample.rows]
 
     uncertainty: Uncertainty
     notes, against_bootstrap = [], ""
     if cov_factor is not None:
-        uncertainty = by_delta_method(sample.fitted, population, cov_factor).for_survey(study.survey)
+        uncertainty = by_delta_method(sample.fitted, population, cov_factor, person_time).for_survey(study.survey)
     else:
-        errors = standardized_errors(sample.fitted, population, sample.units, study.exposure.is_dose)
+        errors = standardized_errors(sample.fitted, population, sample.units, study.exposure.is_dose, None, person_time)
         uncertainty = Jackknife.of(contrasts, errors)
         notes += uncertainty.warnings()
         against_bootstrap = errors.against_bootstrap
     if wants_bootstrap:
         plan = sample.plan(n_boot or 0, resampling)
-        statistic = _StandardizedStatistic(plan, population, contrasts)
+        statistic = _StandardizedStatistic(plan, population, person_time, contrasts)
         replicates = run_bootstrap(statistic, contrasts.names, uncertainty.values, plan.resampler, plan.workers)
         uncertainty = Replicates.of(contrasts, replicates, uncertainty, against_bootstrap)
 
@@ -141,6 +175,7 @@ def standardize_sample(
     notes += [
         f"Standardised to {target_words(study, target)}, from the {regression.method} fit.",
         *model_notes,
+        _offset_note(study, design),
         *sample.notes(),
         *regression_checks(study, regression.levels, target),
         rows_note(len(design.rows), design.size),
@@ -186,6 +221,24 @@ def standardize_fit(
     return replace(result, _r_forms={'variance="model"': by_model})
 
 
+def _standardize_own_fit(
+    fit: Fit,
+    study: Study,
+    levels: list[Level],
+    target: str,
+    variance: str,
+    n_boot: int | None,
+    resampling: BootstrapOptions,
+    subgroup: Ints | None = None,
+) -> StandardizedEffect:
+    """With a dose's curve."""
+    result = standardize_fit(fit, study, levels, target, variance, n_boot, resampling, "", subgroup)
+    if not study.exposure.is_dose or target != "all":
+        return result
+    at_doses = partial(_at_doses, fit, study, variance, resampling.get("cluster"), subgroup)
+    return replace(result, _dose_curve=DoseCurve(study.exposure, at_doses))
+
+
 @reportable
 def standardize(
     fit: Fit | PooledFit,
@@ -196,6 +249,7 @@ def standardize(
     *,
     horizon: float | None = None,
     by: Any = None,
+    person_time: Any = None,
     variance: str = "robust",
     cluster: Any = None,
     seed: Seed = None,
@@ -216,6 +270,7 @@ def standardize(
       the covariates held fixed, as in R's `marginaleffects::avg_comparisons`.
     - `horizon`, for a Cox fit: the time by which risks are compared, as in R's `riskRegression::ate`, whose errors
       variance="stacked" gives. The result is a `SurvivalEffect`.
+    - `person_time`, for a Poisson fit whose offset is its logarithm: the means become rates.
     - `by`: a column or an expression. The one fit's predictions are averaged in each of its subgroups.
     - `cluster`: a column's name or values; by default the clusters of a robust fit. A fit to a survey keeps its
       design, and one to imputed sets is standardised in each.
@@ -235,6 +290,8 @@ def standardize(
     )
     estimate: Callable[..., Any]
     if isinstance(fit, CoxFit):
+        if person_time is not None:
+            raise InputError("person_time needs a Poisson model of the events. A Cox fit takes a horizon instead.")
         estimate = partial(
             standardize_cox, fit, exposure, values, horizon, Request(target, variance, n_boot, resampling)
         )
@@ -242,7 +299,8 @@ def standardize(
         refuse_timing(horizon=horizon)
         levels = exposure_levels(fit.design, exposure, values)
         study = study_of(fit.design, exposure, levels, fit.response.y, fit.family.name)
-        estimate = partial(standardize_fit, fit, study, levels, target, variance, n_boot, resampling)
+        study = in_person_time(study, person_time)
+        estimate = partial(_standardize_own_fit, fit, study, levels, target, variance, n_boot, resampling)
     if by is None:
         return estimate()
     groups = subgroup_rows(fit.design.source, by)

@@ -36,9 +36,12 @@ from covadjust.study.study import Study, build_study
 from covadjust.study.terms import Covariates, split_person_time
 from covadjust.study.units import Units
 from covadjust.weighting.choice import choose_weighter, given_scores
+from covadjust.weighting.entropy import EntropyWeighter
 from covadjust.weighting.scores import AveragedScores
 from covadjust.weighting.weights import PropensityWeighter, Weighter, Weights, check_estimand
 
+FIXED_TARGET = "fixed_target"
+_SOURCES = SOURCES | {FIXED_TARGET: "stacked estimating equations with the target's means taken as known"}
 _BAC_REPLICATES = 500
 
 
@@ -149,6 +152,7 @@ class Solution(NamedTuple):
     def influence(self, variance: str) -> Floats:
         """Of each row on each mean, (n, levels)."""
         columns = []
+        weights = self.weights.with_fixed_target() if variance == FIXED_TARGET else self.weights
         for level, (arm, estimate) in enumerate(zip(self.arms, self.estimates, strict=True)):
             terms = estimate.population * (estimate.predictions - estimate.mean)
             residuals = arm.weights * (arm.y - estimate.predictions)
@@ -157,7 +161,7 @@ class Solution(NamedTuple):
                 terms = (terms + residuals) * np.sqrt(n / (n - 1))  # as survey and tmle have it
             else:
                 terms = terms + estimate.residual_factor * residuals
-                terms += self.weights.influence(level, estimate.by_weight)
+                terms += weights.influence(level, estimate.by_weight)
                 if self.fitted is not None and estimate.by_prediction is not None:
                     terms += self.fitted.influence(level, estimate.by_prediction)
             columns.append(terms / estimate.population.sum())
@@ -296,11 +300,11 @@ def contrasts_with_notes(
 
 def uncertainty_of(solution: Means, contrasts: Contrasts, study: Study, variance: str, cluster: Any) -> Uncertainty:
     """By the jackknife, or by one of the sandwiches."""
-    check_choice("variance", variance, SOURCES)
+    check_choice("variance", variance, _SOURCES)
     units = Units.of_rows(study.table, study.rows, cluster)
     if variance == "robust":
         return Jackknife.of(contrasts, solution.mean_errors(units, study))
-    influence, source = solution.influence(variance), SOURCES[variance]
+    influence, source = solution.influence(variance), _SOURCES[variance]
     if units.survey is None:
         clusters = study.table.groups(cluster, "cluster", study.rows)
         return Wald.from_influence(contrasts, solution.means, influence, clusters, source)
@@ -364,6 +368,11 @@ def replicates_needed(weighter: Weighter, variance: str, n_boot: int | None) -> 
     return _BAC_REPLICATES if n_boot is None and variance != "plain" and is_averaged else n_boot
 
 
+def r_variances(weighter: Weighter) -> tuple[str, ...]:
+    """Those that R's packages give for such weights."""
+    return ("stacked", "plain", FIXED_TARGET) if isinstance(weighter, EntropyWeighter) else ("stacked", "plain")
+
+
 def weighted_effect(
     name: str,
     study: Study,
@@ -385,7 +394,7 @@ def weighted_effect(
         return result
 
     r_forms = {}
-    for (options, r_mean), kind in product((r_arm_means or {"": arm_mean}).items(), ("stacked", "plain")):
+    for (options, r_mean), kind in product((r_arm_means or {"": arm_mean}).items(), r_variances(weighter)):
         arguments = name, study, r_mean, model, weighter, kind, None, resampling
         r_forms[f'{options}variance="{kind}"'] = partial(weighted_effect, *arguments)
     return replace(result, _r_forms=r_forms)

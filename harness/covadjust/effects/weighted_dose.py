@@ -10,11 +10,11 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.diagnostics.checks import beyond_data_checks
 from covadjust.diagnostics.codes import few_whole_values
-from covadjust.effects.weighted import WeightedEffect, estimate_effect, uncertainty_of
+from covadjust.effects.weighted import FIXED_TARGET, WeightedEffect, estimate_effect, r_variances, uncertainty_of
 from covadjust.errors import InputError, check_count
 from covadjust.formula.bases import ns_basis
 from covadjust.inference.contrasts import Contrasts, measures_of
-from covadjust.inference.dose_curve import DoseCurve
+from covadjust.inference.dose_curve import MOST_DOSE_DF, DoseCurve
 from covadjust.inference.jackknife import MeanErrors
 from covadjust.inference.uncertainty import Uncertainty
 from covadjust.models.family import get_family
@@ -26,7 +26,6 @@ from covadjust.study.study import Study
 from covadjust.study.units import Units
 from covadjust.weighting.weights import Weighter, Weights
 
-MOST_DOSE_DF = 20
 _BENT_DF = 3
 _ENOUGH_TO_BEND = 80  # rows, or events: 20 for each coefficient, since weights use only some of them
 
@@ -58,12 +57,13 @@ class DoseSolution:
     def influence(self, variance: str) -> Floats:
         """Of each row on each mean, (n, doses)."""
         columns, n = [], np.count_nonzero(self.weights.counts)
+        weights = self.weights.with_fixed_target() if variance == FIXED_TARGET else self.weights
         for level in range(len(self.means)):
             terms = self.fitted.influence(level, self._of_first_row())
             if variance == "plain":
                 columns.append(terms * np.sqrt(n / (n - 1)))  # as survey has it
             else:
-                columns.append(terms + self.weights.influence(0, self._by_weight(terms)))
+                columns.append(terms + weights.influence(0, self._by_weight(terms)))
         return np.array(columns).T
 
     def mean_errors(self, units: Units, study: Study) -> MeanErrors:
@@ -165,7 +165,7 @@ def dose_effect(
     assert study.outcome is not None
     at_doses = partial(_at_doses, study, weighter, df, variance, resampling.get("cluster"))
     again = partial(dose_effect, name, study, weighter, values, df, n_boot=None, resampling=resampling)
-    r_forms = {f'variance="{kind}"': partial(again, variance=kind) for kind in ("stacked", "plain")}
+    r_forms = {f'variance="{kind}"': partial(again, variance=kind) for kind in r_variances(weighter)}
     return replace(
         result,
         comparison=f"{study.exposure.name} = {', '.join(others)} against {reference} on {study.outcome.name}",

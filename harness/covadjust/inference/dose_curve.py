@@ -14,6 +14,7 @@ from covadjust.inference.uncertainty import Uncertainty
 from covadjust.results.result import table_of
 from covadjust.study.variables import Exposure
 
+MOST_DOSE_DF = 20
 _POINTS, _MOST_POINTS = 25, 1_000
 _CELLS = 500_000  # rows times doses that are estimated at a time
 

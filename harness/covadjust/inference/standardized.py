@@ -21,8 +21,13 @@ def contrasts_of(regression: Regression) -> Contrasts:
     return Contrasts(tuple(level.label for level in regression.levels), measures_of(regression.family.name))
 
 
-def standardized_means(fitted: FittedRegression | FittedArms, population: Floats) -> Floats:
-    """The mean prediction at each level. It refuses one that would depend on which aliased column was dropped."""
+def standardized_means(
+    fitted: FittedRegression | FittedArms, population: Floats, person_time: Floats | float = 1.0
+) -> Floats:
+    """The mean prediction at each level, per unit of any `person_time`.
+
+    It refuses one that would depend on which aliased column was dropped.
+    """
     if not population.any():
         raise InputError("The target population has no rows. Use target='all'.")
     means = []
@@ -33,13 +38,15 @@ def standardized_means(fitted: FittedRegression | FittedArms, population: Floats
                 "is constant, redundant, or absent from a cell of an interaction. Simplify the model."
             )
         means.append(population @ fitted.predict(position))
-    return np.array(means) / population.sum()
+    return np.array(means) / np.sum(population * person_time)
 
 
-def by_delta_method(fitted: FittedRegression, population: Floats, cov_factor: Floats) -> Wald:
+def by_delta_method(
+    fitted: FittedRegression, population: Floats, cov_factor: Floats, person_time: Floats | float = 1.0
+) -> Wald:
     """With the covariates held fixed, and the coefficients' covariance cov_factor' cov_factor."""
-    means = standardized_means(fitted, population)
-    shares = population / population.sum()
+    means = standardized_means(fitted, population, person_time)
+    shares = population / np.sum(population * person_time)
     gradient = np.column_stack([fitted.coefficient_gradient(level, shares) for level in range(len(means))])
     return Wald.by_delta_method(contrasts_of(fitted.regression), means, cov_factor @ gradient, "the delta method")
 
@@ -50,16 +57,17 @@ def standardized_errors(
     units: Units,
     is_dose: bool = False,
     further_influence: Sequence[Floats] | None = None,
+    person_time: Floats | float = 1.0,
 ) -> MeanErrors:
     """A row moves each mean as one of the population, and through the fit. `further_influence` is by level."""
     regression = fitted.regression
-    means = standardized_means(fitted, population)
-    shares = population / population.sum()
-    others = units.share_of_others(population)
+    means = standardized_means(fitted, population, person_time)
+    shares = population / np.sum(population * person_time)
+    others = units.share_of_others(population * person_time)
     influence, outcome_weights = [], []
     for level, mean in enumerate(means):
         through_fit = fitted.mean_influence(level, shares, units)
-        terms = shares / others * (fitted.predict(level) - mean) + through_fit.influence
+        terms = shares / others * (fitted.predict(level) - mean * person_time) + through_fit.influence
         if further_influence is not None:
             terms += further_influence[level]
         influence.append(terms)
@@ -67,7 +75,7 @@ def standardized_errors(
     is_used = regression.weights > 0
     observed: list[Bools] = [is_used if is_dose else is_used & level.observed for level in regression.levels]
     family = bounded_family(regression.family.name, regression.y)
-    return MeanErrors.of(means, influence, outcome_weights, observed, units, regression.y, family)
+    return MeanErrors.of(means, influence, outcome_weights, observed, units, regression.y, family, person_time)
 
 
 def constant_effect_note(regression: Regression) -> str:

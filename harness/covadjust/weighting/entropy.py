@@ -4,7 +4,7 @@ Such weights are exp(x beta), where beta minimises sum(counts exp(x beta)) - tar
 also hold the dose and its products with the covariates, whose covariances the weights make zero (Tübbicke 2022).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -115,6 +115,10 @@ class EntropyWeights(Weights):
     """A level that is itself the target population has no calibration."""
 
     calibrations: list[Calibration | None]
+
+    def with_fixed_target(self) -> "EntropyWeights":
+        nobody = np.zeros(len(self.counts))
+        return replace(self, calibrations=[own and replace(own, target=nobody) for own in self.calibrations])
 
     def influence(self, level: int, gradient: Floats) -> Floats:
         own = self.calibrations[level]

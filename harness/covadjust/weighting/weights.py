@@ -84,6 +84,10 @@ class Weights:
         """The scores behind the weights, if there are any: of exposure, or with more levels (levels, rows)."""
         return None
 
+    def with_fixed_target(self) -> "Weights":
+        """For errors that take the target population's means as known."""
+        raise InputError("variance='fixed_target' applies only to entropy balancing of complete rows. Leave it out.")
+
     def observed(self, exposure: Exposure) -> Floats:
         """Each row's count times its weight at its own exposure; 0 if that is a level that is not compared."""
         if exposure.is_dose:

@@ -4,6 +4,7 @@ from functools import cache
 
 from covadjust.parity.case import Case
 from covadjust.parity.cases import (
+    any_exposure,
     bac,
     bayes,
     faults,
@@ -15,6 +16,7 @@ from covadjust.parity.cases import (
     resampling,
     selection,
     standardized,
+    subgroups,
     surveys,
     survival,
     weighting,
@@ -34,8 +36,10 @@ def all_cases() -> tuple[Case, ...]:
             selection,
             resampling,
             standardized,
+            subgroups,
             bac,
             weighting,
+            any_exposure,
             survival,
             surveys,
             imputation,
