@@ -9,7 +9,7 @@ from covadjust.errors import InputError
 from covadjust.formula.attributes import add_note
 from covadjust.formula.syntax import names_in, parse
 from covadjust.formula.table import Table, is_table
-from covadjust.imputation.for_effect import impute_for_effect
+from covadjust.imputation.for_effect import check_missing, impute_for_effect
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.resampling.schemes import Seed
@@ -29,10 +29,16 @@ def _side_by_side(results: dict[str, Result]) -> EffectComparison:
             raise InputError(f"With these options {name} gives several estimates. Run it alone.")
         effects[name] = result
     comparison = next(iter(effects.values())).comparison
-    return EffectComparison(f"Effect of {comparison}", tuple(effects), effects, ())
+    notes = []
+    if len({getattr(effect._outcome, "lost", None) is None for effect in effects.values()}) > 1:
+        notes.append(
+            "Only standardisation counts the rows without an outcome in its population. For one population, "
+            "pass missing='weight' or missing='drop'."
+        )
+    return EffectComparison(f"Effect of {comparison}", tuple(effects), effects, tuple(notes))
 
 
-def _without_outcome(table: Table, outcome: str, exposure: str, covariates: Any) -> Any:
+def without_outcome(table: Table, outcome: str, exposure: str, covariates: Any) -> Any:
     """The covariates for a method that is not told the outcome, so that a dot does not take it for one of them."""
     if is_matrix(covariates) or is_table(covariates):
         return covariates
@@ -52,8 +58,11 @@ def on_subset(
     rows, which = rows_where(table, condition)
     roles = {"outcome": outcome, "exposure": exposure, "covariates": covariates}
     cut = arguments_on_rows(table, others | roles, rows)
-    others = {name: cut[name] for name in others}
-    if isinstance(data, Survey):
+    if isinstance(data, ImputedSets):  # whose rows may differ from set to set, so that columns keep their names
+        others = {name: given if isinstance(given, str) else cut[name] for name, given in others.items()}
+    else:
+        others = {name: cut[name] for name in others}
+    if isinstance(data, Survey | ImputedSets):
         return data.subset(condition), cut["covariates"], others
     frame = cut["data"].to_pandas()
     add_note(frame, f"The analysis is of {which}.")
@@ -64,10 +73,8 @@ def prepared(
     methods: list[Method], data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
 ) -> tuple[Any, Any, dict[str, Any]]:
     """`on_subset`, and then imputed if that was asked for: once, so that all the methods have the same sets."""
-    if isinstance(data, ImputedSets):  # a subset is found in each set
-        return data, covariates, dict(options)
     data, covariates, others = on_subset(data, outcome, exposure, covariates, options)
-    if others.get("missing") != "impute":
+    if not check_missing(others | {"data": data, "exposure": exposure, "covariates": covariates}):
         return data, covariates, others
     sets = impute_for_effect(
         others | {"data": data, "outcome": outcome, "exposure": exposure, "covariates": covariates}
@@ -81,7 +88,6 @@ def _run(
     if isinstance(data, ImputedSets) and "missing" in method.options:  # any other method refuses them
         in_each_set = {name: value for name, value in options.items() if (name, value) != ("missing", "impute")}
         return data.analyse(partial(_run, method, outcome, exposure, covariates, in_each_set))
-    data, covariates, options = on_subset(data, outcome, exposure, covariates, options)
     return method.run(data, outcome, exposure, covariates, options)
 
 
@@ -93,7 +99,7 @@ def run_methods(
         if outcome is None and method.outcomes:
             raise InputError(f"The method {method.name} needs an outcome. Name its column.")
     if outcome is not None and not methods[0].outcomes:
-        covariates = _without_outcome(plain_table(data), outcome, exposure, covariates)
+        covariates = without_outcome(plain_table(data), outcome, exposure, covariates)
     data, covariates, options = prepared(methods, data, outcome, exposure, covariates, options)
     results = {method.name: _run(method, outcome, exposure, covariates, options, data) for method in methods}
     return results[methods[0].name] if len(methods) == 1 else _side_by_side(results)

@@ -6,6 +6,8 @@ SOURCES = {
     "Austin and Stuart 2015": "Austin PC, Stuart EA (2015). Moving towards best practice when using inverse "
     "probability of treatment weighting (IPTW) using the propensity score to estimate causal treatment effects in "
     "observational studies. Statistics in Medicine 34: 3661-3679.",
+    "Barnard and Rubin 1999": "Barnard J, Rubin DB (1999). Small-sample degrees of freedom with multiple imputation. "
+    "Biometrika 86: 948-955.",
     "Chernozhukov et al. 2018": "Chernozhukov V, Chetverikov D, Demirer M, Duflo E, Hansen C, Newey W, Robins J "
     "(2018). Double/debiased machine learning for treatment and structural parameters. Econometrics Journal 21: "
     "C1-C68.",
@@ -15,6 +17,7 @@ SOURCES = {
     "Hainmueller 2012": "Hainmueller J (2012). Entropy balancing for causal effects: a multivariate reweighting method "
     "to produce balanced samples in observational studies. Political Analysis 20: 25-46.",
     "Hernán and Robins 2020": "Hernán MA, Robins JM (2020). Causal Inference: What If. Chapman & Hall/CRC.",
+    "Korn and Graubard 1999": "Korn EL, Graubard BI (1999). Analysis of Health Surveys. Wiley.",
     "Lefebvre, Atherton and Talbot 2014": "Lefebvre G, Atherton J, Talbot D (2014). The effect of the prior "
     "distribution in the Bayesian Adjustment for Confounding algorithm. Computational Statistics & Data Analysis 70: "
     "227-240.",
@@ -32,12 +35,14 @@ SOURCES = {
     "Innovations 6.",
     "Puhr et al. 2017": "Puhr R, Heinze G, Nold M, Lusa L, Geroldinger A (2017). Firth's logistic regression with rare "
     "events: accurate effect estimates and predictions? Statistics in Medicine 36: 2302-2317.",
+    "Rubin 1987": "Rubin DB (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.",
     "Spertus and Normand 2017": "Spertus J, Normand S-L (2017). Bayesian causal inference in high dimensional data "
     "settings. Slides, AcademyHealth.",
     "Stephens et al. 2023": "Stephens DA, Nobre WS, Moodie EEM, Schmidt AM (2023). Causal inference under "
     "mis-specification: adjustment based on the propensity score. Bayesian Analysis 18: 639-694.",
     "Stuart 2010": "Stuart EA (2010). Matching methods for causal inference: a review and a look forward. Statistical "
     "Science 25: 1-21.",
+    "van Buuren 2018": "van Buuren S (2018). Flexible Imputation of Missing Data, 2nd edition. Chapman & Hall/CRC.",
     "van der Laan and Rubin 2006": "van der Laan MJ, Rubin D (2006). Targeted maximum likelihood learning. "
     "International Journal of Biostatistics 2(1).",
     "VanderWeele and Ding 2017": "VanderWeele TJ, Ding P (2017). Sensitivity analysis in observational research: "

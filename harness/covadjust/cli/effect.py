@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from covadjust.analysis.methods import METHODS, Method, check_options, find_methods
-from covadjust.cli import method_options, options, reading, reporting
+from covadjust.cli import method_options, options, reading, reporting, sampling
 from covadjust.cli.method_options import COLUMN_OPTIONS, TERM_OPTIONS, split_list, with_method_options
 from covadjust.cli.options import Format
 from covadjust.cli.plan import Plan
@@ -31,6 +31,8 @@ TABLES = (
     "subgroups",
     "interaction",
     "e-values",
+    "imputation",
+    "pooling",
     "inclusion",
     "models",
     "coefficients",
@@ -39,7 +41,6 @@ TABLES = (
     "scores",
     "draws",
 )
-_DROP = "drop"  # as a value of --missing: go on, however many rows are incomplete
 _NOT_SETTINGS = ("data", "more", "form", "table", "report", "given", "plan")
 
 
@@ -108,16 +109,23 @@ def effect(
     missing: Annotated[
         list[str] | None,
         Option(
-            help="Further marks of a missing value; or 'drop', to go on without over a fifth of the rows.",
-            metavar="COLUMN=A,B",
-            rich_help_panel="Reading the file",
+            help="What to do with incomplete rows: drop, weight (for lost outcomes) or impute. Or further marks of a "
+            "missing value, as COLUMN=A,B. Repeatable.",
+            metavar="WAY",
+            rich_help_panel=sampling.PANEL,
         ),
     ] = None,
+    survey_weights: sampling.SurveyWeights = None,
+    survey_strata: sampling.SurveyStrata = None,
+    survey_cluster: sampling.SurveyCluster = None,
+    lonely: sampling.Lonely = None,
+    sets: sampling.Sets = None,
     **given: Any,
 ) -> None:
     """Estimate an exposure's effect on an outcome, adjusted for covariates."""
     typed = dict(locals()) | given
-    given = {name: value for name, value in given.items() if value is not None}
+    way, marks = sampling.split_missing(missing)
+    given = {name: value for name, value in (given | {"missing": way}).items() if value is not None}
     methods = find_methods(split_list([method]))
     check_options(methods, given, spell=method_options.flag)
     check_choice("--table", table.lower(), TABLES)
@@ -133,19 +141,20 @@ def effect(
     from covadjust.analysis.effect import on_subset
     from covadjust.report.analysis import Analysis
 
-    marks = [item for item in missing or [] if item != _DROP]
-    asking = reporting.asking(_DROP in (missing or []), exposure in (codes or []), outcome)
+    asking = reporting.asking(way == "drop", exposure in (codes or []), outcome)
     with reporting.noting_warnings() as noted, asking:
         covariates = [*covariates, *(more or [])]
         terms = [*covariates, *(term for name in TERM_OPTIONS for term in given.get(name, []))]
         used = [outcome, exposure, *terms, *split_list(terms), *map(given.get, COLUMN_OPTIONS)]
+        used += sampling.columns_used(typed)
         roles = {"event": outcome} if outcome else {}
         if "values" not in given:
             roles["exposed"] = exposure
         frame = reading.read_for(data, used, roles, typed | {"missing": marks})
 
         settings = method_options.parsed(given, frame)
-        frame, terms, settings = on_subset(frame, outcome, exposure, split_list(covariates, frame.columns), settings)
+        terms = split_list(covariates, frame.columns)
+        frame, terms, settings = on_subset(sampling.as_data(frame, typed), outcome, exposure, terms, settings)
         labels = reading.by_column("label", label)
         analysis = Analysis.of(frame, outcome, exposure, terms, methods, settings, display, labels)
         summary = analysis.table(table.lower())

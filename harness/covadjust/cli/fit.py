@@ -1,16 +1,38 @@
 """`covadjust fit`."""
 
+import math
 import sys
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 import covadjust as ca
-from covadjust.cli import options, reading
+from covadjust.cli import options, reading, sampling
 from covadjust.cli.options import Format, ModelName
 from covadjust.cli.spelling import in_command_words
 from covadjust.errors import InputError, check_choice, check_fraction
+
+
+def _prepared(data: Any, way: str | None, given: dict[str, Any]) -> Any:
+    """Any subset of the data, imputed if that was asked for. Only the model's own columns are imputed, and predict."""
+    from covadjust.imputation.for_effect import DEFAULT_SETS
+    from covadjust.study.sets import ImputedSets
+    from covadjust.study.survey import subset_of
+
+    if way == "weight":
+        raise InputError("--missing weight is for covadjust effect. A regression takes drop or impute.")
+    if way != "impute" and given["imputations"] is not None:
+        raise InputError("--imputations applies only with --missing impute.")
+    if given["subset"] is not None:
+        data = subset_of(data, given["subset"])
+    if way != "impute" or isinstance(data, ImputedSets):
+        return data
+    columns = [given[name] for name in ("weights", "offset") if given[name] is not None]
+    count = DEFAULT_SETS if given["imputations"] is None else given["imputations"]
+    return ca.impute(
+        data, count, seed=given["seed"], columns=columns, formula=given["formula"], cluster=given["cluster"]
+    )
 
 
 def fit(
@@ -43,7 +65,23 @@ def fit(
     dates: reading.Dates = None,
     text: reading.Text = None,
     codes: reading.Codes = None,
-    missing: reading.Missing = None,
+    missing: Annotated[
+        list[str] | None,
+        Option(
+            help="What to do with incomplete rows: drop (the default) or impute. Or further marks of a missing value, "
+            "as COLUMN=A,B. Repeatable.",
+            metavar="WAY",
+            rich_help_panel=sampling.PANEL,
+        ),
+    ] = None,
+    imputations: sampling.Imputations = None,
+    seed: sampling.Seed = None,
+    subset: sampling.Subset = None,
+    survey_weights: sampling.SurveyWeights = None,
+    survey_strata: sampling.SurveyStrata = None,
+    survey_cluster: sampling.SurveyCluster = None,
+    lonely: sampling.Lonely = None,
+    sets: sampling.Sets = None,
 ) -> None:
     """Fit a regression to a data file."""
     given = dict(locals())
@@ -56,14 +94,21 @@ def fit(
     if model != ModelName.glm and (not is_logistic or robust or cluster):
         raise InputError(f"--family, --link, --robust and --cluster are for --model glm; {model} is always logistic.")
     outcome = formula.partition("~")[0].strip().strip("`")
-    frame = reading.read_for(data, [formula, weights, offset], {"event": outcome}, given)
+    way, marks = sampling.split_missing(missing)
+    used = [formula, weights, offset, subset, *sampling.columns_used(given)]
+    frame = reading.read_for(data, used, {"event": outcome}, given | {"missing": marks})
+    frame = _prepared(sampling.as_data(frame, given), way, given)
     glm_options = {"family": family or "gaussian", "link": link} if model == ModelName.glm else {}
-    result = getattr(ca, model)(formula, frame, weights=weights, offset=offset, **glm_options)
+    if model == ModelName.multinomial and (offset or family or link):
+        raise InputError("--model multinomial takes no --offset, --family or --link. Leave them out.")
+    offsets = {} if offset is None else {"offset": offset}
+    result = getattr(ca, model)(formula, frame, weights=weights, **offsets, **glm_options)
     if robust or cluster:
         result = result.robust(robust, cluster)
     summary = result.summary(alpha, interval, exponentiate)
     summary = replace(summary, notes=tuple(in_command_words(note, given) for note in summary.notes))
-    options.show(summary, form, model=model, formula=result.formula, nobs=result.nobs, loglik=result.llf)
+    loglik = getattr(result, "llf", math.nan)  # a pooled fit has none
+    options.show(summary, form, model=model, formula=result.formula, nobs=result.nobs, loglik=loglik)
     if cross_validate:
         comparison = ca.cross_validate(result)
         print(f"\n{comparison}", file=sys.stdout if form == Format.table else sys.stderr)

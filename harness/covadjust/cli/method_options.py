@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from covadjust.cli.reading import read_draws
+from covadjust.cli.sampling import PANEL
 from covadjust.errors import InputError
 
 # By the panel of --help that shows them: each option's type and help.
@@ -28,7 +29,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, str]]] = {
         "outcome_covariates": (list[str], "For aipw and tmle: the outcome model's own covariates."),
         "by_arm": (bool, "Let the effect vary. For standardize and psa the default is to, if the counts allow."),
     },
-    "Incomplete and sampled data": {
+    PANEL: {
         "imputations": (int, "With --missing impute, the number of imputed sets: 20."),
     },
     "Time to an event": {

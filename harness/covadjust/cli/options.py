@@ -26,6 +26,7 @@ class ModelName(StrEnum):
     firth = "firth"
     flic = "flic"
     flac = "flac"
+    multinomial = "multinomial"
 
 
 Output = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the result.")]

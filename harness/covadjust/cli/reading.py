@@ -30,7 +30,6 @@ Fill = Annotated[bool | None, _file("Rows with too few cells lack their last one
 Dates = Annotated[str | None, _file("The order in a date such as 01/02/2024: dmy or mdy.", "ORDER")]
 Text = Annotated[list[str] | None, _file("A column to take as categories. Repeatable.", "COLUMN")]
 Codes = Annotated[list[str] | None, _file("A column to take as numbers, whatever its labels. Repeatable.", "COLUMN")]
-Missing = Annotated[list[str] | None, _file("Further marks of a missing value. Repeatable.", "COLUMN=A,B")]
 Levels = Annotated[list[str] | None, _level("All of a column's levels, the reference first. Repeatable.", "COLUMN=A,B")]
 Reference = Annotated[list[str] | None, _level("A column's reference level. Repeatable.", "COLUMN=A")]
 Event = Annotated[str | None, _level("The outcome's level that is the event.", "LEVEL")]

@@ -45,7 +45,7 @@ def asking(drop_incomplete: bool, dose_is_meant: bool, outcome: str | None) -> I
         try:
             yield
         except MissingRowsWarning as doubt:
-            advice = "Leave out those columns, or add --missing drop to go on with the complete rows."
+            advice = "Add --missing impute; or leave out those columns; or add --missing drop for the complete rows."
             raise InputError(f"{doubt} {advice}") from None
         except EventCodeWarning:
             raise InputError(

@@ -19,6 +19,7 @@ _PHRASES = {
     "seed (unless an RRandom or 'per-replicate')": "--seed",
     "infinity (math.inf)": "inf",
     "a pair (low, high)": "low,high",
+    "pass them all and use subset": "pass them all and use --subset",
     "bayes_ipw": "bayes-ipw",
 }
 _QUOTED = r"""'[^']*'|"[^"]*\""""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,10 @@ import pandas as pd
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.diagnostics.differences import balance_table
 from covadjust.diagnostics.group_tests import chi_square, welch
+from covadjust.diagnostics.survey_tests import rao_scott, survey_means_test
 from covadjust.diagnostics.table_one import OVERALL, lay_out
 from covadjust.errors import InputError, check_choice, suggestion
+from covadjust.formula.arguments import State
 from covadjust.formula.attributes import labels_of
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.levels import in_one_case, oriented
@@ -21,8 +23,11 @@ from covadjust.formula.table import Table
 from covadjust.formula.values import Factor, Logical, Matrix, Value, as_factor, is_missing, numbers, ranges, take
 from covadjust.results.export import INDENT
 from covadjust.results.result import Result, Summary, rows_note
+from covadjust.study.sets import takes_sets
 from covadjust.study.study import build_study, per_row
+from covadjust.study.survey import takes_survey
 from covadjust.study.terms import Covariates, as_expression, covariate_terms
+from covadjust.survey_design import SurveyDesign
 
 _MOST_GROUPS = 12
 _STATISTICS = ["mean", "sd", "median", "q1", "q3", "count", "percent", "p"]
@@ -32,7 +37,7 @@ _AT_A_TIME = 500  # columns whose differences are found together
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Characteristics(Result):
-    """The outcome and the covariates in each group of the exposure, on the complete rows."""
+    """The outcome and the covariates in each group of the exposure, on the rows that an analysis uses."""
 
     table: pd.DataFrame  # with the group OVERALL
     exposure: str
@@ -43,6 +48,9 @@ class Characteristics(Result):
     missing: pd.Series  # rows without a value, by variable
     labels: Mapping[str, str]
     estimand: str
+    survey: SurveyDesign | None = None  # of the rows used
+    lost: int = 0  # rows that are used without an outcome
+    sets: int = 0  # imputed sets that the cells are averaged over
 
     @property
     def has_arms(self) -> bool:
@@ -70,10 +78,12 @@ class Characteristics(Result):
         given, used = len(self.used), self.used.sum()
         counts = {"in the data": given, "left out for missing values": given - used}
         counts |= {f"without {name}": count for name, count in self.missing.items()} | {"used": used}
+        counts |= {"used without an outcome": self.lost} if self.lost else {}
         counts |= {f"used with {group}": size for group, size in self.sizes.items()}
         table = pd.DataFrame({"count": counts}).rename_axis("rows")
         flow = {"In the data": given, "Left out for missing values": given - used, "Used": used}
         flow |= {INDENT + group: size for group, size in self._groups().items()}
+        flow |= {"Used without an outcome": self.lost} if self.lost else {}
         shown = pd.DataFrame({"n": {name: f"{count:,}" for name, count in flow.items()}}).rename_axis("Rows")
         return Summary("The flow of rows", table, (), shown)
 
@@ -95,10 +105,19 @@ class Characteristics(Result):
             notes.append(
                 f"SMD is the standardised mean difference: the second group less the first, over {scale} unweighted SD."
             )
+        tests = "Welch's test or the chi-square test" if self.survey is None else "Wald's test or Rao and Scott's"
         notes += [
-            "p is from Welch's test or the chi-square test. It is no guide to what to adjust for.",
+            f"p is from {tests}. It is no guide to what to adjust for.",
             rows_note(self.used.sum(), len(self.used)),
         ]
+        if self.lost:
+            notes.append(f"The outcome is described in the rows that have one; {self.lost:,} have none.")
+        if self.survey is not None:
+            notes += ["Counts are of rows, and every other figure has the survey's weights.", self.survey.describe()]
+        if self.sets:
+            notes.append(
+                f"Cells are means over {self.sets} imputed sets, and p is the median. Missing is before imputing."
+            )
         return Summary(f"Characteristics by {self._label(self.exposure)}", table, tuple(notes), shown)
 
 
@@ -110,10 +129,10 @@ def _categories(value: Value) -> Factor | None:
     return factor.recode(factor.used_levels())
 
 
-def _groups(name: str, value: Value) -> tuple[list[str], Ints]:
+def _groups(name: str, value: Value, state: State) -> tuple[list[str], Ints]:
     if (factor := _categories(value)) is None:
         x = numbers(value)
-        middle = float(np.median(x))
+        middle = state.setdefault("median", float(np.median(x)))  # imputed sets share it
         if middle == x.max():
             return [f"{name} {sign} {number_text(middle)}" for sign in "<="], (x == middle).astype(np.int64)
         return [f"{name} {sign} {number_text(middle)}" for sign in "≤>"], (x > middle).astype(np.int64)
@@ -130,21 +149,47 @@ def _shown_levels(factor: Factor) -> list[tuple[int, str]]:
     return [(code, level or '""') for code, level in enumerate(factor.levels)][first:]
 
 
-def _describe(value: Value, labels: list[str], groups: Ints) -> dict[tuple[str, str], list[float]]:
-    """The `_STATISTICS` by level and group, with all rows as the first group."""
-    labels = [OVERALL, *labels]
+def _location_and_spread(x: Floats, weights: Floats | None) -> list[float]:
+    """The mean, sd, median and quartiles; with weights, as R's `svymean`, `svyvar` and `svyquantile` give them."""
+    n, shares = len(x), [0.5, 0.25, 0.75]
+    if n < 2:
+        return [x[0], np.nan, *x.repeat(3)] if n else [np.nan] * 5
+    if weights is None:
+        return [x.mean(), x.std(ddof=1), *np.quantile(x, shares)]
+    mean, order = np.average(x, weights=weights), np.argsort(x)
+    variance = np.average((x - mean) ** 2, weights=weights) * n / (n - 1)
+    reached = np.searchsorted(np.cumsum(weights[order]) / weights.sum(), np.subtract(shares, 1e-12))
+    return [float(mean), np.sqrt(variance), *x[order[reached]]]
+
+
+def _crossed(codes: Ints, groups: Ints, shape: tuple[int, int], weights: Floats | None) -> Floats:
+    """Totals by level and group, with all rows as the first group."""
+    totals = np.bincount(codes * shape[1] + groups, weights, shape[0] * shape[1]).reshape(shape)
+    return np.column_stack([totals.sum(axis=1), totals]).astype(float)
+
+
+def _describe(
+    value: Value, labels: list[str], groups: Ints, survey: SurveyDesign | None
+) -> dict[tuple[str, str], list[float]]:
+    """The `_STATISTICS` by level and group, with all rows as the first group. A lost outcome's rows do not count."""
+    if not (is_known := ~is_missing(value)).all():
+        known = np.flatnonzero(is_known)
+        value, groups, survey = take(value, known), groups[known], survey and survey.on_rows(known)
+    count, labels, weights = len(labels), [OVERALL, *labels], None if survey is None else survey.weights
+    can_test = np.bincount(groups, minlength=count).all()
+    p = np.nan
     if (factor := _categories(value)) is None:
-        parts = [numbers(value)[groups == k] for k in range(len(labels) - 1)]
-        p = welch(parts)
-        lines = {}
-        for label, x in zip(labels, [numbers(value), *parts], strict=True):
-            sd = x.std(ddof=1) if len(x) > 1 else np.nan
-            lines["", label] = [x.mean(), sd, *np.quantile(x, [0.5, 0.25, 0.75]), np.nan, np.nan, p]
-        return lines
-    counts = np.zeros((len(factor.levels), len(labels)))
-    np.add.at(counts, (factor.codes, groups + 1), 1)
-    counts[:, 0] = counts.sum(axis=1)
-    p, percent = chi_square(counts[:, 1:]), 100 * counts / counts.sum(axis=0)
+        x, members = numbers(value), [groups >= 0, *(groups == k for k in range(count))]
+        if can_test:
+            p = welch([x[own] for own in members[1:]]) if survey is None else survey_means_test(x, groups, survey)
+        return {
+            ("", label): [*_location_and_spread(x[own], None if weights is None else weights[own]), np.nan, np.nan, p]
+            for label, own in zip(labels, members, strict=True)
+        }
+    counts, totals = (_crossed(factor.codes, groups, (len(factor.levels), count), own) for own in (None, weights))
+    if can_test:
+        p = chi_square(counts[:, 1:]) if survey is None else rao_scott(factor.codes, groups, survey)
+    percent = 100 * totals / np.where(totals.any(axis=0), totals.sum(axis=0), np.nan)
     return {
         (level, label): [*[np.nan] * 5, counts[code, k], percent[code, k], p]
         for code, level in _shown_levels(factor)
@@ -161,12 +206,14 @@ def _as_numbers(shown: Mapping[str, Value]) -> Iterator[tuple[tuple[str, str], F
             yield from (((name, level), (factor.codes == code) * 1.0) for code, level in _shown_levels(factor))
 
 
-def _differences(shown: Mapping[str, Value], arms: Ints, weights: Floats | None, estimand: str) -> pd.DataFrame:
+def _differences(
+    shown: Mapping[str, Value], arms: Ints, weights: Floats | None, estimand: str, survey: SurveyDesign | None
+) -> pd.DataFrame:
     """Those that `balance` gives, by variable and level."""
     columns, parts = _as_numbers(shown), []
     while part := dict(islice(columns, _AT_A_TIME)):
-        study = build_study({"arm": arms}, None, "arm", np.array(list(part.values())).T)
-        found = balance_table(study, np.ones(len(arms)) if weights is None else weights, estimand).table
+        study = build_study(Table({"arm": arms}).with_survey(survey), None, "arm", np.array(list(part.values())).T)
+        found = balance_table(study, study.counts if weights is None else weights, estimand).table
         parts.append(found[["smd_before", "smd_after"]].set_axis(pd.MultiIndex.from_tuples(part)))
     differences = pd.concat(parts).set_axis(["smd", "smd_weighted"], axis=1)
     return differences[["smd"]] if weights is None else differences
@@ -206,6 +253,43 @@ def _outcome_shown(outcome: str, value: Value, reads: list[str], table: Table) -
     return {outcome: in_one_case(value) if isinstance(value, Factor) else value}
 
 
+class _Variables(NamedTuple):
+    """What the roles and the covariates are in one table."""
+
+    exposure: Value
+    gaps: dict[str, Bools]  # by role and by term
+    missing: dict[str, Bools]  # the same, but by column where that says as much
+    outcome: dict[str, Value]  # as they are shown
+    covariates: dict[str, Value]
+    terms: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: Table, exposure: str, covariates: Covariates, outcome: str | None) -> "_Variables":
+        roles = {name: parse(as_expression(name, table, "The column")) for name in (exposure, outcome) if name}
+        taken = {name for node in roles.values() for name in names_in(node)}
+        parsed = covariate_terms(covariates, table, taken)
+        nodes = {label: parsed.variables[label] for members in parsed.terms for label in members}
+        states = {} if table.shared_states is None else table.shared_states
+        own, terms = ({label: evaluate(node, table, states) for label, node in part.items()} for part in (roles, nodes))
+        reads = {label: [name for name in names_in(node) if name in table] for label, node in (nodes | roles).items()}
+        gaps = {label: is_missing(value) for label, value in (own | terms).items()}
+        missing: dict[str, Bools] = {}
+        for label, gap in gaps.items():  # a transform is named only if it loses rows that its columns do not
+            columns = {name: is_missing(table[name]) for name in reads[label]}
+            in_any_column = np.any([np.zeros_like(gap), *columns.values()], axis=0)
+            missing |= columns if np.array_equal(gap, in_any_column) else {label: gap}
+        return cls(
+            exposure=own[exposure],
+            gaps=gaps,
+            missing=missing,
+            outcome=_outcome_shown(outcome, own[outcome], reads[outcome], table) if outcome else {},
+            covariates={name: value for name, value in _shown(terms, reads, table).items() if name != exposure},
+            terms=tuple(map(":".join, parsed.terms)),
+        )
+
+
+@takes_sets
+@takes_survey
 def characteristics(
     data: Any,
     exposure: str,
@@ -216,6 +300,7 @@ def characteristics(
     weights: Any = None,
     estimand: str = "ATE",
     labels: Mapping[str, str] | None = None,
+    missing: str = "drop",
 ) -> Characteristics:
     """Describe the outcome and the covariates by exposure: the first table of a paper.
 
@@ -225,6 +310,9 @@ def characteristics(
     - `weights`, such as those of a result of `ipw`, add the standardised differences after weighting. They change no
       other cell. The `estimand` chooses the differences' scale, as in `balance`.
     - `labels` gives words for columns, beyond the variable labels that `read` found in the file.
+    - `missing="weight"` keeps the rows that lack only the outcome.
+
+    A `survey` gives weighted figures with design-based tests, and imputed sets give the mean of their tables.
 
     >>> import covadjust as ca
     >>> table = ca.characteristics(ca.load_nhefs(), "qsmk", ["ns(age, 3)"], "wt82_71").summary().table
@@ -235,13 +323,10 @@ def characteristics(
     check_labels(labels, table)
     estimand = {"ato": "overlap", "overlap": "overlap"}.get(str(estimand).lower(), str(estimand).upper())
     check_choice("estimand", estimand, ("ATE", "ATT", "ATC", "overlap"))
-    roles = {name: parse(as_expression(name, table, "The column")) for name in (exposure, outcome) if name}
-    taken = {name for node in roles.values() for name in names_in(node)}
-    parsed = covariate_terms(covariates, table, taken)
-    nodes = {label: parsed.variables[label] for members in parsed.terms for label in members}
-    own, terms = ({label: evaluate(node, table, {}) for label, node in part.items()} for part in (roles, nodes))
-    reads = {label: [name for name in names_in(node) if name in table] for label, node in (nodes | roles).items()}
-    gaps = {label: is_missing(value) for label, value in (own | terms).items()}
+    check_choice("missing", missing, ("drop", "weight"))
+    variables = _Variables.of(table, exposure, covariates, outcome)
+    keeps_lost = missing == "weight" and outcome in variables.outcome  # an outcome of several columns is never lost
+    gaps = {label: gap for label, gap in variables.gaps.items() if not (keeps_lost and label == outcome)}
     further = {name: is_missing(table.vector(values, name)) for name, values in (also or {}).items()}
     if weights is not None:
         weights = per_row(table, weights, "weights")
@@ -250,28 +335,30 @@ def characteristics(
     used = ~np.any([*gaps.values(), *further.values()], axis=0)
     if not (rows := np.flatnonzero(used)).size:
         raise InputError("No row is complete. Leave out or impute the columns with most missing values.")
-    missing: dict[str, Bools] = {}
-    for label, gap in gaps.items():  # a transform is named only if it loses rows that its columns do not
-        columns = {name: is_missing(table[name]) for name in reads[label]}
-        in_any_column = np.any([np.zeros_like(gap), *columns.values()], axis=0)
-        missing |= columns if np.array_equal(gap, in_any_column) else {label: gap}
-    names, groups = _groups(exposure, take(own[exposure], rows))
-    is_categorical = _categories(take(own[exposure], rows)) is not None
+    survey = None if table.survey is None else table.survey.on_rows(rows)
+    state = {} if table.shared_states is None else table.shared_states.setdefault("(groups)", {})
+    names, groups = _groups(exposure, take(variables.exposure, rows), state)
+    is_categorical = _categories(take(variables.exposure, rows)) is not None
+    as_given = variables
+    if table.before_imputation is not None:
+        as_given = _Variables.of(table.before_imputation, exposure, variables.terms, outcome)
 
-    covariates_shown = {name: value for name, value in _shown(terms, reads, table).items() if name != exposure}
-    shown = _outcome_shown(outcome, own[outcome], reads[outcome], table) if outcome else {}
-    shown |= covariates_shown
+    covariates_shown, shown = variables.covariates, variables.outcome | variables.covariates
     complete = {name: take(value, rows) for name, value in shown.items()}
     lines = {
-        (name, *key): line for name, value in complete.items() for key, line in _describe(value, names, groups).items()
+        (name, *key): line
+        for name, value in complete.items()
+        for key, line in _describe(value, names, groups, survey).items()
     }
     index = pd.MultiIndex.from_tuples(lines, names=["variable", "level", "group"])
     frame = pd.DataFrame(list(lines.values()), index, _STATISTICS, dtype=float)
-    absent = {name: int(is_missing(value).sum()) for name, value in shown.items()}
+    absent = {name: int(is_missing(value).sum()) for name, value in (as_given.outcome | as_given.covariates).items()}
     frame["missing"] = [absent[name] for name, *_ in lines]
     if is_categorical and len(names) == 2 and covariates_shown:
         own_weights = None if weights is None else _checked_weights(weights[rows], groups)
-        differences = _differences({name: complete[name] for name in covariates_shown}, groups, own_weights, estimand)
+        differences = _differences(
+            {name: complete[name] for name in covariates_shown}, groups, own_weights, estimand, survey
+        )
         frame[list(differences)] = differences.reindex(index.droplevel("group")).to_numpy()
 
     return Characteristics(
@@ -279,9 +366,13 @@ def characteristics(
         exposure=exposure,
         sizes=dict(zip(names, np.bincount(groups).tolist(), strict=True)),
         used=used,
-        terms=tuple(map(":".join, parsed.terms)),
+        terms=variables.terms,
         is_categorical=is_categorical,
-        missing=pd.Series({name: gap.sum() for name, gap in (missing | further).items() if gap.any()}, dtype=int),
+        missing=pd.Series(
+            {name: gap.sum() for name, gap in (as_given.missing | further).items() if gap.any()}, dtype=int
+        ),
         labels=labels_of(table.frame) | dict(labels or {}),
         estimand=estimand,
+        survey=survey,
+        lost=int(variables.gaps[outcome][rows].sum()) if outcome else 0,
     )

@@ -34,6 +34,7 @@ class Table:
 
     survey: SurveyDesign | None = None  # only a function that allows for a design is given a table that has one
     shared_states: dict[str, State] | None = None  # knots and the like, which imputed sets must have in common
+    before_imputation: "Table | None" = None  # of an imputed set: the same rows with their gaps
     _further_notes: tuple[str, ...] = ()
 
     def __init__(self, data: Any) -> None:
@@ -126,7 +127,7 @@ class Table:
         """The columns as they were given. The frame may be the table's own, and must not be changed."""
         if isinstance(self.frame, pd.DataFrame):
             return self.frame
-        return pd.DataFrame({name: self._column(name).array for name in self.names}, self.index, copy=False)
+        return pd.DataFrame({name: self._column(name).array for name in self._labels}, self.index, copy=False)
 
     def on_rows(self, rows: Ints) -> "Table":
         """The rows at some positions, with their labels."""
@@ -138,6 +139,7 @@ class Table:
         table.index = table._row_labels = table.frame.index
         table._converted = {name: take(self._converted[name], rows) for name in self._replaced}
         table.survey = None if self.survey is None else self.survey.on_rows(rows)
+        table.before_imputation = self.before_imputation and self.before_imputation.on_rows(rows)
         return table
 
     def with_arrays(self, arrays: Mapping[str, Any]) -> "Table":
@@ -145,15 +147,21 @@ class Table:
         table = Table(self)
         table.frame = self.to_pandas().copy(deep=False)
         for name, array in arrays.items():
-            table.frame.isetitem(self.names.index(name), array)
+            table.frame.isetitem(list(self._labels).index(name), array)
         table._converted = {name: value for name, value in self._converted.items() if name not in arrays}
         return table
 
-    def with_survey(self, survey: SurveyDesign, notes: tuple[str, ...]) -> "Table":
-        """The table with the design of its rows, and what a summary must say of that."""
+    def with_survey(self, survey: SurveyDesign | None, columns: tuple[str, ...] = ()) -> "Table":
+        """The table with the design of its rows. A dot in a formula leaves out the `columns` that hold the design."""
         table = Table(self)
         table.survey = survey
-        table._further_notes = notes
+        table.names = tuple(name for name in self.names if name not in columns)
+        return table
+
+    def with_notes(self, *notes: str) -> "Table":
+        """With more that every summary must say."""
+        table = Table(self)
+        table._further_notes += notes
         return table
 
     def with_frame(self, given: Any, argument: str) -> tuple["Table", tuple[str, ...]]:
@@ -162,7 +170,7 @@ class Table:
         for name in self._joined.intersection(beside.names):
             if not self._column(name).array.equals(beside._column(name).array):
                 raise InputError(f"{argument} and another frame give different values for '{name}'. Rename one.")
-        columns = {name: table._column(name).array for table in (self, beside) for name in table.names}
+        columns = {name: table._column(name).array for table in (self, beside) for name in table._labels}
         joined = Table(pd.DataFrame(columns, self.index, copy=False))
         joined.frame.attrs = getattr(self.frame, "attrs", {})
         joined._row_labels = self._row_labels

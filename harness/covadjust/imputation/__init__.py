@@ -1,3 +1,4 @@
 """Multiple imputation by chained equations, and the pooling of results over imputed sets."""
 
-from covadjust.imputation import pooled_balance, pooled_effect, pooled_fit  # noqa: F401  # each registers its rule
+# Each of these registers its rule of pooling.
+from covadjust.imputation import pooled_balance, pooled_characteristics, pooled_effect, pooled_fit  # noqa: F401

@@ -6,11 +6,11 @@ from inspect import signature
 from numbers import Integral
 from typing import Any, TypeVar, cast
 
-from covadjust.errors import InputError, check_choice
+from covadjust.errors import InputError, check_choice, check_count
 from covadjust.formula.syntax import names_in, parse
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import as_factor
-from covadjust.imputation.impute import impute
+from covadjust.imputation.impute import MOST_SETS, impute
 from covadjust.imputation.imputed import Imputed
 from covadjust.study.covariates import is_matrix
 from covadjust.study.sets import ImputedSets
@@ -49,11 +49,13 @@ def impute_for_effect(arguments: Mapping[str, Any]) -> Imputed:
     """From an estimator's arguments by name. Only the columns that it uses are imputed, and predict."""
     data, exposure, seed = arguments["data"], arguments["exposure"], arguments.get("seed")
     table = plain_table(data)
-    formula = _formula(table, arguments)
+    formula, count = _formula(table, arguments), arguments.get("imputations")
+    if count is not None:
+        check_count("imputations", count, 2, MOST_SETS)
     has_arms = exposure in table and len(as_factor(table[exposure]).used_levels()) <= _MOST_ARMS
     return impute(
         data,
-        arguments.get("imputations") or DEFAULT_SETS,
+        DEFAULT_SETS if count is None else count,
         seed=int(seed) if isinstance(seed, Integral) else None,
         columns=[],
         formula=formula,
@@ -64,12 +66,10 @@ def impute_for_effect(arguments: Mapping[str, Any]) -> Imputed:
     )
 
 
-def check_missing(arguments: Mapping[str, Any], method: str, can_weight: bool) -> bool:
+def check_missing(arguments: Mapping[str, Any]) -> bool:
     """Whether the data are to be imputed first."""
     missing = arguments.get("missing") or "drop"
     check_choice("missing", missing, MISSING)
-    if missing == "weight" and not can_weight:
-        raise InputError(f"{method} has no weights for lost outcomes. Use missing='impute', or ipw, aipw or tmle.")
     must_impute = missing == "impute" and not isinstance(arguments["data"], ImputedSets)
     if must_impute and (arguments.get("exposure") is None or arguments.get("covariates") is None):
         raise InputError("missing='impute' needs the data, the exposure and the covariates. Pass them all.")
@@ -90,7 +90,10 @@ def takes_gaps(can_weight: bool = False) -> Callable[[F], F]:
         @wraps(function)
         def with_gaps(*args: Any, **options: Any) -> Any:
             arguments = parameters.bind(*args, **options).arguments
-            if check_missing(arguments, function.__name__, can_weight):
+            if arguments.get("missing") == "weight" and not can_weight:
+                advice = "Use missing='impute', or ipw, aipw or tmle."
+                raise InputError(f"{function.__name__} has no weights for lost outcomes. {advice}")
+            if check_missing(arguments):
                 arguments["data"] = impute_for_effect(arguments)
                 arguments.pop("imputations", None)
             sets = arguments["data"]

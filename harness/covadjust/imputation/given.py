@@ -83,4 +83,7 @@ def imputed_sets(sets: Any, by: str | None = None) -> Imputed:
         if found is not None:
             cells[str(label)] = found
             with_gaps[label] = first[label].mask(np.isin(np.arange(len(first)), found.rows))
-    return Imputed(Table(with_gaps), len(frames), cells, ("The sets were imputed elsewhere.",))
+    note = "The sets were imputed elsewhere."
+    if original is None:
+        note += " A value that is the same in all of them is counted as observed."
+    return Imputed(Table(with_gaps), len(frames), cells, (note,))

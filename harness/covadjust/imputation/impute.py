@@ -20,7 +20,7 @@ from covadjust.resampling.schemes import fixed_seed
 from covadjust.study.sets import ImputedSets
 from covadjust.study.survey import Survey
 
-_MOST_SETS, _MOST_ITERATIONS = 1_000, 10_000
+MOST_SETS, _MOST_ITERATIONS = 1_000, 10_000
 _DRIFT_Z, _DRIFT_SIZE = 4.0, 0.05  # in standard errors over the sets, and in standard deviations of the column
 
 
@@ -131,7 +131,7 @@ def impute(
     """
     if isinstance(data, ImputedSets):
         raise InputError("data are already imputed. Pass the table with its gaps.")
-    check_count("m", m, 2, _MOST_SETS)
+    check_count("m", m, 2, MOST_SETS)
     check_count("iterations", iterations, 1, _MOST_ITERATIONS)
     seed, workers = fixed_seed(seed), Workers(n_jobs, "threads", progress)
     source = data if isinstance(data, Survey) else Table(data)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from operator import methodcaller
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from covadjust.plots import imputations
 from covadjust.plots.canvas import AxesArray
 from covadjust.results.result import Result, Summary
 from covadjust.study.sets import ImputedSets
-from covadjust.study.survey import Survey
+from covadjust.study.survey import Survey, subset_of
 
 _MOST_PANELS = 12
 
@@ -50,7 +50,7 @@ class Imputed(Result, ImputedSets):
     notes: tuple[str, ...] = ()
     traces: Mapping[str, Floats] = field(default_factory=dict)  # (sets, iterations)
     seed: int | None = None
-    _design: Callable[[Any], Any] | None = None  # makes a `Survey` of a set, if the design was declared afterwards
+    _design: Callable[[Any], Any] | None = None  # gives a set any design or subset that was declared afterwards
 
     def __len__(self) -> int:
         return self.m
@@ -79,7 +79,7 @@ class Imputed(Result, ImputedSets):
     def as_data(self, number: int, states: dict[str, State]) -> Any:
         """One set as a function takes it. Sets with the same `states` share their knots, centres and cut points."""
         table = self._filled(number)
-        table.shared_states = states
+        table.shared_states, table.before_imputation = states, self.table
         data = replace(self.source, table=table) if isinstance(self.source, Survey) else table
         return data if self._design is None else self._design(data)
 
@@ -93,10 +93,8 @@ class Imputed(Result, ImputedSets):
         return changed
 
     def subset(self, condition: Any) -> "Imputed":
-        """A survey's domain, as by `Survey.subset`. It is found in each set, so it may rest on imputed values."""
-        if not isinstance(self.as_data(0, {}), Survey):
-            raise InputError("subset gives a survey's domain, and these sets have no design. Filter before imputing.")
-        return self.with_design(methodcaller("subset", condition))
+        """The rows that meet a condition; in a survey, a domain. They are found in each set, by its own values."""
+        return self.with_design(partial(subset_of, condition=condition))
 
     def tidy(self) -> pd.DataFrame:
         """For each imputed column: the rows that are `missing`, their `percent`, and the `method`."""

@@ -68,9 +68,17 @@ def what_is_estimated(effect: Effect) -> list[str]:
     return [effect.estimator, effect.comparison]
 
 
+def _within(effect: Effect) -> WithinSet:
+    """With the conditional odds ratio that the default method adds to its table."""
+    within, conditional = WithinSet.of(effect.uncertainty), getattr(effect, "conditional", None)
+    if conditional is None or list(conditional.contrasts) != ["cOR"]:
+        return within
+    return within.with_ratio("cOR", *conditional.tidy(0.05).to_numpy()[0, :4])
+
+
 @pool_kind.register
 def _pool_effects(first: Effect, walk: Walk) -> PooledEffect:
     if isinstance(first, PooledEffect):
         raise InputError("These effects are pooled already. Pass one effect for each imputed set.")
-    within = walk.collect(lambda effect: WithinSet.of(effect.uncertainty), what_is_estimated)
+    within = walk.collect(_within, what_is_estimated)
     return PooledEffect.of(first, Pooled.of(within), walk.notes(), walk.results)

@@ -26,6 +26,14 @@ class WithinSet(NamedTuple):
         columns = uncertainty.values, uncertainty.errors, uncertainty.degrees_of_freedom(), *uncertainty.side_errors()
         return cls(uncertainty.contrasts, uncertainty.source, np.column_stack(columns))
 
+    def with_ratio(self, measure: str, ratio: float, error: float, lower: float, upper: float) -> "WithinSet":
+        """With one more quantity, from its row of a table. It has the degrees of freedom of the last."""
+        df = self.rows[-1, 2]
+        with np.errstate(all="ignore"):
+            sides = np.log([ratio / lower, upper / ratio]) / t_critical_value(0.05, df)
+            rows = np.vstack([self.rows, [np.log(ratio), error / ratio, df, *sides]])
+        return WithinSet(replace(self.contrasts, others=(*self.contrasts.others, measure)), self.source, rows)
+
     def rows_for(self, contrasts: Contrasts) -> Floats:
         """NaN for a quantity that this set lacks."""
         own = dict(zip(self.contrasts.quantities, self.rows, strict=True))

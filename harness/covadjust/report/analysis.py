@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from covadjust.analysis.effect import run_methods
+from covadjust.analysis.effect import prepared, run_methods, without_outcome
 from covadjust.analysis.methods import METHODS, Method
 from covadjust.diagnostics.description import Characteristics, characteristics, check_labels
 from covadjust.diagnostics.differences import Balance
@@ -17,10 +17,11 @@ from covadjust.formula.attributes import labels_of
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.syntax import parse
 from covadjust.formula.table import Table, is_table
-from covadjust.formula.values import Matrix, take
+from covadjust.formula.values import Matrix, is_missing, take
 from covadjust.inference.effect import Effect
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.result import Result, Summary
+from covadjust.study.sets import ImputedSets
 from covadjust.study.study import per_row
 from covadjust.study.survey import plain_table
 from covadjust.study.terms import as_expression, split_person_time
@@ -32,6 +33,13 @@ if TYPE_CHECKING:
 _BASIC_TABLES = ("estimates", "rows", "missing", "characteristics")
 # The options that a crude estimate must share.
 _OF_THE_QUESTION = ("family", "values", "horizon", "cause", "person_time", "dose_df")
+
+
+def _sets_behind(result: Any) -> ImputedSets | None:
+    """Those of a pooled effect, or of the first of several."""
+    while isinstance(getattr(result, "results", None), Mapping):
+        result = next(iter(result.results.values()))
+    return getattr(result, "imputed", None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +74,10 @@ class Analysis:
         if any("seed" in method.options and not method.seeded for method in methods):
             options = {"seed": fixed_seed(None), **options}
         if not methods[0].outcomes:
-            data = data.drop(columns=list({outcome} - {exposure}), errors="ignore")
+            if is_table(data):
+                data = data.drop(columns=list({outcome} - {exposure}), errors="ignore")
+            elif outcome is not None:
+                covariates = [without_outcome(plain_table(data), outcome, exposure, covariates)]
             outcome = None
         return cls(data, outcome, exposure, covariates, methods, options, display, labels)
 
@@ -101,16 +112,38 @@ class Analysis:
         value = evaluate(parse(as_expression(self.outcome, self.columns, "outcome")), self.columns, {})
         if isinstance(value, Matrix):
             return None
+        is_known = ~is_missing(value)
+        if not isinstance(self.analysed, ImputedSets):
+            is_known &= self.described.used
         with warnings.catch_warnings(action="ignore"):
-            levels = read_outcome(self.outcome, take(value, np.flatnonzero(self.described.used)), None).levels
+            levels = read_outcome(self.outcome, take(value, np.flatnonzero(is_known)), None).levels
         return levels[1] if levels and self.options.get("family", "binomial") == "binomial" else None
+
+    @cached_property
+    def _prepared(self) -> tuple[Any, Any, dict[str, Any]]:
+        """The data, the covariates and the options, after any imputing."""
+        if self.given_result is None:
+            return prepared(self.methods, self.data, self.outcome, self.exposure, self.covariates, self.options)
+        return _sets_behind(self.given_result) or self.data, self.covariates, dict(self.options)
+
+    @property
+    def analysed(self) -> Any:
+        """The data, or the imputed sets that missing="impute" makes of them."""
+        return self._prepared[0] if self.options.get("missing") == "impute" else self.data
+
+    @property
+    def _keeps_lost(self) -> bool:
+        """Whether the first method's population has the rows that lack only the outcome."""
+        default = "weight" if self.methods[0].name == "standardize" else "drop"
+        return "person_time" not in self.options and self.options.get("missing", default) == "weight"
 
     @cached_property
     def result(self) -> Result:
         """What `effect` returns."""
         if self.given_result is not None:
             return self.given_result
-        return run_methods(self.methods, self.data, self.outcome, self.exposure, self.covariates, self.options)
+        data, covariates, options = self._prepared
+        return run_methods(self.methods, data, self.outcome, self.exposure, covariates, options)
 
     @cached_property
     def overall(self) -> "Analysis":
@@ -118,21 +151,27 @@ class Analysis:
         if "by" not in self.options or not self.methods[0].single_effect:
             return self
         options = {name: value for name, value in self.options.items() if name != "by"}
-        return replace(self, options=options, given_result=self.given_overall)
+        if options.get("missing") == "impute":  # in the same sets
+            options = {name: value for name, value in options.items() if name not in ("missing", "imputations")}
+        return replace(self, data=self.analysed, options=options, given_result=self.given_overall)
 
     @cached_property
     def crude(self) -> Effect | None:
         """The comparison without covariates on the complete rows, if there is one to make."""
         if self.outcome is None or not self.described.terms or "of_own_fit" in self.options:
             return None
-        rows = np.flatnonzero(self.described.used)
-        data = self.columns.on_rows(rows) if is_table(self.data) else self.data.on_rows(rows)
-        options = {name: self.options[name] for name in _OF_THE_QUESTION if name in self.options}
+        data = self.analysed
+        options = {name: self.options[name] for name in (*_OF_THE_QUESTION, "cluster") if name in self.options}
         _, person_time = split_person_time(self.columns, self.covariates, options.get("person_time"))
         if person_time is not None:
-            options["person_time"] = per_row(self.columns, person_time, "person_time")[rows]
-        if "cluster" in self.options:
-            options["cluster"] = self.columns.groups(self.options["cluster"], "cluster", rows)
+            options["person_time"] = person_time
+        if not isinstance(data, ImputedSets):
+            rows = np.flatnonzero(self.described.used)
+            data = self.columns.on_rows(rows) if is_table(data) else data.on_rows(rows)
+            if person_time is not None:
+                options["person_time"] = per_row(self.columns, person_time, "person_time")[rows]
+            if "cluster" in options:
+                options["cluster"] = self.columns.groups(options["cluster"], "cluster", rows)
         # Weighting by no covariates compares the arms' own means. Named values need a regression, and a slope BAC's.
         name = "standardize" if "values" in options else "ipw" if self.described.is_categorical else "bac"
         if name == "bac" and any(method.name == "ipw" for method in self.methods):  # which compares a dose's quartiles
@@ -174,8 +213,17 @@ class Analysis:
             term for name in ("keep", "outcome_covariates", "exact") for term in listed(self.options.get(name, []))
         ]
         terms = [*self.covariates, *further]
+        missing = "weight" if self._keeps_lost else "drop"
         return characteristics(
-            self.data, self.exposure, terms, self.outcome, also, weights=weights, estimand=estimand, labels=self.labels
+            self.analysed,
+            self.exposure,
+            terms,
+            self.outcome,
+            also,
+            weights=weights,
+            estimand=estimand,
+            labels=self.labels,
+            missing=missing,
         )
 
     @cached_property

@@ -24,6 +24,7 @@ from covadjust.effects.psa import PsaEffect
 from covadjust.effects.standardization import StandardizedEffect
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.formula.syntax import names_in, parse
+from covadjust.formula.table import Table
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.models.learners import is_learner
@@ -115,16 +116,17 @@ def _by_row(values: pd.Series | pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(values).set_axis(pd.Index(values.index + 1, name="row"))
 
 
-def _columns_of(term: str, data: pd.DataFrame) -> set[str]:
+def _columns_of(term: str, data: Table) -> set[str]:
     """The columns that a term reads."""
     return {term} if term in data else set(names_in(parse(term)))
 
 
 def _unadjusted_balance(analysis: Analysis) -> Balance:
-    own = _columns_of(analysis.exposure, analysis.data)
-    terms = [term for term in analysis.described.terms if own.isdisjoint(_columns_of(term, analysis.data))]
+    own = _columns_of(analysis.exposure, analysis.columns)
+    terms = [term for term in analysis.described.terms if own.isdisjoint(_columns_of(term, analysis.columns))]
     with warnings.catch_warnings(action="ignore"):  # the estimate has warned of the same rows
-        found = balance(analysis.data, analysis.exposure, terms, np.where(analysis.described.used, 1.0, np.nan))
+        used = None if analysis.described.sets else np.where(analysis.described.used, 1.0, np.nan)
+        found = balance(analysis.analysed, analysis.exposure, terms, used)
     exposed = f"The exposed are those with {list(analysis.described.sizes)[1]}."
     convention = (
         "These are the differences before adjustment. smd is exposed less unexposed, over the root of the arms' "
@@ -148,7 +150,8 @@ def contents_of(result: Result, analysis: Analysis) -> Contents:
 
 
 @contents_of.register
-def _effect(result: Effect, analysis: Analysis) -> Contents:
+def effect_contents(result: Effect, analysis: Analysis) -> Contents:
+    """What any effect has."""
     contents = _basic(analysis, is_random=result.bootstrap is not None)
     contrasts = result.contrasts
     if contrasts.levels:
@@ -176,14 +179,14 @@ def _standardized(result: StandardizedEffect, analysis: Analysis) -> Contents:
         rows = zip(table.index, table.to_numpy().tolist(), strict=True)
         return [Estimate("Conditional on the covariates", label[len("cOR ") :], "cOR", *row) for label, row in rows]
 
-    contents = _effect(result, analysis)
+    contents = effect_contents(result, analysis)
     contents.further_estimates = conditional
     return contents
 
 
 @contents_of.register
 def _weighted(result: WeightedEffect, analysis: Analysis) -> Contents:
-    contents = _effect(result, analysis)
+    contents = effect_contents(result, analysis)
     if not result.has_dose_response:  # a dose's weights are not made to balance its two halves
         contents.weights, contents.estimand = result.weights, result.estimand
     if analysis.described.terms:
@@ -227,7 +230,7 @@ def _bayes_ipw(result: BayesIpwEffect, analysis: Analysis) -> Contents:
 
 @contents_of.register
 def _score_regression(result: PsaEffect | BpsaEffect, analysis: Analysis) -> Contents:
-    contents, alpha = _effect(result, analysis), analysis.alpha
+    contents, alpha = effect_contents(result, analysis), analysis.alpha
     title = "The exposure's coefficient, then the exposure model's"
     contents.add_table("coefficients", title, lambda: result.coefficients(alpha))
     contents.add_table(
@@ -257,7 +260,7 @@ def _score_regression(result: PsaEffect | BpsaEffect, analysis: Analysis) -> Con
 
 @contents_of.register
 def _bac(result: Bac, analysis: Analysis) -> Contents:
-    contents = _effect(result, analysis)
+    contents = effect_contents(result, analysis)
     contents.add_models(result)
     contents.add_figure("The estimates of the distinct outcome models, each counted once.", result.plot_estimates)
     contents.add_figure("The estimates of the most probable outcome models.", result.plot_models)

@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from covadjust.formula.syntax import names_in, parse
-from covadjust.report import sensitivity
+from covadjust.report import incomplete, sensitivity  # noqa: F401  # `incomplete` registers its contents
 from covadjust.report.analysis import Analysis
 from covadjust.report.contents import ESTIMATES, SENSITIVITY, Contents, Figures, contents_of
 from covadjust.report.estimates import CRUDE, Estimates, estimates_of, in_series, is_credible

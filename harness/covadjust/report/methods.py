@@ -6,10 +6,12 @@ from covadjust import __version__
 from covadjust.analysis.sources import cited_in
 from covadjust.effects.standardization import StandardizedEffect
 from covadjust.errors import listed
+from covadjust.imputation.pooled_effect import PooledEffect
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.report.analysis import Analysis
 from covadjust.report.estimates import in_series
+from covadjust.report.incomplete import data_words
 from covadjust.report.terms import covariate_words
 from covadjust.report.variance import variance_words
 
@@ -29,7 +31,9 @@ def _question(analysis: Analysis) -> str:
             roles += f", with {analysis.event} as the event"
     used, given = described.used.sum(), len(described.used)
     rows = f"All {given:,} rows had" if used == given else f"Of {given:,} rows, {used:,} had"
-    return f"{roles}. The covariates were {covariate_words(analysis)}. {rows} a value of each."
+    what = "the exposure and the covariates" if described.lost else "a value of each"
+    when = ", after imputing" if described.sets else ""
+    return f"{roles}. The covariates were {covariate_words(analysis)}. {rows} {what}{when}."
 
 
 def _bounds(given: Any) -> str:
@@ -62,7 +66,7 @@ def _estimation(analysis: Analysis) -> list[str]:
     result, paragraphs, variances = analysis.overall.result, [], []
     for method in analysis.methods:
         own = result.results.get(method.name, result) if isinstance(result, EffectComparison) else result
-        paragraph = method.describe(analysis.options, own)
+        paragraph = method.describe(analysis.options, own.results[0] if isinstance(own, PooledEffect) else own)
         if isinstance(own, StandardizedEffect) and own.conditional is not None:
             paragraph += f" {own.conditional.note}"
         paragraphs.append(paragraph)
@@ -91,7 +95,13 @@ def _own_variance(result: Any) -> str:
 def in_words(analysis: Analysis) -> tuple[list[str], list[str]]:
     """Paragraphs, and the sources that they cite."""
     contents = analysis.contents
-    paragraphs = [_question(analysis), *_estimation(analysis), _choices(analysis), contents.balance_words]
+    paragraphs = [
+        _question(analysis),
+        data_words(analysis),
+        *_estimation(analysis),
+        _choices(analysis),
+        contents.balance_words,
+    ]
     paragraphs += [*contents.words, _ASSUMPTIONS if analysis.outcome else ""]
     paragraphs = [*filter(None, paragraphs), f"The analysis was done with covadjust {__version__}."]
     return paragraphs, cited_in(paragraphs)

@@ -13,11 +13,12 @@ from covadjust.effects.standardization import ESTIMANDS, standardize
 from covadjust.errors import listed
 from covadjust.formula.syntax import quote
 from covadjust.formula.table import Table, is_table
-from covadjust.models.fit import Fit
+from covadjust.imputation.pooled_fit import PooledFit
 from covadjust.report.analysis import Analysis
 from covadjust.results.origin import Origin
 from covadjust.results.result import Result
 from covadjust.study.covariates import is_matrix, read_matrix
+from covadjust.study.survey import Survey
 
 _ROLES = ("data", "outcome", "exposure", "covariates")
 _MOST_COLUMNS = 1000  # of a matrix of covariates, that Table 1 shows
@@ -26,17 +27,22 @@ _MOST_COLUMNS = 1000  # of a matrix of covariates, that Table 1 shows
 def _from_fit(origin: Origin) -> dict[str, Any]:
     """A call of `standardize` or `bootstrap_selection` as the nearest call of `effect`."""
     arguments = dict(origin.arguments)
-    fit: Fit = arguments.pop("fit")
+    fit: Any = arguments.pop("fit")
     design, exposure = fit.design, arguments["exposure"]
     data, outcome = design.table, design.response_name
     covariates = [term.label for term in design.terms if term.label != quote(exposure)]
     if data is None or design.parsed is None:  # a fit of arrays
         columns = {name: design.matrix[:, span[0]] for name, span in design.term_columns.items()}
         data, outcome, covariates = Table(columns | {"outcome": fit.response.y}), "outcome", ["."]
-    elif design.weights is not None or design.parsed.offsets:
-        arguments["of_own_fit"] = "weights" if design.weights is not None else "an offset"
+    elif "weights" in design.arguments or design.parsed.offsets:
+        arguments["of_own_fit"] = "weights" if "weights" in design.arguments else "an offset"
     if data.size > len(design.rows) and "of_own_fit" in arguments:
         data = data.on_rows(design.rows)
+    if isinstance(fit, PooledFit):
+        data = fit.imputed
+    elif data.survey is not None:
+        data = Survey(data.with_survey(None), data.survey, ())
+    arguments["missing"] = "drop"
     method = "standardize" if origin.function == "standardize" else arguments.pop("direction", "backward")
     arguments["estimand"] = ESTIMANDS[arguments.pop("target", "all")]
     return arguments | {"data": data, "outcome": outcome, "covariates": covariates, "method": method}

@@ -5,6 +5,7 @@ from functools import singledispatch
 from typing import Any
 
 from covadjust.inference.jackknife import Jackknife
+from covadjust.inference.pooled import Pooled
 from covadjust.inference.uncertainty import PosteriorDraws, Replicates, Uncertainty, Wald
 
 Display = Mapping[str, Any]  # `alpha`, and any `method` of bootstrap interval
@@ -23,6 +24,8 @@ def variance_words(uncertainty: Uncertainty, display: Display) -> str:
 @variance_words.register
 def _jackknife(uncertainty: Jackknife, display: Display) -> str:
     errors = f"Standard errors came from {uncertainty.source}, in its one-step form."
+    if uncertainty.of_means.survey is not None:
+        errors = f"Standard errors came from {uncertainty.source}, with each row left out of its own fit."
     if uncertainty.of_means.family is None:
         return (
             f"{errors} The {_level(display)} confidence limits were Student's, with degrees of freedom from the arms' "
@@ -37,9 +40,18 @@ def _jackknife(uncertainty: Jackknife, display: Display) -> str:
 @variance_words.register
 def _wald(uncertainty: Wald, display: Display) -> str:
     ratios = ", with ratios on the log scale" if uncertainty.contrasts.is_ratio.any() else ""
+    kind = "those of the normal distribution" if uncertainty.df is None else "Student's"
     return (
-        f"Standard errors came from {uncertainty.source}. The {_level(display)} confidence limits were those of the "
-        f"normal distribution{ratios}."
+        f"Standard errors came from {uncertainty.source}. The {_level(display)} confidence limits were {kind}{ratios}."
+    )
+
+
+@variance_words.register
+def _pooled(uncertainty: Pooled, display: Display) -> str:
+    return (
+        f"Within each imputed set, standard errors came from {uncertainty.source}. The {_level(display)} confidence "
+        "limits were Student's, as lopsided as the sets' own, with small-sample degrees of freedom "
+        "(Barnard and Rubin 1999)."
     )
 
 

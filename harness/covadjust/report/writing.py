@@ -87,7 +87,7 @@ def report_result(result: Result, path: str | PathLike[str], alpha: float, label
     check_path(Path(path), "The path")
     check_fraction("alpha", alpha)
     origin = getattr(result, "_origin", None)
-    if origin is not None:
+    if origin is not None and getattr(origin.arguments.get("fit"), "imputed", True) is not None:  # not pooled by hand
         document = document_of(analysis_of(result, origin, alpha, labels), list(origin.warnings))
     else:
         document = bare_document(result.summary(alpha) if isinstance(result, Effect) else result.summary())

@@ -120,7 +120,7 @@ def bootstrap(
         raise InputError("Imputed sets cannot be resampled as one. Bootstrap each set, and pass the results to pool.")
     elif not is_table(data) and not isinstance(data, pd.Series | SurveyData):
         data = np.atleast_1d(data)
-    table = data.table.with_survey(data.design, ()) if isinstance(data, SurveyData) else Table.rows_of(data)
+    table = data.table.with_survey(data.design) if isinstance(data, SurveyData) else Table.rows_of(data)
     options = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )

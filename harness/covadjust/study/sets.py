@@ -31,6 +31,10 @@ class ImputedSets(ABC):
         """Run a function of the data on each set, and pool its results."""
 
     @abstractmethod
+    def subset(self, condition: Any) -> "ImputedSets":
+        """The rows of each set that meet a condition."""
+
+    @abstractmethod
     def with_design(self, change: Callable[[Any], Any]) -> "ImputedSets":
         """The same sets, each as the `Survey` that `change` makes of it."""
 

@@ -206,7 +206,7 @@ def lost_rows_notes(used: int, given: int, missing: dict[str, int]) -> list[str]
     if missing:
         worst = sorted(missing, key=missing.__getitem__, reverse=True)[:8]
         note += ", in " + ", ".join(f"'{name}' ({missing[name]:,})" for name in worst)
-    note += ". The estimate is for the complete rows, and is biased if they are unlike the rest. Consider imputing."
+    note += ". The estimate is for the complete rows, and is biased if they are unlike the rest."
     return [warn(note, MissingRowsWarning)]
 
 

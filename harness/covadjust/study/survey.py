@@ -65,7 +65,7 @@ class Survey(Result, SurveyData):
 
     def as_table(self) -> Table:
         """For a function that allows for a table's `survey`."""
-        return self.table.with_survey(self.design, self.notes)
+        return self.table.with_survey(self.design, self.columns).with_notes(*self.notes)
 
     def reweighted(self, factors: Floats) -> "Survey":
         design = replace(self.design, weights=self.design.weights * factors, is_replicate=True)
@@ -90,6 +90,15 @@ class Survey(Result, SurveyData):
 def plain_table(data: Any) -> Table:
     """The columns of a table, of a survey, or of imputed sets before they were filled in."""
     return data.table if isinstance(data, Survey | ImputedSets) else Table(data)
+
+
+def subset_of(data: Any, condition: Any) -> Any:
+    """The rows of a table, a survey or imputed sets that meet a condition."""
+    if isinstance(data, Survey | ImputedSets):
+        return data.subset(condition)
+    table = Table(data)
+    rows, which = rows_where(table, condition)
+    return table.on_rows(rows).with_notes(f"The analysis is of {which}.")
 
 
 def takes_survey(function: F) -> F:

@@ -127,7 +127,7 @@ def test_plots_have_a_panel_for_each_column_and_a_line_for_each_set(sets):
         (lambda data, sets: ca.impute(sets), "already imputed"),
         (lambda data, sets: sets.complete(4), "from 0 to 3"),
         (lambda data, sets: sets.plot_trace("age"), "'age' was not imputed"),
-        (lambda data, sets: sets.subset("age > 40"), "no design"),
+        (lambda data, sets: sets.subset("age > 400"), "No row is in the subset"),
         (lambda data, sets: ca.imputed_sets(data), "to tell the sets apart"),
         (lambda data, sets: ca.imputed_sets([data]), "two or more"),
         (lambda data, sets: ca.imputed_sets([data, data[1:]]), "differ in their rows"),

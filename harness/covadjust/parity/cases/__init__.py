@@ -11,6 +11,7 @@ from covadjust.parity.cases import (
     formulas,
     glms,
     imputation,
+    incomplete,
     multinomial,
     penalized,
     resampling,
@@ -43,6 +44,7 @@ def all_cases() -> tuple[Case, ...]:
             survival,
             surveys,
             imputation,
+            incomplete,
             bayes,
             faults,
         )
