@@ -74,11 +74,13 @@ def _column_texts(name: Any, cells: Sequence[Any]) -> list[str]:
     for cell in cells:
         if pd.isna(cell) is True:
             texts.append("")
-        elif isinstance(cell, bool) or not isinstance(cell, int | float):
+        elif isinstance(cell, bool):
+            texts.append("yes" if cell else "no")
+        elif not isinstance(cell, int | float):
             texts.append(str(cell))
         elif is_p_column(name):
             texts.append(p_text(cell))
-        elif str(name).startswith("smd"):
+        elif str(name).startswith(("smd", "correlation")):
             texts.append(fixed(cell, 3))
         else:
             texts.append(significant(cell))

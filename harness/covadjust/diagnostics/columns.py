@@ -46,9 +46,9 @@ def column_names(design: Design) -> list[str]:
     return [name for term in design.terms for name in _names_of(design, term)]
 
 
-def _term_columns(design: Design, term: Term) -> dict[str, Floats]:
+def _term_columns(design: Design, term: Term, each_level: bool) -> dict[str, Floats]:
     coding, *others = term.codings
-    if not others and coding.levels and (len(coding.levels) > 2 or coding.contrasts is not None):
+    if not others and coding.levels and ((each_level and len(coding.levels) > 2) or coding.contrasts is not None):
         assert design.parsed is not None
         value = evaluate(design.parsed.variables[coding.variable], design.source, design.states)
         codes, name = as_factor(value).recode(coding.levels).codes[design.rows], _variable_name(design, coding)
@@ -59,9 +59,9 @@ def _term_columns(design: Design, term: Term) -> dict[str, Floats]:
     return dict(zip(_names_of(design, term), design.matrix.T[design.term_columns[term.label]], strict=True))
 
 
-def balance_columns(design: Design) -> tuple[pd.Index, Floats]:
-    """Names and (columns, n). A factor of several levels gives an indicator of each, and a spline its variable."""
+def balance_columns(design: Design, each_level: bool = True) -> tuple[pd.Index, Floats]:
+    """Names and (columns, n). A spline gives its variable. Unless `each_level`, a factor lacks its reference."""
     columns: dict[str, Floats] = {}
     for term in design.terms:
-        columns |= _term_columns(design, term)
+        columns |= _term_columns(design, term, each_level)
     return pd.Index(columns, name="covariate"), np.array(list(columns.values())).reshape(-1, len(design.rows))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.diagnostics.columns import column_names
+from covadjust.diagnostics.columns import balance_columns
 from covadjust.errors import check_choice
 from covadjust.formula.plain import design_from_arrays
 from covadjust.formula.values import ranges
@@ -72,8 +72,8 @@ def _last_slope(y: Floats, columns: list[Floats], family: Family) -> tuple[float
 
 def score_balance(study: Study, adjustments: Mapping[str, Floats], alpha: float) -> ScoreBalance:
     """`adjustments` holds each analysis's terms in its score. The crude analysis, with none, comes first."""
-    a, names = study.exposure.values, column_names(study.design)
-    halves, unexposed, family = list(map(_halved, study.design.matrix.T[1:])), a == 0, get_family(study.family)
+    a, (names, columns) = study.exposure.values, balance_columns(study.design, each_level=False)
+    halves, unexposed, family = list(map(_halved, columns)), a == 0, get_family(study.family)
     analyses = {"crude": np.empty((len(a), 0)), **adjustments}
     slopes = [_last_slope(c, [terms, a], LOGISTIC) for terms in analyses.values() for c in halves]
     for terms in analyses.values():

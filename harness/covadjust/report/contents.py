@@ -177,7 +177,7 @@ def _standardized(result: StandardizedEffect, analysis: Analysis) -> Contents:
             return []
         table = result.conditional.tidy(analysis.alpha)[["estimate", "lower", "upper", "p"]]
         rows = zip(table.index, table.to_numpy().tolist(), strict=True)
-        return [Estimate("Conditional on the covariates", label[len("cOR ") :], "cOR", *row) for label, row in rows]
+        return [Estimate("Logistic regression", label[len("cOR ") :], "cOR", *row) for label, row in rows]
 
     contents = effect_contents(result, analysis)
     contents.further_estimates = conditional
@@ -240,7 +240,7 @@ def _score_regression(result: PsaEffect | BpsaEffect, analysis: Analysis) -> Con
         check = cache(lambda: result.balance(alpha))
         contents.add_summary("balance", lambda: check().summary(), BALANCE)
         title = "Each covariate's association with the exposure and the outcome"
-        contents.add_table("associations", title, lambda: check().tidy(), BALANCE)
+        contents.add_table("associations", title, lambda: check().tidy())
         caption = "Balance with respect to the {}. The nearer to 0, the less a covariate can confound."
         contents.figures[BALANCE] = {
             caption.format("treatment"): lambda: check().plot("treatment"),

@@ -83,21 +83,27 @@ class Estimates:
         """One number for a column, from its usual row. Means are given as their differences are."""
         if measure == MEAN and "RD" in self.measures:
             measure = "RD"
-        found = [interval_decimals(*self._numbers(row)) for row in self.rows if row.measure == measure]
-        if self._scale(measure) == 100:
-            margins = [(row.upper - row.lower) * 50 for row in self.rows if row.measure == measure]
+        rows = [self._numbers(row) for row in self.rows if row.measure == measure]
+        margins = [(upper - lower) / 2 for _, lower, upper in rows]
+        if measure in RATIOS:
+            found = [max(decimals_for(margin, 1), 2) for margin in margins]
+        elif self._scale(measure) == 100:
             found = [max(decimals_for(margin, 2), 1) for margin in margins]
-        return max(int(np.median(found)), 2 if measure in RATIOS else 0)
+        else:
+            found = [interval_decimals(*row) for row in rows]
+        return int(np.median(found))
 
     def _heading(self, measure: str) -> str:
         name = measure_name(measure, self.kind)
         return name[0].upper() + name[1:] + (", percentage points" if self._scale(measure) == 100 else "")
 
     def _row_name(self, row: Estimate) -> str:
+        """A conditional odds ratio has a row of its own, so that no one takes it for the marginal one."""
+        name = f"{row.method}, conditional" if row.measure == "cOR" and "OR" in self.measures else row.method
         if not row.level:
-            return row.method
+            return name
         against = f" against {self._arms[0]}" if row.level in self._arms else ""
-        return f"{row.method}: {row.level}{against}"
+        return f"{name}: {row.level}{against}"
 
     def summary(self, title: str, notes: list[str]) -> Summary:
         """A row for each method and a column for each measure. A file gets a row for each number."""
@@ -127,7 +133,7 @@ class Estimates:
         panels = []
         for measure in self.measures:
             rows = [row for row in self.rows if row.measure == measure]
-            if len(rows) < 2 or (measure == "OR" and "RR" in self.measures):
+            if len(rows) < 2 or (measure in ("OR", "cOR") and "RR" in self.measures):
                 continue
             table = pd.DataFrame(list(map(self._numbers, rows)), list(map(self._row_name, rows)), _LIMITS)
             label = f"{self._heading(measure)} ({self._level} CI)"
@@ -140,24 +146,29 @@ class Estimates:
         limits = f" ({self._level} {interval} {lower} to {upper})" if lower and upper else ""
         return f"the {measure_name(row.measure, self.kind)} was {value}{unit}{limits}"
 
+    def _sentence_of_levels(self, rows: list[Estimate], interval: str) -> str:
+        """With three or more levels, one measure is as much as a sentence can hold."""
+        first, *others = rows
+        parts = [f"{self._contrast_words(first, interval)} for {first.level}"]
+        parts += [
+            f"{interval_text(*self._numbers(row), self._decimals(row.measure))} for {row.level}" for row in others
+        ]
+        return f"compared with {self.exposure} = {self._arms[0]}, {in_series(parts)}"
+
     def sentence(self, method: str, interval: str = "CI") -> str:
         """One method's means and contrasts, as the end of a sentence."""
         own = [row for row in self.rows if row.method == method]
+        if len(self._arms) > 2:
+            return self._sentence_of_levels([row for row in own if row.measure == self.measures[0]], interval)
         unit = "%" if self.kind == "risk" else ""
         means = [
             f"{fixed(self._numbers(row)[0], self._decimals(MEAN))}{unit} with {self.exposure} = {row.level}"
             for row in reversed(own)
             if row.measure == MEAN
         ]
-        by_level: dict[str, list[str]] = {}
-        for row in own:
-            if row.measure != MEAN and not (row.measure in ("OR", "cOR") and "RR" in self.measures):
-                by_level.setdefault(row.level, []).append(self._contrast_words(row, interval))
-        clauses = [f"the {self.kind} of {self.outcome} was {in_series(means)}"] if means else []
-        for level, contrasts in by_level.items():
-            against = f" against {self._arms[0]}" if level in self._arms else ""
-            clauses.append((f"for {level}{against}, " if level else "") + in_series(contrasts))
-        return "; ".join(clauses)
+        hidden = (MEAN, "OR", "cOR") if "RR" in self.measures else (MEAN,)
+        contrasts = in_series([self._contrast_words(row, interval) for row in own if row.measure not in hidden])
+        return f"the {self.kind} of {self.outcome} was {in_series(means)}; {contrasts}" if means else contrasts
 
 
 def in_series(items: list[str]) -> str:
@@ -167,7 +178,8 @@ def in_series(items: list[str]) -> str:
 
 def method_name(effect: Effect) -> str:
     """Without its estimand, which is the same for every row of a table."""
-    return re.sub(r" \((ATE|ATT|ATC|overlap)\)", "", effect.estimator)
+    name = re.sub(r" \((ATE|ATT|ATC|overlap)\)", "", effect.estimator)
+    return name.replace("BPSA", "Bayesian regression on the score").replace("PSA", "Regression on the score")
 
 
 def distinct_names(effects: Mapping[str, Effect]) -> list[str]:

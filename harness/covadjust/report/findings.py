@@ -57,7 +57,7 @@ def _answer(analysis: Analysis, contents: Contents, estimates: Estimates) -> str
     return f"{adjustment} ({method}),{population} {estimates.sentence(method, interval)}{per_unit}."
 
 
-def _notes(analysis: Analysis, contents: Contents) -> list[str]:
+def _notes(analysis: Analysis, contents: Contents, estimates: Estimates) -> list[str]:
     notes = ["CI is the confidence interval."]
     if credible := [name for name, effect in contents.effects.items() if is_credible(effect)]:
         notes = [f"CI is the confidence interval, or for {in_series(credible)} the credible interval."]
@@ -65,7 +65,7 @@ def _notes(analysis: Analysis, contents: Contents) -> list[str]:
         notes.append("The crude estimate adjusts for nothing.")
     if contents.estimand in _POPULATIONS:
         notes.append(f"The adjusted estimates are of the effect{_POPULATIONS[contents.estimand]}.")
-    if any(row.measure == "cOR" for row in contents.further_estimates()):
+    if "cOR" in estimates.measures:
         notes.append("The conditional odds ratio compares rows with the same covariates, and the others whole groups.")
     return notes
 
@@ -82,7 +82,9 @@ def all_contents(analysis: Analysis) -> Contents:
     contents.answer = lambda: _answer(analysis, contents, estimates())
 
     # These come before any table or figure that the result's class has put in their section.
-    contents.tables = {"results": lambda: estimates().summary(title, _notes(analysis, contents))} | contents.tables
+    contents.tables = {
+        "results": lambda: estimates().summary(title, _notes(analysis, contents, estimates()))
+    } | contents.tables
     contents.sections["results"] = ESTIMATES
     forest: Figures = {f"{title}, with their limits.": lambda: estimates().plot()}
     contents.figures[ESTIMATES] = forest | contents.figures[ESTIMATES]
@@ -92,5 +94,8 @@ def all_contents(analysis: Analysis) -> Contents:
     if contents.effects:
         e_values = partial(sensitivity.e_value_table, contents.effects, analysis.alpha)
         contents.add_summary("e-values", e_values, SENSITIVITY)
+    elif ratios := [row for row in contents.further_estimates() if row.measure == "RR"]:
+        contents.add_summary("e-values", partial(sensitivity.of_risk_ratios, ratios), SENSITIVITY)
+    if "e-values" in contents.tables:
         contents.words.append(sensitivity.WORDS)
     return contents

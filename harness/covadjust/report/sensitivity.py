@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
+from covadjust.inference.e_values import e_values
 from covadjust.inference.effect import Effect
 from covadjust.measures import row_in_words
+from covadjust.report.estimates import Estimate
 from covadjust.results.result import Summary
 from covadjust.rounding import fixed
 
@@ -15,6 +18,7 @@ _NOTE = (
     "exposure and the outcome, beyond the covariates. The second column is what it needs to bring the nearer limit to "
     "no effect, and is 1 if the interval holds that already."
 )
+_HEADINGS = ["For the estimate", "For the confidence limit"]
 _APPROXIMATE = "A measure that is no risk ratio was first converted to one, which is approximate."
 
 
@@ -29,7 +33,13 @@ def e_value_table(effects: Mapping[str, Effect], alpha: float) -> Summary:
                 words = row_in_words(label, effects[name].outcome_kind)
                 cells[f"{name}: {words[0].lower()}{words[1:]}"] = [fixed(value, 2) for value in row]
                 is_approximate |= not label.startswith("RR")
-    columns = ["For the estimate", "For the confidence limit"]
-    shown = pd.DataFrame(list(cells.values()), pd.Index(list(cells), name="Method"), columns)
+    shown = pd.DataFrame(list(cells.values()), pd.Index(list(cells), name="Method"), _HEADINGS)
     whole = pd.concat(tables, names=["method"]) if len(tables) > 1 else next(iter(tables.values()))
     return Summary("E-values", whole, (_NOTE, _APPROXIMATE) if is_approximate else (_NOTE,), shown)
+
+
+def of_risk_ratios(rows: list[Estimate]) -> Summary:
+    """For a result that is no `Effect`, such as that of selection."""
+    found = [e_values(np.array([row.estimate, row.lower, row.upper])) for row in rows]
+    table = pd.DataFrame(found, pd.Index([row.method for row in rows], name="Method"), ["estimate", "limit"])
+    return Summary("E-values", table, (_NOTE,), table.map(lambda value: fixed(value, 2)).set_axis(_HEADINGS, axis=1))

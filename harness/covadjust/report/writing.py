@@ -19,7 +19,7 @@ NO_WARNINGS = "There were no warnings."
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=15mm]{geometry}
-\usepackage{booktabs,longtable}
+\usepackage{array,booktabs,longtable}
 \begin{document}"""
 
 

@@ -13,13 +13,14 @@ INDENT = "\u2003"  # starts the name of a row that belongs to the one above
 # What Markdown, or GitHub's additions to it, would take for markup, a link, an emoji or maths.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.")
 _BLOCK = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?= |$))")
+_PLAIN_HEADINGS = "estimate covariate measure estimator level arm respect analysis estimand interval frequency selected"
 _HEADINGS = {
-    **{name: name.capitalize() for name in ("estimate", "covariate", "measure", "estimator", "level", "arm")},
+    **{name: name.capitalize() for name in _PLAIN_HEADINGS.split()},
+    "correlation_before": "Correlation before",
+    "correlation_after": "Correlation after",
     "se": "SE",
     "lower": "Lower limit",
     "upper": "Upper limit",
-    "mean_unexposed": "Mean, unexposed",
-    "mean_exposed": "Mean, exposed",
     "smd_before": "SMD before",
     "smd_after": "SMD after",
     "vr_before": "VR before",
@@ -87,7 +88,7 @@ class PaperTable(NamedTuple):
         else:
             has_words = [False] * shown.shape[1]
         cells = flat(shown.rename_axis([name or "" for name in shown.index.names]))
-        header = [_HEADINGS.get(name, name) for name in map(str, cells)]
+        header = [_HEADINGS.get(name, re.sub("^mean_", "Mean, ", name)) for name in map(str, cells)]
         rows = [list(map(cell_text, row)) for row in cells.itertuples(index=False)]
         return cls(title, header, rows, [True] * shown.index.nlevels + has_words, tuple(notes))
 

@@ -1,4 +1,4 @@
-"""Tables for LaTeX, which pandas lays out. They need the packages booktabs and longtable."""
+"""Tables for LaTeX, which pandas lays out. They need the packages array, booktabs and longtable."""
 
 import textwrap
 
@@ -18,7 +18,7 @@ _LITERAL = str.maketrans(
 def literal(text: str) -> str:
     """Text that LaTeX prints as it is."""
     indent = r"\quad " if text.startswith(INDENT) else ""
-    return indent + one_line(text).translate(_LITERAL)
+    return indent + one_line(text).translate(_LITERAL).replace("--", "-{}-")
 
 
 def _heading(name: str, is_text: bool) -> str:
@@ -32,7 +32,9 @@ def to_latex(table: PaperTable) -> str:
     header = list(map(_heading, table.header, table.is_text))
     cells = pd.DataFrame([list(map(literal, row)) for row in table.rows], columns=header)
     body = cells.style.hide(axis="index").to_latex(
-        column_format="".join(r"p{4cm}" if is_text else "r" for is_text in table.is_text),
+        column_format="".join(
+            r">{\raggedright\arraybackslash}p{4.5cm}" if is_text else "r" for is_text in table.is_text
+        ),
         environment="longtable",
         caption=literal(table.title),
         hrules=True,

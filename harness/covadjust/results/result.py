@@ -65,7 +65,7 @@ class Summary:
         return _saved(export.to_markdown(self.for_paper()), path)
 
     def to_latex(self, path: str | PathLike[str] | None = None) -> str:
-        """The same as a LaTeX table, for the packages booktabs and longtable; also written to any `path`."""
+        """The same as a LaTeX table, for the packages array, booktabs and longtable; also written to any `path`."""
         return _saved(latex.to_latex(self.for_paper()), path)
 
     def to_word(self, path: str | PathLike[str]) -> None:

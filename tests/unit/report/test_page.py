@@ -107,6 +107,7 @@ def test_it_opens_with_the_answer_and_sets_the_crude_estimate_beside_each_method
         assert found[column] == pytest.approx(conditional[column], rel=1e-6)
     difference = ca.ipw(mixed, "event", "a", ["x", "gappy", "g"]).tidy().loc["RD", "estimate"]
     assert f"the risk difference was {100 * difference:.1f} percentage points (95% CI" in text_of(page, "answer")
+    assert "Logistic regression, conditional</th>" in page
     order = re.findall(r'<h2 id="(\w+)"', page)
     assert order[:6] == ["warnings", "rows", "characteristics", "estimates", "balance", "sensitivity"]
 
@@ -169,3 +170,12 @@ def test_a_plan_gives_the_options_and_the_command_line_overrides_it(report, cli,
         (tmp_path / "bad.toml").write_text(text)
         status, _, err = cli("effect", "--plan", "bad.toml")
         assert (status, message in err) == (2, True)
+
+
+def test_a_conditional_odds_ratio_never_takes_the_marginal_ones_cell(mixed, tmp_path):
+    result = ca.psa(mixed, "event", "a", ["x", "z"])
+    result.report(tmp_path / "out.tex")
+    rows = [line for line in (tmp_path / "out.tex").read_text("utf-8").splitlines() if line.startswith("Regression on")]
+    for row, measure in zip(rows, ["OR", "cOR"], strict=False):
+        assert "{:.2f} ({:.2f} to {:.2f})".format(*result.tidy().loc[measure, ["estimate", "lower", "upper"]]) in row
+    assert rows[1].startswith("Regression on the score, conditional")
