@@ -14,7 +14,6 @@ from covadjust.diagnostics.group_tests import chi_square, welch
 from covadjust.diagnostics.survey_tests import rao_scott, survey_means_test
 from covadjust.diagnostics.table_one import OVERALL, lay_out
 from covadjust.errors import InputError, check_choice, suggestion
-from covadjust.formula.arguments import State
 from covadjust.formula.attributes import labels_of
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.levels import in_one_case, oriented
@@ -129,10 +128,10 @@ def _categories(value: Value) -> Factor | None:
     return factor.recode(factor.used_levels())
 
 
-def _groups(name: str, value: Value, state: State) -> tuple[list[str], Ints]:
+def _groups(name: str, value: Value, table: Table) -> tuple[list[str], Ints]:
     if (factor := _categories(value)) is None:
         x = numbers(value)
-        middle = state.setdefault("median", float(np.median(x)))  # imputed sets share it
+        middle = table.shared("(median)", float(np.median(x)))
         if middle == x.max():
             return [f"{name} {sign} {number_text(middle)}" for sign in "<="], (x == middle).astype(np.int64)
         return [f"{name} {sign} {number_text(middle)}" for sign in "≤>"], (x > middle).astype(np.int64)
@@ -336,8 +335,7 @@ def characteristics(
     if not (rows := np.flatnonzero(used)).size:
         raise InputError("No row is complete. Leave out or impute the columns with most missing values.")
     survey = None if table.survey is None else table.survey.on_rows(rows)
-    state = {} if table.shared_states is None else table.shared_states.setdefault("(groups)", {})
-    names, groups = _groups(exposure, take(variables.exposure, rows), state)
+    names, groups = _groups(exposure, take(variables.exposure, rows), table)
     is_categorical = _categories(take(variables.exposure, rows)) is not None
     as_given = variables
     if table.before_imputation is not None:

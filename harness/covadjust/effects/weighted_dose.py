@@ -127,7 +127,7 @@ def _default_values(study: Study) -> list[float]:
             f"The exposure '{name}' has {len(np.unique(dose)):,} values. If it is a dose, name two to compare, as in "
             f"values=(0, 10). If they are categories, write exposure='factor({name})'."
         )
-    return quartiles.tolist()
+    return study.table.shared("(doses)", quartiles.tolist())
 
 
 def _at_doses(

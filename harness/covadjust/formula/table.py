@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from covadjust.formula.conversion import as_series, convert, exact_labels
 from covadjust.formula.values import Factor, Value, as_factor, take, take_or_missing
 from covadjust.survey_design import SurveyDesign
 
+T = TypeVar("T")
 _FEW_CELLS = 100_000
 
 
@@ -157,6 +158,10 @@ class Table:
         table.survey = survey
         table.names = tuple(name for name in self.names if name not in columns)
         return table
+
+    def shared(self, key: str, value: T) -> T:
+        """A choice that was made from the data; or, in a later imputed set, that which the first set made."""
+        return value if self.shared_states is None else self.shared_states.setdefault(key, {"value": value})["value"]
 
     def with_notes(self, *notes: str) -> "Table":
         """With more that every summary must say."""

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from covadjust.errors import InputError, check_choice, check_count
 from covadjust.formula.syntax import names_in, parse
 from covadjust.formula.table import Table, is_table
+from covadjust.formula.terms import Terms
 from covadjust.formula.values import as_factor
 from covadjust.imputation.impute import MOST_SETS, impute
 from covadjust.imputation.imputed import Imputed
@@ -23,10 +24,10 @@ DEFAULT_SETS = 20
 _MOST_ARMS = 5
 
 
-def _terms(table: Table, covariates: Any, taken: set[str]) -> list[str]:
+def _terms(table: Table, covariates: Any, taken: set[str]) -> Terms:
     if is_table(covariates) or is_matrix(covariates):
         raise InputError("missing='impute' needs the covariates as columns of the data. Join them, and name them.")
-    return [":".join(members) for members in covariate_terms(covariates, table, taken).terms]
+    return covariate_terms(covariates, table, taken)
 
 
 def _formula(table: Table, arguments: Mapping[str, Any]) -> str:
@@ -34,15 +35,19 @@ def _formula(table: Table, arguments: Mapping[str, Any]) -> str:
     exposure = as_expression(arguments["exposure"], table, "exposure")
     outcome = "" if arguments.get("outcome") is None else as_expression(arguments["outcome"], table, "outcome")
     taken = {name for role in filter(None, (outcome, exposure)) for name in names_in(parse(role))}
-    terms = []
-    for name in ("covariates", "outcome_covariates", "exact"):
+    terms: list[str] = []
+    offsets: list[str] = []
+    for name in ("covariates", "outcome_covariates", "censoring_covariates", "exact"):
         if arguments.get(name) is not None:
-            terms += _terms(table, arguments[name], taken)
-    for name in ("by", "person_time"):
-        if isinstance(arguments.get(name), str):
-            terms.append(f"({as_expression(arguments[name], table, name)})")
+            parsed = _terms(table, arguments[name], taken)
+            terms += map(":".join, parsed.terms)
+            offsets += parsed.offsets
+    if isinstance(arguments.get("by"), str):
+        terms.append(f"({as_expression(arguments['by'], table, 'by')})")
+    if isinstance(arguments.get("person_time"), str):
+        offsets.append(f"offset(log({as_expression(arguments['person_time'], table, 'person_time')}))")
     modifiers = f" * ({' + '.join(terms)})" if terms else ""
-    return f"{outcome} ~ ({exposure}){modifiers}"
+    return " + ".join([f"{outcome} ~ ({exposure}){modifiers}", *offsets])
 
 
 def impute_for_effect(arguments: Mapping[str, Any]) -> Imputed:

@@ -1,10 +1,13 @@
 """An effect, pooled over imputed sets."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from covadjust.diagnostics.differences import Balance
@@ -12,11 +15,13 @@ from covadjust.errors import InputError
 from covadjust.imputation.pooling import pool, pool_kind
 from covadjust.imputation.walk import SetResults, Walk, after
 from covadjust.inference.effect import Effect
-from covadjust.inference.pooled import Pooled, WithinSet
+from covadjust.inference.pooled import Pooled, WithinSet, pooled_columns
 from covadjust.results.result import table_of
 
 if TYPE_CHECKING:
     from covadjust.imputation.imputed import Imputed
+
+_WITH_LIMITS = ["estimate", "se", "lower", "upper"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,12 +31,12 @@ class PooledEffect(Effect):
     uncertainty: Pooled
     results: Sequence[Any]
     imputed: "Imputed | None"
-    _kind: type  # of each set's result
+    first: Effect  # the first set's result
 
-    @classmethod
-    def of(cls, first: Effect, uncertainty: Pooled, notes: Iterable[str], results: Sequence[Any]) -> "PooledEffect":
+    @staticmethod
+    def of(first: Effect, uncertainty: Pooled, notes: Iterable[str], results: Sequence[Any]) -> "PooledEffect":
         """With the words of the `first` set's effect."""
-        return cls(
+        return pooled_class(first)(
             estimator=first.estimator,
             comparison=first.comparison,
             uncertainty=uncertainty,
@@ -39,13 +44,33 @@ class PooledEffect(Effect):
             results=results,
             imputed=results.sets if isinstance(results, SetResults) else None,
             _outcome=first._outcome,
-            _kind=type(first),
+            _dose_curve=first._dose_curve,
+            first=first,
         )
 
     @property
     def has_weights(self) -> bool:
         """Whether the method weights or matches the rows, and so has `balance()`."""
-        return hasattr(self._kind, "weights")
+        return hasattr(type(self.first), "weights")
+
+    @property
+    def outcome_kind(self) -> str:
+        return self.first.outcome_kind
+
+    def _row_by_row(
+        self, make: Callable[[Any], pd.DataFrame], alpha: float, lowest: float, highest: float
+    ) -> pd.DataFrame:
+        """Pool a table that each set's effect gives, with limits that stay within some bounds."""
+        with warnings.catch_warnings(action="ignore"):  # each set would repeat those of the first
+            tables = [make(effect) for effect in self.results]
+        columns = pooled_columns(np.array([table[_WITH_LIMITS] for table in tables]), alpha)
+        limits = {name: np.clip(columns[name], lowest, highest) for name in ("lower", "upper")}
+        return tables[0].assign(**columns | limits)
+
+    def dose_response(self, doses: Sequence[float] | None = None, alpha: float = 0.05) -> pd.DataFrame:
+        points = self.first.dose_response(doses, alpha).index.tolist()
+        bounds = {"risk": (0, 1), "rate": (0, np.inf)}.get(self.outcome_kind, (-np.inf, np.inf))
+        return self._row_by_row(methodcaller("dose_response", points, alpha), alpha, *bounds)
 
     def pooling(self) -> pd.DataFrame:
         """The variances `within` and `between` the sets, `df`, `missing_information` and `monte_carlo_error`."""
@@ -63,9 +88,15 @@ class PooledEffect(Effect):
         return self.each(methodcaller("balance"))
 
 
+@singledispatch
+def pooled_class(first: Effect) -> type[PooledEffect]:
+    """A kind of effect that has tables of its own to pool registers a subclass."""
+    return PooledEffect
+
+
 def what_is_estimated(effect: Effect) -> list[str]:
     """What the effects of all sets must have in common."""
-    return [effect.estimator, effect.comparison]
+    return [effect.estimator, effect.comparison, f"horizon {getattr(effect, 'horizon', None)}"]
 
 
 def _within(effect: Effect) -> WithinSet:

@@ -9,7 +9,7 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.inference.contrasts import MEAN, Contrasts
 from covadjust.inference.uncertainty import Uncertainty, UnitTerms, as_reported, refuse_method
-from covadjust.results.distributions import t_critical_value, two_sided_p
+from covadjust.results.distributions import LARGE_DF, critical_value, t_critical_value, two_sided_p
 from covadjust.results.rubin import Rubin
 
 
@@ -40,6 +40,21 @@ class WithinSet(NamedTuple):
         return np.array([own.get(quantity, self.rows[0] * np.nan) for quantity in contrasts.quantities])
 
 
+def _total_sides(rubin: Rubin, below: Floats, above: Floats) -> Floats:
+    """From each set's errors on either side, (sets, quantities), to the total ones, (quantities, 2)."""
+    return np.sqrt(np.mean(np.square([below, above]), axis=1) + rubin.added).T
+
+
+def pooled_columns(tables: Floats, alpha: float) -> dict[str, Floats]:
+    """As `Pooled` does it, for (sets, rows, 4) of estimates, errors and limits, which allow for their own samples."""
+    estimates, errors, lower, upper = tables.transpose(2, 0, 1)
+    rubin, normal = Rubin.of(estimates, errors**2, LARGE_DF), critical_value(alpha)
+    sides = _total_sides(rubin, (estimates - lower) / normal, (upper - estimates) / normal)
+    below, above = sides.T * [t_critical_value(alpha, df) for df in rubin.df]
+    estimate = rubin.estimates
+    return {"estimate": estimate, "se": rubin.errors, "lower": estimate - below, "upper": estimate + above}
+
+
 @dataclass(frozen=True, eq=False)
 class Pooled(Uncertainty):
     """t limits on Barnard and Rubin's degrees of freedom.
@@ -60,7 +75,7 @@ class Pooled(Uncertainty):
         contrasts = min((one.contrasts for one in sets), key=lambda own: len(own.quantities))
         values, errors, df, below, above = np.array([one.rows_for(contrasts) for one in sets]).transpose(2, 0, 1)
         rubin = Rubin.of(values, errors**2, df.mean(axis=0))
-        sides = np.sqrt(np.mean(np.square([below, above]), axis=1) + rubin.added).T
+        sides = _total_sides(rubin, below, above)
         count = len(sets)
         with np.errstate(invalid="ignore"):
             terms = UnitTerms(np.arange(count), (values - rubin.estimates) * np.sqrt((1 + 1 / count) / (count - 1)))
@@ -89,10 +104,10 @@ class Pooled(Uncertainty):
         critical = np.array([t_critical_value(alpha, df) for df in self.rubin.df[positions]])
         with np.errstate(invalid="ignore"):
             limits = self.values[positions, None] + np.outer(critical, [-1, 1]) * self.sides[positions]
-        measures = self.contrasts.measures
-        if "RR" in measures:  # the means are risks or counts
+        measures = {*self.contrasts.measures, *self.contrasts.others}
+        if "RR" in measures:  # the means are risks, rates or counts
             is_mean = [self.contrasts.quantities[position].measure == MEAN for position in positions]
-            limits[is_mean] = np.clip(limits[is_mean], 0, 1 if "OR" in measures else np.inf)
+            limits[is_mean] = np.clip(limits[is_mean], 0, 1 if measures & {"OR", "RMST", "RMTL"} else np.inf)
         return as_reported(limits, self.contrasts.is_ratio[positions])
 
     def p_values(self, positions: range) -> Floats:

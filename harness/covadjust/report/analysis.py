@@ -135,7 +135,8 @@ class Analysis:
     def _keeps_lost(self) -> bool:
         """Whether the first method's population has the rows that lack only the outcome."""
         default = "weight" if self.methods[0].name == "standardize" else "drop"
-        return "person_time" not in self.options and self.options.get("missing", default) == "weight"
+        _, person_time = split_person_time(self.columns, self.covariates, self.options.get("person_time"))
+        return person_time is None and self.options.get("missing", default) == "weight"
 
     @cached_property
     def result(self) -> Result:

@@ -1,6 +1,5 @@
 """What a report shows of imputed sets, of weights for lost outcomes, and of a survey's design."""
 
-from functools import cache
 from typing import Any
 
 from covadjust.imputation.imputed import Imputed
@@ -35,14 +34,12 @@ def _pooled(result: PooledEffect, analysis: Analysis) -> Contents:
     if not result.has_weights:
         return contents
 
-    first: Any = cache(lambda: result.results[0])
+    first: Any = result.first
     if analysis.described.terms:
-        contents.add_balance(result.balance, analysis.labels)
-    contents.add_table(
-        "overlap", "Weights and scores by arm, in the first imputed set", lambda: first().overlap, BALANCE
-    )
-    caption = "Propensity scores by arm, in the first imputed set."
-    contents.add_figure(caption, lambda: first().plot_overlap() if first().has_scores else None, BALANCE)
+        contents.add_balance(result.balance, analysis.labels, result.has_dose_response)
+    contents.add_table("overlap", "Weights and scores by arm, in the first imputed set", lambda: first.overlap, BALANCE)
+    if first.has_scores:
+        contents.add_figure("Propensity scores by arm, in the first imputed set.", first.plot_overlap, BALANCE)
     return contents
 
 

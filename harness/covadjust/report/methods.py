@@ -66,7 +66,7 @@ def _estimation(analysis: Analysis) -> list[str]:
     result, paragraphs, variances = analysis.overall.result, [], []
     for method in analysis.methods:
         own = result.results.get(method.name, result) if isinstance(result, EffectComparison) else result
-        paragraph = method.describe(analysis.options, own.results[0] if isinstance(own, PooledEffect) else own)
+        paragraph = method.describe(analysis.options, own.first if isinstance(own, PooledEffect) else own)
         if isinstance(own, StandardizedEffect) and own.conditional is not None:
             paragraph += f" {own.conditional.note}"
         paragraphs.append(paragraph)

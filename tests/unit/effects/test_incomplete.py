@@ -210,3 +210,27 @@ def test_bad_ways_with_missing_values_are_refused(data, options, message):
 def test_what_would_ignore_the_design_is_refused(design, options, message):
     with pytest.raises(ca.InputError, match=message):
         ca.effect(design, "event", "a", ["x"], **options)
+
+
+@pytest.mark.parametrize("method", ["standardize", "ipw", "aipw"])
+def test_survival_curves_are_pooled_as_the_risks_are(design, method):
+    result = ca.effect(design, "Surv(time, died)", "a", ["x", "bmi"], method, horizon=5, **FEW)
+    at_horizon = result.curves([5])[["estimate", "se", "lower", "upper"]]
+    np.testing.assert_allclose(at_horizon[["estimate", "se"]], result.means()[["estimate", "se"]])
+    np.testing.assert_allclose(at_horizon, result.means(), rtol=0.03)
+    assert np.diff(result.restricted_means()["estimate"]) == pytest.approx(result.tidy().loc["RMST", "estimate"])
+    assert "Risk by time 5" in repr(result)
+
+
+def test_survey_weights_count_as_repeated_rows_at_a_horizon(data):
+    data = data.assign(time=data["time"] + np.arange(len(data)) * 1e-5, counts=1 + data["female"] + (data["x"] > 0))
+    arguments = {"outcome": "Surv(time, died)", "exposure": "a", "covariates": ["x"], "horizon": 5}
+    weighted = ca.ipw(ca.survey(data, "counts"), **arguments, censoring_covariates=[])
+    repeated = ca.ipw(data.loc[data.index.repeat(data["counts"])], **arguments, censoring_covariates=[])
+    np.testing.assert_allclose(weighted.means()["estimate"], repeated.means()["estimate"], rtol=1e-3)
+
+
+def test_an_imputed_dose_has_the_same_quartiles_in_every_set_and_a_pooled_curve(data):
+    result = ca.ipw(data, "y", "bmi", ["female"], **FEW)
+    curve = result.dose_response([float(level) for level in result.contrasts.levels])
+    np.testing.assert_allclose(curve, result.means(), rtol=0.01)

@@ -118,8 +118,10 @@ class SurvivalEffect(Effect):
 
     def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
         """`tidy()` with the risks and the notes."""
-        summary = super().summary(alpha, method)
+        return self._with_risks(super().summary(alpha, method), self.values)
+
+    def _with_risks(self, summary: Summary, values: Floats) -> Summary:
         levels = self.contrasts.levels
-        risks = ", ".join(f"{cell_text(risk)} at {level}" for risk, level in zip(self.values, levels, strict=False))
+        risks = ", ".join(f"{cell_text(risk)} at {level}" for risk, level in zip(values, levels, strict=False))
         event = "" if self.cause is None else f" of '{self.cause}'"
         return replace(summary, notes=(f"Risk{event} by time {self.horizon:g}: {risks}.", *summary.notes[1:]))
