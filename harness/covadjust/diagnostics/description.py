@@ -60,7 +60,7 @@ class Characteristics(Result):
         """A row for each `variable`, `level` and `group`; with `overall=True`, also for the group "overall".
 
         Numbers have `mean`, `sd`, `median`, `q1` and `q3`, and levels `count` and `percent`. All have `p` and
-        `missing`; with two arms also `smd`, and with weights `smd_weighted`.
+        `missing`; unless the exposure is a dose also `smd`, and with weights `smd_weighted`.
         """
         return self.table.copy() if overall else self.table[self.table.index.get_level_values("group") != OVERALL]
 
@@ -101,9 +101,8 @@ class Characteristics(Result):
         notes = ["SD is the standard deviation, and Q1 and Q3 are the quartiles. Missing counts all rows in the data."]
         if "smd" in self.table:
             scale = _SCALES.get(self.estimand, "the pooled")
-            notes.append(
-                f"SMD is the standardised mean difference: the second group less the first, over {scale} unweighted SD."
-            )
+            which = "the second group less the first" if self.has_arms else "the largest between two groups"
+            notes.append(f"SMD is the standardised mean difference: {which}, over {scale} unweighted SD.")
         tests = "Welch's test or the chi-square test" if self.survey is None else "Wald's test or Rao and Scott's"
         notes += [
             f"p is from {tests}. It is no guide to what to adjust for.",
@@ -210,8 +209,9 @@ def _differences(
 ) -> pd.DataFrame:
     """Those that `balance` gives, by variable and level."""
     columns, parts = _as_numbers(shown), []
+    table = Table({"arm": pd.Categorical(arms)}).with_survey(survey)
     while part := dict(islice(columns, _AT_A_TIME)):
-        study = build_study(Table({"arm": arms}).with_survey(survey), None, "arm", np.array(list(part.values())).T)
+        study = build_study(table, None, "arm", np.array(list(part.values())).T)
         found = balance_table(study, study.counts if weights is None else weights, estimand).table
         parts.append(found[["smd_before", "smd_after"]].set_axis(pd.MultiIndex.from_tuples(part)))
     differences = pd.concat(parts).set_axis(["smd", "smd_weighted"], axis=1)
@@ -352,7 +352,7 @@ def characteristics(
     frame = pd.DataFrame(list(lines.values()), index, _STATISTICS, dtype=float)
     absent = {name: int(is_missing(value).sum()) for name, value in (as_given.outcome | as_given.covariates).items()}
     frame["missing"] = [absent[name] for name, *_ in lines]
-    if is_categorical and len(names) == 2 and covariates_shown:
+    if is_categorical and len(names) > 1 and covariates_shown:
         own_weights = None if weights is None else _checked_weights(weights[rows], groups)
         differences = _differences(
             {name: complete[name] for name in covariates_shown}, groups, own_weights, estimand, survey

@@ -10,6 +10,7 @@ import numpy as np
 
 from covadjust.analysis.effect import prepared, run_methods, without_outcome
 from covadjust.analysis.methods import METHODS, Method
+from covadjust.arrays import Floats
 from covadjust.diagnostics.description import Characteristics, characteristics, check_labels
 from covadjust.diagnostics.differences import Balance
 from covadjust.errors import CovadjustError, InputError, listed, listing
@@ -236,7 +237,23 @@ class Analysis:
         """A method that has weights is run for them."""
         if not any(method.has_weights for method in self.methods) or self.contents.weights is None:
             return self.described.summary()
-        return self.describe(self.contents.weights, self.contents.estimand).summary()
+        return self.describe(self._weights, self.contents.estimand).summary()
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """For each row of the data. It is 0 for one that only another method uses."""
+        return np.nan_to_num(per_row(self.columns, self.contents.weights, "weights"))
+
+    def flow(self) -> Summary:
+        """The table `rows`, with how the data were read and chosen, and how many rows the weights leave out."""
+        rows, notes = self.described.rows(), self.columns.notes
+        assert rows.shown is not None
+        if self.contents.weights is None or not (count := np.count_nonzero(self._weights[self.described.used] == 0)):
+            return replace(rows, notes=notes)
+        table, shown = rows.table.copy(), rows.shown.copy()
+        table.loc["used without a weight"], shown.loc["Used, but given no weight"] = count, f"{count:,}"
+        why = "A row gets no weight if it was trimmed, was not matched, or has no outcome."
+        return Summary(rows.title, table, (*notes, why), shown)
 
     def table_names(self) -> list[str]:
         """All that `table` can give."""

@@ -323,7 +323,7 @@ def _comparison(result: EffectComparison, analysis: Analysis) -> Contents:
     effects = {name: effect for name, effect in result.results.items() if name != "naive"}  # which is the crude one
     each = [contents_of(effect, analysis) for effect in effects.values()]
     further = [own.further_estimates for own in each]
-    contents = next((own for own in each if own.weights is not None), each[0])
+    contents = next((own for own in each if "overlap" in own.tables), each[0])
     if len(each) > 1 and contents.balance_words:
         contents.balance_words += f" The tables and figures of balance are those of {next(iter(contents.effects))}."
     contents.effects = dict(zip(distinct_names(effects), effects.values(), strict=True))

@@ -72,9 +72,9 @@ def _is_warning(note: str, warnings: list[str]) -> bool:
 
 def _sections(analysis: Analysis, warnings: list[str]) -> dict[str, Section]:
     contents = analysis.contents
-    about_rows = ["rows", "missing"] if len(analysis.described.missing) else ["rows"]
+    missing = {"missing": analysis.table("missing")} if len(analysis.described.missing) else {}
     sections = {
-        "Rows": Section({name: analysis.table(name) for name in about_rows}),
+        "Rows": Section({"rows": analysis.flow()} | missing),
         "Characteristics": Section({"characteristics": analysis.table("characteristics")}),
         **{name: Section(figures=dict(contents.figures.get(name, {}))) for name in SECTIONS},
     }

@@ -8,12 +8,11 @@ from covadjust.effects.standardization import StandardizedEffect
 from covadjust.errors import listed
 from covadjust.imputation.pooled_effect import PooledEffect
 from covadjust.inference.comparison import EffectComparison
-from covadjust.inference.effect import Effect
 from covadjust.report.analysis import Analysis
 from covadjust.report.estimates import in_series
 from covadjust.report.incomplete import data_words
 from covadjust.report.terms import covariate_words
-from covadjust.report.variance import variance_words
+from covadjust.report.variance import result_variance_words
 
 _ASSUMPTIONS = (
     "An estimate is causal only if the covariates include all confounders and nothing that the exposure affects, if "
@@ -33,7 +32,8 @@ def _question(analysis: Analysis) -> str:
     rows = f"All {given:,} rows had" if used == given else f"Of {given:,} rows, {used:,} had"
     what = "the exposure and the covariates" if described.lost else "a value of each"
     when = ", after imputing" if described.sets else ""
-    return f"{roles}. The covariates were {covariate_words(analysis)}. {rows} {what}{when}."
+    sentences = [f"{roles}.", f"The covariates were {covariate_words(analysis)}.", *analysis.columns.notes]
+    return " ".join([*sentences, f"{rows} {what}{when}."])
 
 
 def _bounds(given: Any) -> str:
@@ -70,38 +70,23 @@ def _estimation(analysis: Analysis) -> list[str]:
         if isinstance(own, StandardizedEffect) and own.conditional is not None:
             paragraph += f" {own.conditional.note}"
         paragraphs.append(paragraph)
-        if isinstance(own, Effect):
-            variances.append(variance_words(own.uncertainty, analysis.display))
-        elif isinstance(own, EffectComparison):
-            kinds = [variance_words(effect.uncertainty, analysis.display) for effect in own.results.values()]
-            variances.append(" ".join(dict.fromkeys(kinds)))
-        else:
-            variances.append(_own_variance(own))
+        variances.append(result_variance_words(own, analysis.display))
     if len(set(variances)) == 1:
         return [*paragraphs, variances[0]]
     return [f"{paragraph} {variance}" for paragraph, variance in zip(paragraphs, variances, strict=True)]
 
 
-def _own_variance(result: Any) -> str:
-    """Of a result that is no single effect."""
-    bootstrap = getattr(result, "bootstrap", None)
-    if bootstrap is not None:
-        return " ".join(
-            ["Limits came from a bootstrap, but where the notes under Details say otherwise.", *bootstrap.notes()]
-        )
-    return ""
-
-
 def in_words(analysis: Analysis) -> tuple[list[str], list[str]]:
     """Paragraphs, and the sources that they cite."""
     contents = analysis.contents
-    paragraphs = [
-        _question(analysis),
-        data_words(analysis),
-        *_estimation(analysis),
-        _choices(analysis),
-        contents.balance_words,
+    *estimation, last = _estimation(analysis)
+    groups = [
+        [_question(analysis)],
+        [data_words(analysis)],
+        *([paragraph] for paragraph in estimation),
+        [last, _choices(analysis)],
+        [contents.balance_words, *contents.words, f"The analysis was done with covadjust {__version__}."],
+        [_ASSUMPTIONS if analysis.outcome else ""],
     ]
-    paragraphs += [*contents.words, _ASSUMPTIONS if analysis.outcome else ""]
-    paragraphs = [*filter(None, paragraphs), f"The analysis was done with covadjust {__version__}."]
+    paragraphs = [" ".join(filter(None, group)) for group in groups if any(group)]
     return paragraphs, cited_in(paragraphs)

@@ -4,6 +4,12 @@ from collections.abc import Mapping
 from functools import singledispatch
 from typing import Any
 
+from covadjust.averaging.bac import BacGrid
+from covadjust.averaging.omega import OmegaChoice
+from covadjust.effects.bac_strategies import BacStrategies
+from covadjust.effects.bootstrap_selection import SelectionBootstrap
+from covadjust.inference.comparison import EffectComparison
+from covadjust.inference.effect import Effect
 from covadjust.inference.jackknife import Jackknife
 from covadjust.inference.pooled import Pooled
 from covadjust.inference.uncertainty import PosteriorDraws, Replicates, Uncertainty, Wald
@@ -70,4 +76,47 @@ def _posterior(uncertainty: PosteriorDraws, display: Display) -> str:
     return (
         f"Estimates are posterior means of {len(uncertainty.draws):,} draws, with ratios averaged as logarithms, and "
         f"limits are central {_level(display)} credible limits."
+    )
+
+
+@singledispatch
+def result_variance_words(result: Any, display: Display) -> str:
+    """Of a method's whole result. One that estimates no effect has none."""
+    return ""
+
+
+@result_variance_words.register
+def _effect(result: Effect, display: Display) -> str:
+    return variance_words(result.uncertainty, display)
+
+
+@result_variance_words.register
+def _comparison(result: EffectComparison, display: Display) -> str:
+    return " ".join(dict.fromkeys(_effect(effect, display) for effect in result.results.values()))
+
+
+@result_variance_words.register
+def _bac_grid(result: BacGrid, display: Display) -> str:
+    return variance_words(result._uncertainties[0], display)
+
+
+@result_variance_words.register
+def _omega(result: OmegaChoice, display: Display) -> str:
+    return f"{_bac_grid(result.grid, display)} They ignore the choice of ω."
+
+
+@result_variance_words.register
+def _strategies(result: BacStrategies, display: Display) -> str:
+    words = "The outcome models' errors were those of BAC."
+    if result.bootstrap is None:
+        return words
+    others = "The other estimators' came from a bootstrap, or with few events from the jackknife."
+    return " ".join([words, others, *result.bootstrap.notes()])
+
+
+@result_variance_words.register
+def _selection(result: SelectionBootstrap, display: Display) -> str:
+    kinds = "; ".join(f"{row}: {kind}" for row, kind in result.tidy(**display)["interval"].items())
+    return " ".join(
+        [f"The {_level(display)} confidence limits were of these kinds ({kinds}).", *result.bootstrap.notes()]
     )

@@ -25,6 +25,8 @@ _HEADINGS = {
     "smd_after": "SMD after",
     "vr_before": "VR before",
     "vr_after": "VR after",
+    "missing_information": "Missing information",
+    "monte_carlo_error": "Monte Carlo error",
     "ess": "Effective size",
     "largest_share": "Largest weight's share",
     "lowest_score": "Lowest score",

@@ -179,3 +179,11 @@ def test_a_conditional_odds_ratio_never_takes_the_marginal_ones_cell(mixed, tmp_
     for row, measure in zip(rows, ["OR", "cOR"], strict=False):
         assert "{:.2f} ({:.2f} to {:.2f})".format(*result.tidy().loc[measure, ["estimate", "lower", "upper"]]) in row
     assert rows[1].startswith("Regression on the score, conditional")
+
+
+def test_the_flow_counts_the_rows_that_a_subset_and_trimming_leave_out(mixed, tmp_path):
+    result = ca.effect(mixed, "y", "a", ["x", "z"], "ipw", subset="age > 30", trim=0.45)
+    result.report(tmp_path / "out.html")
+    page = (tmp_path / "out.html").read_text("utf-8")
+    assert saved(page, "rows").loc["used without a weight", "count"] == (result.weights == 0).sum() > 0
+    assert "where age &gt; 30" in page.partition('id="characteristics"')[0]
