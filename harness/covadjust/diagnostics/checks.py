@@ -11,7 +11,7 @@ from covadjust.diagnostics.differences import IMBALANCED, weighted_differences
 from covadjust.diagnostics.overlap import EXTREME_SCORE, arm_sizes, overlap_problem
 from covadjust.errors import BalanceWarning, ConvergenceError, OverlapWarning, warn
 from covadjust.models.family import LOGISTIC
-from covadjust.models.likelihood import Likelihood
+from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.optimum import find_optimum
 from covadjust.study.study import Study
 from covadjust.study.variables import Exposure
@@ -117,7 +117,7 @@ def _two_arm_checks(x: Floats, exposed: Floats, estimand: str) -> list[str]:
         stride = max(len(rows) // (_ROWS_PER_COLUMN * max(x.shape[1], 10)), 1)
         weights[rows[::stride]] = stride
     try:
-        optimum = find_optimum(Likelihood(x, exposed, weights, None, LOGISTIC))
+        optimum = find_optimum(likelihood_of(x, exposed, weights, None, LOGISTIC))
     except ConvergenceError:
         return [warn("Overlap could not be checked: the exposure's model did not converge.", OverlapWarning)]
     return extrapolation_checks(exposed, LOGISTIC.means(optimum.eta())[0], estimand)

@@ -25,7 +25,6 @@ from covadjust.inference.uncertainty import Uncertainty
 from covadjust.kernels.survival.paths import EVENT
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.fit import Fit
-from covadjust.models.likelihood import Likelihood
 from covadjust.models.nested import check_fit
 from covadjust.models.outcome import FittedRegression, Regression
 from covadjust.models.survival.cox import CoxFit
@@ -87,10 +86,8 @@ class _Statistic:
         sample, regression = self.resampling.sample, self.regression
         original, weights = sample.fitted.solution, regression.weights * self.resampling.counts(drawn)
         base = original.base.likelihood
-        if sample.units.people is None:
-            likelihood = base.resampled(drawn)  # in which a dispersion counts each repeat of a row
-        else:
-            likelihood = Likelihood(base.x, base.y, weights, base.offset, base.family, base.firth)
+        # Where rows are resampled, a dispersion counts each repeat of a row.
+        likelihood = base.resampled(drawn) if sample.units.people is None else base.reweighted(weights)
         can_start_warm = likelihood.full_rank and not original.base.separation
         full = estimate(original.model, likelihood, original.base.beta if can_start_warm else None)
         _, selected = self.procedure.run(full_candidate(sample.design, full))

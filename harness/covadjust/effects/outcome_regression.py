@@ -158,7 +158,7 @@ def _varying_effect_fit(
     regression = regression.with_modifiers(columns)
     names = [f"{design.names[own]}:{design.names[j]}" for own in levels[0].columns for j in columns]
     terms = (*design.terms, *map(numeric_term, names))
-    extended = replace(design, matrix=regression.matrix, names=(*design.names, *names), terms=terms)
+    extended = replace(design, columns=regression.matrix, names=(*design.names, *names), terms=terms)
 
     fit: Fit = unchecked_glm(extended, family)
     is_kept = fit.optimum.likelihood.kept

@@ -2,21 +2,23 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, listing, warn
 from covadjust.formula.contrasts import MAX_POLYNOMIAL_LEVELS, numbered, standard_contrasts
+from covadjust.formula.grouped import MANY_LEVELS, MAX_CELLS, Columns, GroupedMatrix
 from covadjust.formula.terms import Terms
 from covadjust.formula.values import ContrastMatrix, Factor, Logical, Matrix, Value, as_factor, numbers
 
 INTERCEPT = "(Intercept)"
 MAX_COLUMNS = 5_000
-MAX_CELLS = 1_000_000_000
+MAX_LEVELS = 100_000  # of the one factor whose columns are not built
 _MEASURE_OR_DATE = re.compile(r"[^A-Za-z]*\d[^A-Za-z]*|[-+.\d]+[eE][-+]?\d+")
 _MANY_LEVELS, _IDENTIFIER_LEVELS = 20, 100
 
@@ -30,25 +32,32 @@ class Coding:
     levels: tuple[str, ...] | None = None
     contrasts: Floats | None = None  # (columns, levels), unless the columns are indicators of the last levels
 
+    def codes(self, value: Value) -> Ints:
+        """A factor's positions among the `levels`, with -1 where it is missing."""
+        assert self.levels is not None
+        given = as_factor(value)
+        if given.levels == self.levels:
+            return given.codes
+        known = set(self.levels)
+        if unseen := [level for level in given.used_levels() if level not in known]:
+            raise InputError(
+                f"'{self.variable}' has the new levels {listing(unseen)}. The model knows only {listing(self.levels)}."
+            )
+        return given.recode(self.levels).codes
+
     def columns(self, value: Value) -> Floats:
         """(columns, n). A missing value gives NaN."""
         if self.levels is None:
             if isinstance(value, Factor):
                 raise InputError(f"'{self.variable}' held numbers in the fit, but holds text here. Convert it.")
             return value.values.T if isinstance(value, Matrix) else numbers(value)[None, :]
-        given = as_factor(value)
-        codes = given.codes if given.levels == self.levels else given.recode(self.levels).codes
+        codes = self.codes(value)
         if self.contrasts is not None:
             columns = self.contrasts[:, codes]
         else:
             coded = np.arange(len(self.levels) - len(self.suffixes), len(self.levels))
             columns = (codes == coded[:, None]).astype(float)
         if (missing := codes < 0).any():
-            if unseen := [level for level in given.used_levels() if level not in self.levels]:
-                raise InputError(
-                    f"'{self.variable}' has the new levels {listing(unseen)}. "
-                    f"The model knows only {listing(self.levels)}."
-                )
             columns[:, missing] = np.nan
         return columns
 
@@ -78,6 +87,8 @@ class Term:
     def names(self) -> list[str]:
         """Column names; the first variable varies fastest."""
         parts = [[coding.variable + suffix for suffix in coding.suffixes] for coding in self.codings]
+        if len(parts) == 1:
+            return parts[0]
         return [":".join(names[::-1]) for names in product(*parts[::-1])]
 
     def columns(self, values: dict[str, Value]) -> Floats:
@@ -160,6 +171,19 @@ def numeric_term(variable: str) -> Term:
     return Term((Coding(variable, ("",)),))
 
 
+def _large_factor(terms: Sequence[Term], intercept: bool) -> Term | None:
+    """The widest main effect of indicators, if it has many and is not the model's only term."""
+    factors = [
+        term
+        for term in terms
+        if MANY_LEVELS <= term.width <= MAX_LEVELS
+        and len(term.codings) == 1
+        and term.codings[0].levels is not None
+        and term.codings[0].contrasts is None
+    ]
+    return max(factors, key=lambda term: term.width) if factors and intercept + len(terms) > 1 else None
+
+
 def code_terms(formula: Terms, values: dict[str, Value], n: int) -> tuple[Term, ...]:
     """Choose contrasts or indicators for each factor in each term."""
     terms = []
@@ -181,9 +205,11 @@ def code_terms(formula: Terms, values: dict[str, Value], n: int) -> tuple[Term, 
         for variable in members:
             containing.setdefault(variable, set()).add(position)
         terms.append(Term(tuple(codings)))
-    width = formula.intercept + sum(term.width for term in terms)
+    large = _large_factor(terms, formula.intercept)
+    built = [term for term in terms if term is not large]
+    width = formula.intercept + sum(term.width for term in built)
     if width > MAX_COLUMNS or width * n > MAX_CELLS:
-        widest = max(terms, key=lambda term: term.width)
+        widest = max(built, key=lambda term: term.width)
         raise InputError(
             f"The model would have {width:,} columns of {n:,} rows; the limits are {MAX_COLUMNS:,} columns and "
             f"{MAX_CELLS:,} cells. '{widest.label}' has {widest.width:,}: is it an identifier, or numbers "
@@ -202,3 +228,19 @@ def model_matrix(terms: tuple[Term, ...], intercept: bool, values: dict[str, Val
         matrix[start : start + len(columns)] = columns
         start += len(columns)
     return matrix.T
+
+
+def model_columns(terms: tuple[Term, ...], intercept: bool, values: dict[str, Value], n: int) -> Columns:
+    """As `model_matrix`, but without building the columns of a large factor."""
+    large = _large_factor(terms, intercept)
+    if large is None:
+        return model_matrix(terms, intercept, values, n)
+    others = model_matrix(tuple(term for term in terms if term is not large), intercept, values, n)
+    (coding,) = large.codings
+    assert coding.levels is not None
+    codes = coding.codes(values[coding.variable]).astype(np.intp)
+    others[codes < 0] = np.nan
+    codes += 1 + large.width - len(coding.levels)  # a reference level, which has no column, gets 0
+    widths = [intercept, *(term.width for term in terms)]
+    is_indicator = np.repeat([False, *(term is large for term in terms)], widths)
+    return GroupedMatrix(others, np.maximum(codes, 0), is_indicator)

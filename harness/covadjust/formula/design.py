@@ -1,9 +1,11 @@
 """`Design`: everything that a fit needs to know about its data, built once."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,9 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import FormulaError, InputError, listing, suggestion, warn
 from covadjust.formula.arguments import State
-from covadjust.formula.coding import INTERCEPT, Term, code_terms, model_matrix
+from covadjust.formula.coding import INTERCEPT, Term, code_terms, model_columns
 from covadjust.formula.evaluator import evaluate
+from covadjust.formula.grouped import Columns, GroupedMatrix, some_columns
 from covadjust.formula.syntax import Call, Chain, Name, Node, names_in, quote
 from covadjust.formula.table import Table
 from covadjust.formula.terms import Terms, expand
@@ -25,7 +28,7 @@ from covadjust.survey_design import SurveyDesign
 class Design:
     """A model matrix with its response, its terms and the state that new data need."""
 
-    matrix: Floats  # (n, columns)
+    columns: Columns  # (n, columns); `matrix` is the same as an array
     names: tuple[str, ...]
     intercept: bool  # if so, it is the first column and belongs to no term
     terms: tuple[Term, ...]
@@ -41,6 +44,11 @@ class Design:
     states: dict[str, State] = field(default_factory=dict)
     row_labels: pd.Index | None = None  # of all `size` rows, if y or X came from pandas
     survey: SurveyDesign | None = None  # of the rows used; `weights` are then its own, with a mean of one
+
+    @property
+    def matrix(self) -> Floats:
+        """With every column built, even those of a large factor."""
+        return np.asarray(self.columns)
 
     @cached_property
     def term_columns(self) -> dict[str, range]:
@@ -114,7 +122,7 @@ class Design:
         columns = self.columns_of(kept)
         return replace(
             self,
-            matrix=self.matrix.T[columns].T,
+            columns=some_columns(self.columns, columns),
             names=tuple(self.names[j] for j in columns),
             terms=tuple(term for term in self.terms if term.label in kept),
         )
@@ -129,6 +137,11 @@ class Design:
 
     def for_new_data(self, table: Table, rows: Ints | None = None) -> tuple[Floats, Floats]:
         """The matrix and the formula's offset for other data, with NaN where a value is missing."""
+        columns, offset = self.columns_for(table, rows)
+        return np.asarray(columns), offset
+
+    def columns_for(self, table: Table, rows: Ints | None = None) -> tuple[Columns, Floats]:
+        """As `for_new_data`, but without building the columns of a large factor."""
         assert self.parsed is not None
         needed = {variable for term in self.terms for variable in term.variables}.union(self.parsed.offsets)
         values = {label: evaluate(self.parsed.variables[label], table, self.states) for label in needed}
@@ -136,7 +149,7 @@ class Design:
             values = {label: take(value, rows) for label, value in values.items()}
         n = table.size if rows is None else len(rows)
         offset = sum((numbers(values[label]) for label in self.parsed.offsets), np.zeros(n))
-        return model_matrix(self.terms, self.intercept, values, n), offset
+        return model_columns(self.terms, self.intercept, values, n), offset
 
 
 def numeric_argument(value: Value, argument: str, given: Any) -> Floats:
@@ -157,8 +170,12 @@ def check_finite(design: Design, matrix_too: bool = True) -> None:
     """Refuse infinities and negative weights, naming the column and the first such row."""
     response = design.response.values if isinstance(design.response, Matrix) else design.response
     columns = {design.response_name: response, "weights": design.weights, "offset": design.offset}
-    if matrix_too and not surely_finite(design.matrix):
-        columns |= dict(zip(design.names, design.matrix.T, strict=True))
+    matrix, names = design.columns, design.names
+    if isinstance(matrix, GroupedMatrix):
+        names = tuple(compress(names, ~matrix.is_indicator))
+        matrix = matrix.others
+    if matrix_too and not surely_finite(matrix):
+        columns |= dict(zip(names, matrix.T, strict=True))
     for name, column in columns.items():
         if isinstance(column, np.ndarray) and not surely_finite(column) and not (finite := np.isfinite(column)).all():
             row = design.rows[np.argwhere(~finite)[0, 0]] + 1
@@ -218,14 +235,14 @@ def build_design(
     terms = code_terms(parsed, values, rows.size)
     names = [INTERCEPT] * parsed.intercept + [name for term in terms for name in term.names]
     if len(set(names)) < len(names):
-        repeated = sorted({name for name in names if names.count(name) > 1})
+        repeated = sorted(name for name, count in Counter(names).items() if count > 1)
         raise InputError(f"Two columns of the model would both be named {listing(repeated)}. Rename one variable.")
     offsets = [numbers(values[label]) for label in (*parsed.offsets, "(offset)") if label in values]
     response = values[parsed.response] if parsed.response else None
     survey = None if table.survey is None else table.survey.on_rows(rows)
     row_weights = None if weights is None else np.array(values["(weights)"])
     design = Design(
-        matrix=model_matrix(terms, parsed.intercept, values, rows.size),
+        columns=model_columns(terms, parsed.intercept, values, rows.size),
         names=tuple(names),
         intercept=parsed.intercept,
         terms=terms,

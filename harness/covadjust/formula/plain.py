@@ -92,7 +92,7 @@ def design_from_arrays(y: Any, x: Any, weights: Any = None, offset: Any = None, 
     intercept = p > 0 and bool((matrix[:, 0] == 1).all())
     names, terms = _layout(Table(x).names if is_table(x) else labels or p, intercept)
     design = Design(
-        matrix=matrix,
+        columns=matrix,
         names=names,
         intercept=intercept,
         terms=terms,

@@ -48,7 +48,7 @@ from covadjust.kernels.objective import (
     evaluate,
     make_work,
 )
-from covadjust.kernels.simd import with_field
+from covadjust.kernels.simd import borrowed, with_field
 
 MAX_MAXIMA = 12
 _LOOSE = 8.0  # q from which a row is tried on its own
@@ -180,6 +180,7 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
 @other_starts.register(FirthProblem)
 @internal
 def _firth_starts(problem: FirthProblem, work: Work, theta: Floats, constraints: Floats) -> Floats:
+    problem, work = borrowed((problem, work))
     held = _count_held(work)
     if held == 0:
         return constraints[:0]

@@ -22,12 +22,14 @@ from covadjust.kernels.linalg import (
     multiply,
 )
 from covadjust.kernels.objective import (
+    AXIS,
     ETA,
     HALF_MINUS_P,
     HESSIAN,
     HESSIAN_ROOT,
     INFO,
     LAST_PENALTY_SCORE,
+    MOVE,
     MOVED,
     PENALTY_HESSIAN,
     PENALTY_SCORE,
@@ -48,7 +50,7 @@ from covadjust.kernels.objective import (
     Y,
     evaluate,
 )
-from covadjust.kernels.simd import compact
+from covadjust.kernels.simd import borrowed, compact
 
 # SEPARATED: the objective has reached its supremum while theta runs off to infinity.
 # ABANDONED: the climb cannot reach `floor`, or is heading for a known maximum.
@@ -75,7 +77,9 @@ def newton_step(
     m = constraints.shape[0]
     loss = 0.0
     if m > 0:
-        axes, moves = np.empty((m, whitened.size)), np.empty(m)
+        # One constraint is the usual case, and is worth sparing the allocation.
+        axes = work.vectors[AXIS : AXIS + 1] if m == 1 else np.empty((m, whitened.size))
+        moves = work.vectors[SCALARS, MOVE:] if m == 1 else np.empty(m)
         for a in range(m):
             axis = axes[a]
             multiply(root, p, constraints[a], axis)
@@ -175,6 +179,7 @@ def _change_in_eta(problem: Problem, work: Work) -> Floats:
     return change
 
 
+@by_problem
 @internal
 def is_settled(problem: Problem, work: Work, size: float, miss: float, allowed: float) -> bool:
     """Whether the quadratic model gives twice the objective after STEP, of squared length `size`, to within `allowed`.
@@ -217,6 +222,15 @@ def separates(problem: Problem, work: Work) -> bool:
             else:
                 wrong = max(wrong, abs(change[i]))
     return right > 0.01 and wrong < 1e-6 * right
+
+
+@internal
+def is_flat(problem: Problem, work: Work) -> bool:
+    """Whether STEP, which gains next to nothing, still moves some rows. It is a sign of separation, not proof."""
+    far = 0
+    for change in _change_in_eta(problem, work):
+        far += abs(change) > 0.01
+    return far > 0
 
 
 @internal
@@ -269,6 +283,7 @@ def climb(
     watch_separation: bool,
 ) -> tuple[int, float]:
     """Move `theta` to a local maximum, and return a status and the objective there."""
+    problem, work, theta, constraints, known = borrowed((problem, work, theta, constraints, known))
     p = problem.z.shape[0]
     step = work.vectors[STEP]
     trial = work.vectors[TRIAL]

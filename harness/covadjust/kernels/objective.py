@@ -9,10 +9,10 @@ his method. Its gradient is z (h (1/2 - p)), where h = v z' inv(I) z is each row
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_int, by_problem, inlined, kernel
+from covadjust.kernels.compile import as_int, by_problem, inlined, internal, kernel
 from covadjust.kernels.families import BINOMIAL, LOGIT, POISSON, general_rows, logistic_rows
 from covadjust.kernels.interrupts import allow_interrupt
 from covadjust.kernels.linalg import (
@@ -72,7 +72,8 @@ TRIAL = 3  # a point that is being tried
 LAST_PENALTY_SCORE = 4  # before the last step
 WHITENED = 5  # a vector times a root, so that its length is in standard errors
 TEMPORARY = 6
-SCALARS = 7  # the three single numbers below
+AXIS = 7  # a constraint, whitened
+SCALARS = 8  # the single numbers below
 
 # Work.squares. Hessians are stored with their sign changed, and a root is an `inverse_root`.
 INFO = 0
@@ -85,6 +86,7 @@ HESSIAN_ROOT = 4
 UNIT = 0  # the change in the objective that counts as 1 in tolerances
 CONDITION = 1  # what `inverse_root` returned for INFO
 MOVED = 2  # 1 if STEP led to the next start from a point with LAST_PENALTY_SCORE, which gives a secant
+MOVE = 3  # the step along AXIS
 
 LINK_OPERATIONS = 100  # about what a row's link and deviance cost, for `allow_interrupt`
 
@@ -93,7 +95,7 @@ LINK_OPERATIONS = 100  # about what a row's link and deviance cost, for `allow_i
 def work_arrays(p: int, n: int) -> tuple[Floats, Floats, Floats, Floats]:
     """The fields of a `Work`, for problems of n observations and at most p columns."""
     rows = aligned_zeros(as_int(6), n)
-    vectors = aligned_zeros(as_int(8), p + 2)
+    vectors = aligned_zeros(as_int(SCALARS + 1), p + 2)
     squares = aligned_zeros(5 * (p + 3), p + 2)
     scratch = aligned_zeros(as_int(3), min(n, CHUNK))
     return rows, vectors, squares.reshape(5, p + 3, squares.shape[1]), scratch
@@ -104,6 +106,19 @@ def make_work(p: int, n: int) -> Work:
     """For kernels. Python builds its own from `work_arrays`."""
     rows, vectors, squares, scratch = work_arrays(p, n)
     return Work(rows, vectors, squares, scratch)
+
+
+@internal
+def set_unit(problem: Any, work: Work, weight: float, pearson: float, size: float) -> None:
+    """Set UNIT, from the sums of the prior weights, of Pearson's terms and of v eta^2."""
+    counts = problem.family == BINOMIAL or problem.family == POISSON
+    if problem.firth:
+        unit = 1.0
+    elif counts:
+        unit = min(weight / problem.n, 1.0)
+    else:
+        unit = pearson / problem.n  # about the dispersion
+    work.vectors[SCALARS, UNIT] = unit + 1e-11 * size / problem.n  # the second term is the floor that rounding sets
 
 
 @by_problem
@@ -156,14 +171,7 @@ def evaluate(problem: Problem, work: Work, theta: Floats, observed: bool) -> flo
         observed = False
     if scalars[CONDITION] == 0.0:
         return -math.inf
-    counts = problem.family == BINOMIAL or problem.family == POISSON
-    if problem.firth:
-        unit = 1.0
-    elif counts:
-        unit = min(weight / problem.n, 1.0)
-    else:
-        unit = pearson / problem.n  # about the dispersion
-    scalars[UNIT] = unit + 1e-11 * size / problem.n  # the second term is the floor that rounding sets
+    set_unit(problem, work, weight, pearson, size)
     if problem.firth:
         variance = work.rows[VARIANCE]
         spare = work.rows[SPARE]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Bools, Floats
-from covadjust.kernels.compile import as_bool, as_int, inlined, internal, kernel
+from covadjust.kernels.compile import as_bool, as_int, by_problem, inlined, internal, kernel
 from covadjust.kernels.families import LOGIT, logistic_rows
 from covadjust.kernels.linalg import add_multiple, add_products, assign, assign_rows, combine, dot, multiply
 from covadjust.kernels.maxima import maximise, other_starts
@@ -46,10 +46,11 @@ from covadjust.kernels.objective import (
     Y,
     evaluate,
 )
+from covadjust.kernels.simd import borrowed
 
 _FOR_LIMITS = 1e-9  # in standard errors
 _CHEAP_STEPS = 3
-_CHEAP_FROM = 6  # columns from which `_approximate` is much cheaper than `evaluate`
+_CHEAP_FROM = 6  # columns from which `approximate` is much cheaper than `evaluate`
 
 
 class Peak(NamedTuple):
@@ -77,8 +78,9 @@ def move_onto(root: Floats, p: int, work: Work, theta: Floats, constraints: Floa
     return statistic
 
 
+@by_problem
 @internal
-def _approximate(problem: Problem, work: Work, peak: Peak, theta: Floats) -> float:
+def approximate(problem: Problem, work: Work, peak: Peak, theta: Floats) -> float:
     """As `evaluate` for a logistic model, but with the penalty's expansion about the peak and no information.
 
     It costs one pass over the design, where `evaluate` costs p.
@@ -117,7 +119,7 @@ def _improve_start(problem: Problem, work: Work, peak: Peak, theta: Floats, cons
     last_gain = 1.0
     last_step[:] = 0.0
     for _ in range(_CHEAP_STEPS):
-        _approximate(problem, work, peak, theta)
+        approximate(problem, work, peak, theta)
         gain = newton_step(peak.root, problem.z.shape[0], work.vectors[SCORE], constraints, step[:0], work)[0]
         if not gain < last_gain:
             add_multiple(theta, -0.5, last_step)
@@ -164,6 +166,7 @@ def restricted(
     It starts from the one-step update. Where that fails, or where there may be several maxima, it
     also follows the ridge from the peak and starts from each of the other unrestricted maxima.
     """
+    problem, work, peak = borrowed((problem, work, peak))
     p = problem.z.shape[0]
     status = FAILED
     value = -math.inf
@@ -238,7 +241,7 @@ def _limit(
             return dot(contrast, theta), other_branch
         last_size = size
         if cheap > 0 and size > 1e-5:
-            value = _approximate(problem, work, peak, theta)
+            value = approximate(problem, work, peak, theta)
             cheap -= 1
             continue
         assign(work.vectors[LAST_PENALTY_SCORE], work.vectors[PENALTY_SCORE])
@@ -262,6 +265,7 @@ def profile_limits(problem: Problem, work: Work, peak: Peak, constraints: Floats
     This is the method of Venzon and Moolgavkar (1988): it moves the limit and the other parameters at once.
     A limit is NaN if that does not settle on its own side. Also returns whether another branch could lie higher.
     """
+    problem, work, peak = borrowed((problem, work, peak))
     limits = np.empty((constraints.shape[0], 2))
     doubtful = np.empty((constraints.shape[0], 2), np.bool_)
     for j in range(constraints.shape[0]):

@@ -166,6 +166,27 @@ def with_field(typing: Any, fields: Any, position: Any, value: Any) -> Intrinsic
     return fields(fields, position, value), generate
 
 
+@intrinsic
+def borrowed(typing: Any, arguments: Any) -> Intrinsic:
+    """A function's arguments, with arrays whose references are not counted. None of them may outlive the call.
+
+    Numba counts each view of an array with an atomic operation, which in a small problem costs more than the sums.
+    """
+
+    def without_owner(context: Any, builder: Any, kind: Any, value: ir.Value) -> ir.Value:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = cgutils.get_null_value(array.meminfo.type)
+            return array._getvalue()
+        if isinstance(kind, types.BaseTuple):
+            for position, member in enumerate(kind):
+                changed = without_owner(context, builder, member, builder.extract_value(value, position))
+                value = builder.insert_value(value, changed, position)
+        return value
+
+    return arguments(arguments), lambda context, builder, _, args: without_owner(context, builder, arguments, args[0])
+
+
 def _mark_caller(attribute: str) -> Intrinsic:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.function.attributes.add(attribute)

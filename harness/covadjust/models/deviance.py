@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.kernels.objective import RESIDUAL, ROOT, V
+from covadjust.kernels.objective import RESIDUAL, V
 from covadjust.models.family import Family
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.results.distributions import chi_square_p, f_p
@@ -15,20 +15,20 @@ from covadjust.results.distributions import chi_square_p, f_p
 def deviance_of(optimum: Optimum) -> float:
     """The deviance of a maximum-likelihood fit. That of a saturated one is 0, whatever rounding has left."""
     likelihood = optimum.likelihood
-    if likelihood.rank == likelihood.problem.n:
+    if likelihood.rank == likelihood.n:
         return 0.0
     if likelihood.family.link != "logit":
-        return max(-2 * optimum.height, 0.0)
+        return max(-2 * optimum.value, 0.0)
     partial = (likelihood.y > 0) & (likelihood.y < 1)
     y, w = likelihood.y[partial], likelihood.w[partial]
-    return max(2 * float(w @ (y * np.log(y) + (1 - y) * np.log1p(-y)) - optimum.height), 0.0)
+    return max(2 * float(w @ (y * np.log(y) + (1 - y) * np.log1p(-y)) - optimum.value), 0.0)
 
 
 def dispersion_of(optimum: Optimum) -> float:
     """1 for binomial and poisson, otherwise Pearson's statistic over the residual degrees of freedom."""
     likelihood = optimum.likelihood
-    rows = optimum.state.rows
-    n = optimum.likelihood.problem.n
+    rows = optimum.rows
+    n = likelihood.n
     if not likelihood.family.has_dispersion:
         return 1.0
     if likelihood.family.name == "gaussian":
@@ -65,9 +65,7 @@ class Baseline(NamedTuple):
     def of(cls, optimum: Optimum) -> "Baseline":
         """Of a fit."""
         likelihood = optimum.likelihood
-        return cls(
-            likelihood.family, likelihood.problem.n, likelihood.rank, deviance_of(optimum), dispersion_of(optimum)
-        )
+        return cls(likelihood.family, likelihood.n, likelihood.rank, deviance_of(optimum), dispersion_of(optimum))
 
     def tests(self, others: Floats, test: str) -> Tests:
         """Against each of some larger or smaller models, given by `deviances_and_ranks`.
@@ -102,8 +100,7 @@ class LeastSquares:
     """
 
     def __init__(self, optimum: Optimum) -> None:
-        rank = optimum.likelihood.rank
-        factor = optimum.state.squares[ROOT, :rank, :rank] @ optimum.likelihood.transform
+        factor = optimum.information.factor
         lengths = np.linalg.norm(factor, axis=0)
         self.baseline = Baseline.of(optimum)
         self._factor = factor / lengths

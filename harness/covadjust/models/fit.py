@@ -14,9 +14,9 @@ from covadjust.errors import InputError, check_choice, check_count, listed, sugg
 from covadjust.formula.design import Design
 from covadjust.models.estimation import Estimate
 from covadjust.models.family import Family
+from covadjust.models.grouped.profiling import profiler_of
 from covadjust.models.optimum import Optimum
-from covadjust.models.prediction import new_rows
-from covadjust.models.profiling import Profiler
+from covadjust.models.prediction import new_columns
 from covadjust.models.response import Response
 from covadjust.plots import curves, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
@@ -124,9 +124,12 @@ class Fit(Result):
     def _lacks_error(self) -> Bools:
         return np.zeros(len(self.coefficients), dtype=bool)
 
+    def _variances(self) -> Floats:
+        return np.square(self.cov_factor).sum(axis=0)
+
     @cached_property
     def _se(self) -> Floats:
-        se = np.sqrt(np.square(self.cov_factor).sum(axis=0))
+        se = np.sqrt(self._variances())
         se[self._lacks_error] = np.nan
         return se
 
@@ -161,7 +164,7 @@ class Fit(Result):
         return self.predict()
 
     def _eta(self) -> Floats:
-        return self.design.matrix @ self.coefficients + (0 if self.design.offset is None else self.design.offset)
+        return self.design.columns @ self.coefficients + (0 if self.design.offset is None else self.design.offset)
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the coefficients (R's `vcov`)."""
@@ -192,7 +195,7 @@ class Fit(Result):
     @cached_property
     def _ratio_statistics(self) -> Floats:
         """For each coefficient, the (penalised) likelihood-ratio statistic against zero."""
-        profiler = Profiler(self.optimum, self.rank)
+        profiler = profiler_of(self.optimum, self.rank)
         names = self.design.names
         statistics = np.full(len(names), np.nan)
         for j, name in enumerate(names):
@@ -223,7 +226,7 @@ class Fit(Result):
             known = self._limits.setdefault(alpha, {})
             if new := [j for j in profiled if j not in known]:
                 drop = self._dispersion * z * z / 2  # in the log-likelihood at dispersion 1
-                found = Profiler(self.optimum, 2 * len(new)).limits(new, self.design.names, drop)
+                found = profiler_of(self.optimum, 2 * len(new)).limits(new, self.design.names, drop)
                 known |= zip(new, found.tolist(), strict=True)
             for j in profiled:
                 limits[j] = known[j]
@@ -244,7 +247,7 @@ class Fit(Result):
             low, high = np.where(np.isfinite(ends), ends, self.coefficients[columns[0]])
             values = np.linspace(low, high, points)
         grid = np.array(list(values), dtype=float)
-        profiler = Profiler(self.optimum)
+        profiler = profiler_of(self.optimum)
         statistic = np.array([profiler.statistic(columns, term, value) for value in grid]) / self._dispersion
         z = np.sign(grid - self.coefficients[columns[0]]) * np.sqrt(statistic)
         return pd.DataFrame({"value": grid, "statistic": statistic, "z": z})
@@ -258,11 +261,12 @@ class Fit(Result):
         on the link scale, carried over. An offset given as values needs new values in `offset`.
         """
         check_choice("scale", scale, ["response", "link"])
-        matrix, shift, index = new_rows(self.design, self.optimum.likelihood, data, offset)
+        matrix, shift, index = new_columns(self.design, self.optimum.likelihood, data, offset)
         eta = matrix @ self.coefficients + shift
         mean, _, slope, _ = self.family.means(eta) if scale == "response" else (eta, 0, 1.0, 0)
         if alpha is None:
             return pd.Series(mean, index, name="estimate")
+        matrix = np.asarray(matrix)
         whitened = self.cov_factor @ matrix.T
         se = np.sqrt(np.einsum("ij,ij->j", whitened, whitened))
         se[self.lacks_error(matrix)] = np.nan

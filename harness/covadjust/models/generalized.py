@@ -11,13 +11,13 @@ from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import SeparationWarning, check_choice, listing, warn
 from covadjust.formula.design import Design
 from covadjust.formula.plain import make_design
-from covadjust.kernels.objective import ETA, RESIDUAL, ROOT, V
+from covadjust.kernels.objective import ETA, RESIDUAL, V
 from covadjust.models.deviance import deviance_of, dispersion_of
 from covadjust.models.estimation import Estimate
 from covadjust.models.exact_fits import FULL_LEVERAGE, lone_directions, rest_on
 from covadjust.models.family import Family, are_counts, get_family
 from covadjust.models.fit import Fit
-from covadjust.models.likelihood import Likelihood
+from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.models.response import code_response
 from covadjust.models.survey_fit import SurveyErrors
@@ -49,16 +49,16 @@ class GlmFit(Fit):
         """The dispersion: 1 for binomial and poisson, otherwise Pearson's statistic over `df_resid`."""
         return self._dispersion
 
-    @property
-    def _root(self) -> Floats:
-        rank = self.optimum.likelihood.rank
-        return self.optimum.state.squares[ROOT, :rank, :rank]
-
     @cached_property
     def cov_factor(self) -> Floats:
         if self._robust_factor is not None:
             return self._robust_factor
-        return np.sqrt(self._dispersion) * self._root @ self.optimum.likelihood.transform
+        return np.sqrt(self._dispersion) * self.optimum.information.factor
+
+    def _variances(self) -> Floats:
+        if self._robust_factor is not None:
+            return super()._variances()
+        return self._dispersion * self.optimum.information.variances()
 
     def _pvalues(self) -> Floats:
         with np.errstate(all="ignore"):
@@ -81,7 +81,7 @@ class GlmFit(Fit):
         """R's `logLik`, but without its rounding of binomial weights; NaN for the quasi families."""
         used, response = self.optimum.likelihood.used, self.response
         trials = None if response.trials is None else response.trials[used]
-        eta = self.optimum.state.rows[ETA, : self.nobs]
+        eta = self.optimum.rows[ETA, : self.nobs]
         return self.family.log_likelihood(response.y[used], response.weights[used], trials, eta, self.deviance)
 
     @property
@@ -112,8 +112,8 @@ class GlmFit(Fit):
 
     def _whitened_rows(self) -> tuple[Floats, Floats]:
         """The scores and the weighted model matrix of the rows used, in coordinates in which the information is 1."""
-        weights, residuals = self.optimum.state.rows[[V, RESIDUAL], : self.nobs]
-        whitened = (self._root @ self.optimum.likelihood.problem.z[:, : self.nobs]).T
+        weights, residuals = self.optimum.rows[[V, RESIDUAL], : self.nobs]
+        whitened = self.optimum.information.whitened_rows().T
         return whitened * residuals[:, None], whitened * np.sqrt(weights)[:, None]
 
     def robust(self, cov_type: str | None = None, cluster: Any = None) -> "GlmFit":
@@ -139,7 +139,7 @@ class GlmFit(Fit):
             self,
             cov_type=cov_type if cluster is None else f"cluster-robust {cov_type}",
             clusters=clusters,
-            _robust_factor=factor @ self._root @ likelihood.transform,
+            _robust_factor=factor @ self.optimum.information.factor,
             _lone_directions=lone_directions(orthonormal, codes),
         )
         if fit._lacks_error.any():
@@ -149,7 +149,7 @@ class GlmFit(Fit):
     def lacks_error(self, contrasts: Floats) -> Bools:
         if self._lone_directions is None or not len(self._lone_directions):
             return super().lacks_error(contrasts)
-        return rest_on(self._lone_directions, self._root @ self.optimum.likelihood.transform @ contrasts.T)
+        return rest_on(self._lone_directions, self.optimum.information.factor @ contrasts.T)
 
     @cached_property
     def _lacks_error(self) -> Bools:
@@ -201,7 +201,7 @@ class SurveyGlmFit(SurveyErrors, GlmFit):
             fit.response,
             fit.solution,
             cov_type="survey",
-            _robust_factor=survey.covariance_factor(scores) @ fit._root @ likelihood.transform,
+            _robust_factor=survey.covariance_factor(scores) @ fit.optimum.information.factor,
             _lone_directions=lone_directions(orthonormal, survey.clusters if survey.has_clusters else None),
         )
 
@@ -218,11 +218,8 @@ def separating_terms(design: Design, optimum: Optimum) -> list[str]:
     """A set of terms that separates as many rows as the model does, and none of which can be spared."""
     likelihood, separation = optimum.likelihood, optimum.separation
     assert separation is not None
-    involved = [
-        label
-        for label, columns in design.term_columns.items()
-        if any(separation.involves(row) for row in likelihood.constraints(columns))
-    ]
+    may_be_infinite = optimum.may_be_infinite()
+    involved = [label for label, columns in design.term_columns.items() if may_be_infinite[columns].any()]
     for label in involved[::-1] if len(involved) > 1 else []:
         fewer = [other for other in involved if other != label]
         try:
@@ -237,7 +234,7 @@ def separating_terms(design: Design, optimum: Optimum) -> list[str]:
 def unchecked_glm(design: Design, family: Family) -> GlmFit:
     """A fit whose caller must look at `optimum.separation`."""
     response = code_response(design, family)
-    optimum = find_optimum(Likelihood(design.matrix, response.y, response.weights, design.offset, family))
+    optimum = find_optimum(likelihood_of(design.columns, response.y, response.weights, design.offset, family))
     fit = GlmFit(design, response, Estimate("glm", optimum, optimum, optimum.beta))
     return fit if design.survey is None else SurveyGlmFit.of(fit)
 

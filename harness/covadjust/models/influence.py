@@ -5,26 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.kernels.objective import HALF_MINUS_P, RESIDUAL, ROOT
+from covadjust.kernels.objective import HALF_MINUS_P, RESIDUAL
 from covadjust.models.optimum import Optimum
 from covadjust.study.units import MOST_LEVERAGE, Units
 
-_BLOCK = 1 << 14  # cells
 _ALONE = 0.95  # the leverage of a row whose own outcome all but fixes its fit
 SLIGHT_LEVERAGE = 0.1  # of a cluster
 
 
 def influence_through(optimum: Optimum, gradient: Floats) -> Floats:
     """Each row's score times the inverse information, times the quantity's `gradient` in the coefficients."""
-    likelihood, state = optimum.likelihood, optimum.state
-    n, rank = likelihood.problem.n, likelihood.rank
-    root = state.squares[ROOT, :rank, :rank]  # root' root is the inverse information, in the likelihood's basis
-    direction = root @ (likelihood.transform @ gradient) @ root
-    scores = state.rows[RESIDUAL, :n]
+    likelihood, n = optimum.likelihood, optimum.likelihood.n
+    scores = optimum.rows[RESIDUAL, :n]
     if likelihood.firth:
-        scores = scores + optimum.leverage * state.rows[HALF_MINUS_P, :n]
+        scores = scores + optimum.leverage * optimum.rows[HALF_MINUS_P, :n]
     influence = np.zeros(len(likelihood.y))
-    influence[likelihood.used] = scores * (direction @ likelihood.problem.z[:, :n])
+    influence[likelihood.used] = scores * optimum.information.reach(gradient)
     return influence
 
 
@@ -45,26 +41,25 @@ class Deletion:
     def __init__(self, optimum: Optimum, units: Units, eta: Floats | None = None) -> None:
         """`eta` is the linear predictor, if it is not the optimum's own."""
         self._likelihood = likelihood = optimum.likelihood
-        used, n, rank = likelihood.used, likelihood.problem.n, likelihood.rank
+        used = likelihood.used
         mean, _, slope, variance = likelihood.family.means(optimum.eta() if eta is None else eta)
         with np.errstate(all="ignore"):
             self._gain = np.where(variance > 0, likelihood.w * slope / variance, 0.0)  # a score's derivative in y
         information, scores = self._gain * slope, self._gain * (likelihood.y - mean)
 
         if eta is None:
-            self._root = optimum.state.squares[ROOT, :rank, :rank]  # root' root is the inverse information
+            self._inverse = optimum.information
         else:
-            self._root = likelihood.inverse_root(likelihood.padded(information[used]))
-        self._z = likelihood.problem.z[:, :n]
+            self._inverse = likelihood.information(likelihood.padded(information[used]))
 
-        norms = self._on_all_rows(_squared_norms(self._root, self._z))
+        norms = self._on_all_rows(self._inverse.row_variances())
         leverage = information * norms
         own_leverage = units.without_clusters().own_total(leverage)
         if units.clusters is None:
             self.own_change = norms * units.own_total(scores) / (1 - np.minimum(own_leverage, MOST_LEVERAGE))
         else:
             rows = information[used], scores[used], leverage[used], units.clusters[used]
-            self.own_change = self._on_all_rows(_cluster_changes(self._root @ self._z, *rows))
+            self.own_change = self._on_all_rows(_cluster_changes(self._inverse.whitened_rows(), *rows))
         self.scores = scores + information * self.own_change
 
         # A row with a coefficient to itself has no residual, so it is given one of the usual size.
@@ -83,12 +78,9 @@ class Deletion:
         spread[self._likelihood.used] = values
         return spread
 
-    def _direction_in_basis(self, gradient: Floats) -> Floats:
-        return self._root @ (self._likelihood.transform @ gradient) @ self._root
-
     def direction(self, gradient: Floats) -> Floats:
         """The inverse information times a gradient in the coefficients."""
-        return self._direction_in_basis(gradient) @ self._likelihood.transform
+        return self._inverse.solve(gradient)
 
     def of_quantity(self, gradient: Floats, own_slopes: Floats | float = 0.0) -> RowInfluence:
         """For a sum over rows with this `gradient` in the coefficients.
@@ -96,17 +88,8 @@ class Deletion:
         A unit that is left out takes its own terms with it. `own_slopes` are their derivatives in their rows' linear
         predictors, which matter if the terms are unequal, as weighted ones are.
         """
-        reach = self._on_all_rows(self._direction_in_basis(gradient) @ self._z)
+        reach = self._on_all_rows(self._inverse.reach(gradient))
         return RowInfluence(self.scores * reach - own_slopes * self.own_change, self._gain * reach)
-
-
-def _squared_norms(root: Floats, z: Floats) -> Floats:
-    """Of each column of root z, a few at a time so that they stay in the cache."""
-    norms, step = np.empty(z.shape[1]), max(_BLOCK // max(len(z), 1), 64)
-    for start in range(0, len(norms), step):
-        white = root @ z[:, start : start + step]
-        norms[start : start + step] = np.einsum("ij,ij->j", white, white)
-    return norms
 
 
 def without_own_information(step: Floats, factor: Floats) -> Floats:

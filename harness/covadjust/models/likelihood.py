@@ -1,6 +1,8 @@
 """A likelihood on arrays, in the well-conditioned basis that the kernels work in."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +10,18 @@ import numpy as np
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.basis import make_basis
-from covadjust.kernels.linalg import aligned_zeros, gram, inverse_root, square
-from covadjust.kernels.objective import OFFSET, FirthProblem, Problem, W, Work, Y, work_arrays
+from covadjust.kernels.linalg import CHUNK, aligned_zeros, gram, inverse_root, square
+from covadjust.kernels.maxima import maximise
+from covadjust.kernels.newton import CONVERGED, FOR_ESTIMATES
+from covadjust.kernels.objective import OFFSET, SPARE, FirthProblem, Problem, W, Work, Y, work_arrays
+from covadjust.kernels.simd import PAD
 from covadjust.models.family import Family
-from covadjust.models.memory import padded_rows
+from covadjust.models.information import Information
+from covadjust.models.memory import padded_rows, padded_zeros
 
+_MANY_ROWS = 30_000
+_SAMPLED = 16  # a fit to many rows starts from the fit to one row in so many
+SINGULAR = "The information matrix is singular. Use fewer terms, or rescale the weights."
 _BLOCK = 1 << 16  # cells copied at a time, so that transposing stays in the cache
 
 
@@ -34,6 +43,13 @@ class Likelihood:
         metric: Floats | None = None,
     ) -> None:
         """`metric` weights the used rows when the basis is chosen; by default `w` does."""
+        self._hold(x, y, w, offset, family, firth)
+        z, rows, n = self._transposed()
+        self._choose_basis(z, n, rows[W] if metric is None else metric)
+        kind = FirthProblem if firth else Problem
+        self.problem = kind(z[: self.rank], rows, n, family.code, family.link_code, firth)
+
+    def _hold(self, x: Floats, y: Floats, w: Floats, offset: Floats | None, family: Family, firth: bool) -> None:
         self.x = x
         self.y = y
         self.w = w
@@ -41,20 +57,22 @@ class Likelihood:
         self.family = family
         self.firth = firth
         self.used: Ints | slice = slice(None) if np.count_nonzero(w) == len(w) else np.flatnonzero(w)
-        n = len(y[self.used])
-        p = x.shape[1]
+
+    def _transposed(self) -> tuple[Floats, Floats, int]:
+        """The used rows as a problem's `z`, `rows` and `n`."""
+        x, used = self.x, self.used
+        y = self.y[used]
+        n, p = len(y), x.shape[1]
         z = padded_rows(p, n)
-        rows = aligned_zeros(3, n)
+        rows = padded_zeros(3, n)
         stride = max(_BLOCK // max(p, 1), 64)
         for low in range(0, n, stride):
             block = slice(low, min(low + stride, n))
-            z[:, block] = x[block].T if isinstance(self.used, slice) else x.T.take(self.used[block], axis=1)
-        rows[Y, :n], rows[W, :n] = y[self.used], w[self.used]
-        if offset is not None:
-            rows[OFFSET, :n] = offset[self.used]
-        self._choose_basis(z, n, rows[W] if metric is None else metric)
-        kind = FirthProblem if firth else Problem
-        self.problem = kind(z[: self.rank], rows, n, family.code, family.link_code, firth)
+            z[:, block] = x[block].T if isinstance(used, slice) else x.T.take(used[block], axis=1)
+        rows[Y, :n], rows[W, :n] = y, self.w[used]
+        if self.offset is not None:
+            rows[OFFSET, :n] = self.offset[used]
+        return z, rows, n
 
     def _choose_basis(self, z: Floats, n: int, metric: Floats) -> None:
         p = len(z)
@@ -62,6 +80,11 @@ class Likelihood:
         self.rank = p if self.plain else int(self.kept.sum())
         self.transform: Floats = transform[: self.rank, :p]
         self.width: int = transform.shape[1]  # of the kernels' vectors
+
+    @property
+    def n(self) -> int:
+        """The number of rows used."""
+        return self.problem.n
 
     @property
     def full_rank(self) -> bool:
@@ -87,11 +110,22 @@ class Likelihood:
         if self.family.has_dispersion:
             x, y, w = x[rows], y[rows], self.w[rows]
             offset = None if offset is None else offset[rows]
+        return self._like(x, y, w, offset)
+
+    def reweighted(self, w: Floats) -> "Likelihood":
+        """With other prior weights."""
+        return self._like(self.x, self.y, w, self.offset)
+
+    def _like(self, x: Floats, y: Floats, w: Floats, offset: Floats | None) -> "Likelihood":
         return Likelihood(x, y, w, offset, self.family, self.firth)
 
     def work(self) -> Work:
         """Room for the kernels. Each computation takes its own, so threads can share a likelihood."""
-        return Work(*work_arrays(self.x.shape[1], self.problem.n))
+        n = self.n
+        if n <= _MANY_ROWS:
+            return Work(*work_arrays(self.x.shape[1], n))
+        _, vectors, squares, scratch = work_arrays(self.x.shape[1], CHUNK)
+        return Work(padded_zeros(SPARE + 1, n), vectors, squares, scratch)
 
     def padded(self, values: Floats) -> Floats:
         """One value per used row, as the kernels want it."""
@@ -130,8 +164,16 @@ class Likelihood:
         """R with R'R the inverse of z diag(v) z', for padded weights `v`."""
         root = square(self.rank)
         if inverse_root(gram(self.problem.z, v), self.rank, root) == 0:
-            raise ConvergenceError("The information matrix is singular. Use fewer terms, or rescale the weights.")
+            raise ConvergenceError(SINGULAR)
         return root[: self.rank, : self.rank]
+
+    def information(self, v: Floats) -> Information:
+        """For padded weights `v`."""
+        return Information(self.inverse_root(v), self.transform, self.problem.z[:, : self.n])
+
+    def least_squares(self, target: Floats, v: Floats) -> Floats:
+        """As `project`, but the coefficients."""
+        return self.project(target, v)[: self.rank] @ self.transform
 
     def project(self, target: Floats, v: Floats) -> Floats:
         """theta of the least-squares fit of `target` with weights `v`, both over the used rows."""
@@ -141,7 +183,31 @@ class Likelihood:
         return theta
 
     def starts(self) -> Iterator[Floats]:
-        """Starting points, best first: R's own where it can help, then the mean for every row."""
+        """Starting points, best first."""
+        is_large = self.n > max(_MANY_ROWS, 100 * _SAMPLED * self.rank)
+        if is_large and not (self.firth or self.family.is_least_squares):
+            yield from self._fit_of_sample()
+        yield from self._plain_starts()
+
+    def _fit_of_sample(self) -> Iterator[Floats]:
+        """The maximum for some evenly spread runs of rows, if they have one. It saves a third of the steps."""
+        problem, runs = self.problem, self.n // (_SAMPLED * PAD)
+        n = runs * PAD
+
+        def sampled(values: Floats) -> Floats:
+            part = aligned_zeros(len(values), n)
+            part[:, :n] = values[:, : n * _SAMPLED].reshape(len(values), runs, -1)[:, :, :PAD].reshape(len(values), n)
+            return part
+
+        sample = copy(self)
+        sample.problem = problem._replace(z=sampled(problem.z), rows=sampled(problem.rows), n=n)
+        with suppress(ConvergenceError):  # as when a rare column is all zero in the sample
+            theta, free = next(sample._plain_starts()), np.empty((0, self.width))
+            if maximise(sample.problem, sample.work(), theta, free, FOR_ESTIMATES, -np.inf, True)[0] == CONVERGED:
+                yield theta
+
+    def _plain_starts(self) -> Iterator[Floats]:
+        """R's own where it can help, then the mean for every row."""
         family = self.family
         y, w, offset = self.problem.rows[:, : self.problem.n]
         is_poisson = family.name.endswith("poisson")

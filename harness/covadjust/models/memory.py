@@ -14,6 +14,7 @@ from covadjust.arrays import Floats
 from covadjust.kernels.linalg import aligned_zeros
 
 _SMALLEST, _LARGEST = 1 << 15, 1 << 21  # cells of a block worth keeping: 256 kB to 16 MB
+_LARGE_PAGES = 1 << 19  # cells from which NumPy asks for them: 4 MB
 _spare: deque[Floats] = deque(maxlen=4)  # a deque, since any thread may add to it at any moment
 
 
@@ -28,10 +29,20 @@ def _spare_block(cells: int) -> Floats:
     return aligned_zeros(1, cells + cells // 8)[0]  # with room to spare, since replicates vary in size
 
 
+def padded_zeros(rows: int, length: int) -> Floats:
+    """As `aligned_zeros`. A large block comes from NumPy, which asks for large pages and touches none of them."""
+    if rows * length < _LARGE_PAGES:
+        return aligned_zeros(rows, length)
+    width = aligned_zeros(0, length).shape[1]
+    raw = np.zeros(rows * width + 8)
+    skip = -raw.ctypes.data % 64 // 8
+    return raw[skip : skip + rows * width].reshape(rows, width)
+
+
 def padded_rows(rows: int, length: int) -> Floats:
     """As `aligned_zeros`, but only the padding is sure to be zero."""
     if not _SMALLEST <= rows * length <= _LARGEST:
-        return aligned_zeros(rows, length)
+        return padded_zeros(rows, length)
     width = aligned_zeros(0, length).shape[1]
     block = _spare_block(rows * width)
     # Every view of an array made from a buffer keeps that array alive, so the block returns only after the last.

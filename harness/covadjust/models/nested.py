@@ -18,10 +18,10 @@ from covadjust.models.deviance import Baseline, deviances_and_ranks, deviances_w
 from covadjust.models.family import gaussian_log_likelihood
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit, fit_glm
+from covadjust.models.grouped.profiling import profiler_of
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
 from covadjust.models.penalized import fit_penalized
-from covadjust.models.profiling import Profiler
 from covadjust.models.survival.cox import CoxFit
 from covadjust.models.survival.likelihood import PartialLikelihood
 from covadjust.models.wald import WaldTests
@@ -111,7 +111,7 @@ def drop1(fit: Fit | WaldTests, terms: str | Iterable[str] | None = None, test: 
     if _has_deviance_tests(fit):
         smaller = deviances_without(fit.optimum, [design.term_columns[label] for label in labels])
         return _one_term_table(fit, labels, smaller, test)
-    profiler = Profiler(fit.optimum)
+    profiler = profiler_of(fit.optimum)
     columns = design.term_columns
     statistics = [profiler.statistic(columns[label], label) for label in labels]
     return _penalized_table(labels, [len(columns[label]) for label in labels], statistics)
@@ -142,7 +142,7 @@ def _compare_penalized(labels: list[str], pairs: Iterable[tuple[Fit, Fit]]) -> p
     for label, (small, large) in zip(labels, pairs, strict=True):
         contrasts = _span_test(small, large)
         df.append(len(contrasts))
-        statistics.append(Profiler(large.optimum).statistic(contrasts, label))
+        statistics.append(profiler_of(large.optimum).statistic(contrasts, label))
     return _penalized_table(labels, df, statistics)
 
 

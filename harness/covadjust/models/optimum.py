@@ -1,12 +1,12 @@
 """Maximise a `Likelihood`, with the recoveries that hard problems need."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, singledispatch
 from itertools import chain
 
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Bools, Floats
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.hessian import exact_penalty_hessian
 from covadjust.kernels.maxima import maximise
@@ -25,6 +25,7 @@ from covadjust.kernels.objective import (
 )
 from covadjust.kernels.profile import Peak
 from covadjust.models.family import PARTIAL
+from covadjust.models.information import Information
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.separation import Separation, find_separation
 
@@ -48,6 +49,30 @@ class Optimum:
     def value(self) -> float:
         """The objective."""
         return self.height - self.likelihood.log_scale()
+
+    @property
+    def local_maxima(self) -> tuple[float, ...]:
+        """The objective at each that was found, highest first."""
+        heights = sorted(self.maxima[:, -1].tolist(), reverse=True) or [self.height]
+        scale = self.likelihood.log_scale()
+        return tuple(height - scale for height in heights)
+
+    @property
+    def rows(self) -> Floats:
+        """What the kernels left for each used row, as in `Work.rows`."""
+        return self.state.rows
+
+    @cached_property
+    def information(self) -> Information:
+        """The expected information, without any penalty."""
+        likelihood = self.likelihood
+        root = self.state.squares[ROOT, : likelihood.rank, : likelihood.rank]
+        return Information(root, likelihood.transform, likelihood.problem.z[:, : likelihood.n])
+
+    def may_be_infinite(self) -> Bools:
+        """For each column, whether a separation involves its coefficient."""
+        contrasts = self.likelihood.constraints(range(len(self.beta)))
+        return np.array([bool(self.separation and self.separation.involves(row)) for row in contrasts], dtype=bool)
 
     @cached_property
     def beta(self) -> Floats:
@@ -77,29 +102,33 @@ class Optimum:
     @property
     def leverage(self) -> Floats:
         """Of each used row, in a Firth fit."""
-        n = self.likelihood.problem.n
-        return self.state.rows[V, :n] * self.state.rows[VARIANCE, :n]
+        n = self.likelihood.n
+        return self.rows[V, :n] * self.rows[VARIANCE, :n]
 
     def eta(self) -> Floats:
         """The linear predictor of every row."""
         likelihood = self.likelihood
         if isinstance(likelihood.used, slice):
-            return self.state.rows[ETA, : likelihood.problem.n].copy()
+            return self.rows[ETA, : likelihood.n].copy()
         return likelihood.x @ self.beta + (0.0 if likelihood.offset is None else likelihood.offset)
 
 
-def _climb(likelihood: Likelihood, theta: Floats, watch_separation: bool = True) -> Optimum:
+def climb_from(likelihood: Likelihood, theta: Floats, watch_separation: bool = True) -> Optimum:
+    """One run of the kernels, which overwrites `theta`."""
     work = likelihood.work()
     free = np.empty((0, likelihood.width))
     problem = likelihood.problem
     status, height, maxima = maximise(problem, work, theta, free, FOR_ESTIMATES, -np.inf, watch_separation)
-    if status == CONVERGED and likelihood.family.link != "logit" and not likelihood.family.is_least_squares:
-        height = evaluate(problem, work, theta, False)  # for the expected information
-        status = status if height > -np.inf else FAILED
+    if status != FAILED and likelihood.family.link != "logit" and not likelihood.family.is_least_squares:
+        reached = evaluate(problem, work, theta, False)  # for the expected information
+        if status == CONVERGED:
+            status, height = CONVERGED if reached > -np.inf else FAILED, reached
+        elif reached == -np.inf:  # far toward infinity only the observed information may be left
+            evaluate(problem, work, theta, True)
     return Optimum(likelihood, status, theta, height, maxima, work)
 
 
-def _settle(optimum: Optimum) -> Optimum:
+def settle(optimum: Optimum) -> Optimum:
     """Confirm separation, or go on in a basis that suits the weights where the climb ended."""
     for _ in range(8):
         old, state = optimum.likelihood, optimum.state
@@ -110,7 +139,7 @@ def _settle(optimum: Optimum) -> Optimum:
             return replace(optimum, status=SEPARATED, separation=separation)
         new = old.with_metric(np.abs(state.rows[V]))
         new = new if np.array_equal(new.kept, old.kept) else old
-        again = _climb(new, new.theta(optimum.beta), watch_separation=False)
+        again = climb_from(new, new.theta(optimum.beta), watch_separation=False)
         if again.status != CONVERGED and not again.value > optimum.value:
             break
         optimum = again
@@ -123,12 +152,12 @@ def _from_inside(likelihood: Likelihood) -> Optimum | None:
     starts = list(likelihood.starts())
     for share in 10.0 ** -np.arange(1, 8):
         shrunk = Likelihood(x, y + share * (w @ y / w.sum() - y), w, likelihood.offset, likelihood.family)
-        reached = (_climb(shrunk, start) for start in starts)
+        reached = (climb_from(shrunk, start) for start in starts)
         best = next((end for end in reached if end.status == CONVERGED), None)
         if best is None:
             return None
         starts = [best.theta]
-    return _settle(_climb(likelihood, starts[0]))
+    return settle(climb_from(likelihood, starts[0]))
 
 
 def _without_far_rows(optimum: Optimum) -> Optimum:
@@ -142,8 +171,8 @@ def _without_far_rows(optimum: Optimum) -> Optimum:
     rest = Likelihood(old.x, old.y, w, old.offset, old.family, firth=True)
     if rest.rank + alone.sum() == old.rank:  # each has a column of its own
         return optimum
-    without_them = _climb(rest, next(rest.starts()))
-    other = _settle(_climb(old, old.theta(without_them.beta)))
+    without_them = climb_from(rest, next(rest.starts()))
+    other = settle(climb_from(old, old.theta(without_them.beta)))
     if other.status != CONVERGED or other.likelihood is not old or abs(other.height - optimum.height) < 1e-8:
         return other if other.status == CONVERGED and other.value > optimum.value else optimum
     both = np.array([optimum.theta, other.theta])
@@ -151,11 +180,17 @@ def _without_far_rows(optimum: Optimum) -> Optimum:
     return replace(other if other.height > optimum.height else optimum, maxima=both)
 
 
-def find_optimum(likelihood: Likelihood, start: Floats | None = None) -> Optimum:
-    """The maximum, or under separation a point whose objective is the supremum. `start` is a theta."""
+@singledispatch
+def find_optimum(likelihood: Likelihood, start: Floats | None = None, near: Floats | None = None) -> Optimum:
+    """The maximum, or under separation a point whose objective is the supremum.
+
+    The climb may `start` from a theta, or from coefficients that are `near`.
+    """
+    if near is not None:
+        start = likelihood.theta(near)
     given = [] if start is None else [start]
     for theta in chain(given, likelihood.starts()):
-        optimum = _settle(_climb(likelihood, theta))
+        optimum = settle(climb_from(likelihood, theta))
         if optimum.status != FAILED:
             return _without_far_rows(optimum) if likelihood.firth else optimum
     family = likelihood.family

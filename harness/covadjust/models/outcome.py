@@ -8,11 +8,12 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError
+from covadjust.formula.grouped import Columns, grouped
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.family import Family, get_family
 from covadjust.models.fit import Fit
+from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.influence import Deletion, RowInfluence, influence_through
-from covadjust.models.likelihood import Likelihood
 from covadjust.models.prediction import undetermined
 from covadjust.study.levels import Level, indicator_levels
 from covadjust.study.study import Study
@@ -104,10 +105,15 @@ class Regression:
         matrix[:, self.levels[level].columns] += self.levels[level].change
         return matrix
 
+    @cached_property
+    def columns(self) -> Columns:
+        """The matrix, grouped if it holds a large factor."""
+        return grouped(self.matrix)
+
     def fit(self, counts: Floats, near: Floats | None = None) -> "FittedRegression":
         """`near` are coefficients to start from. Columns that the counts leave aliased are dropped."""
         is_penalised = self.method != "glm"
-        likelihood = Likelihood(self.matrix, self.y, self.weights * counts, self.offset, self.family, is_penalised)
+        likelihood = likelihood_of(self.columns, self.y, self.weights * counts, self.offset, self.family, is_penalised)
         return FittedRegression(self, estimate(self.method, likelihood, near if likelihood.full_rank else None))
 
 
@@ -137,7 +143,7 @@ class FittedRegression:
     @cached_property
     def linear_predictor(self) -> Floats:
         """Of the rows as they were observed."""
-        eta = self.regression.matrix @ self.coefficients
+        eta = self.regression.columns @ self.coefficients
         return eta if self.regression.offset is None else eta + self.regression.offset
 
     @cached_property
@@ -168,7 +174,7 @@ class FittedRegression:
         """From a quantity's gradient in `predict(level)` to its gradient in the coefficients."""
         by_linear_predictor = gradient * self.slope(level)
         at_level = self.regression.levels[level]
-        by_coefficient = by_linear_predictor @ self.regression.matrix
+        by_coefficient = by_linear_predictor @ self.regression.columns
         by_coefficient[at_level.columns] += by_linear_predictor @ at_level.change
         return by_coefficient
 

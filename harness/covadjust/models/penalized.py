@@ -14,9 +14,10 @@ from covadjust.kernels.objective import ETA, HALF_MINUS_P, VARIANCE, V, evaluate
 from covadjust.models.estimation import complete, one_outcome
 from covadjust.models.family import LOGISTIC
 from covadjust.models.fit import Fit
-from covadjust.models.likelihood import Likelihood
+from covadjust.models.grouped.likelihood import likelihood_of
+from covadjust.models.grouped.profiling import profiler_of
+from covadjust.models.information import Information
 from covadjust.models.optimum import find_optimum
-from covadjust.models.profiling import Profiler
 from covadjust.models.response import code_response
 from covadjust.results.distributions import chi_square_p, two_sided_p
 from covadjust.study.sets import takes_sets
@@ -29,13 +30,19 @@ class FirthFit(Fit):
     maxima: tuple[float, ...] = ()  # the penalised log-likelihood at each local maximum found, highest first
 
     def _covariance_weights(self) -> Floats:
-        rows = self.optimum.state.rows
+        rows = self.optimum.rows
         return rows[V] * (1 + rows[VARIANCE] * (0.25 - rows[HALF_MINUS_P] ** 2))  # (w + h) p (1 - p)
 
     @cached_property
+    def _information(self) -> Information:
+        return self.optimum.likelihood.information(self._covariance_weights())
+
+    @cached_property
     def cov_factor(self) -> Floats:
-        likelihood = self.optimum.likelihood
-        return likelihood.inverse_root(self._covariance_weights()) @ likelihood.transform[:, : len(self.coefficients)]
+        return self._information.factor[:, : len(self.coefficients)]
+
+    def _variances(self) -> Floats:
+        return self._information.variances()[: len(self.coefficients)]
 
     def _pvalues(self) -> Floats:
         return chi_square_p(self._ratio_statistics, 1)
@@ -49,7 +56,7 @@ class FirthFit(Fit):
     def llr(self) -> float:
         """The (penalised) likelihood-ratio statistic against all slopes being zero."""
         slopes = range(int(self.design.intercept), len(self.coefficients))
-        return Profiler(self.optimum).statistic(slopes, "every slope")
+        return profiler_of(self.optimum).statistic(slopes, "every slope")
 
     @property
     def llnull(self) -> float:
@@ -85,7 +92,7 @@ class FlicFit(FirthFit):
 
     def _covariance_weights(self) -> Floats:
         likelihood = self.optimum.likelihood
-        eta = self.optimum.state.rows[ETA, : self.nobs] + (self.coefficients[0] - self.optimum.beta[0])
+        eta = self.optimum.rows[ETA, : self.nobs] + (self.coefficients[0] - self.optimum.beta[0])
         return likelihood.padded(likelihood.w[likelihood.used] * LOGISTIC.means(eta)[3])
 
     def _pvalues(self) -> Floats:
@@ -109,7 +116,7 @@ class FlacFit(FirthFit):
     """The result of `flac`."""
 
     def _covariance_weights(self) -> Floats:
-        return self.optimum.state.rows[V]
+        return self.optimum.rows[V]
 
     def _description(self) -> tuple[str, list[str]]:
         note = "Limits and p-values are from the likelihood of the augmented data."
@@ -121,20 +128,18 @@ def fit_penalized(design: Design, model: str) -> FirthFit:
     if model == "flic" and not design.intercept:
         raise InputError("FLIC corrects the intercept, and this model has none. Add one, or use firth.")
     response = code_response(design, LOGISTIC)
-    likelihood = Likelihood(design.matrix, response.y, response.weights, design.offset, LOGISTIC, firth=True)
+    likelihood = likelihood_of(design.columns, response.y, response.weights, design.offset, LOGISTIC, firth=True)
     if not likelihood.full_rank:
         aliased = [name for name, kept in zip(design.names, likelihood.kept, strict=True) if not kept]
         short = ""
-        if likelihood.problem.n < len(design.names):
-            short = f" There are only {likelihood.problem.n} rows."
+        if likelihood.n < len(design.names):
+            short = f" There are only {likelihood.n} rows."
         raise InputError(
             f"Earlier columns determine {listing(aliased)}, so Firth's penalty is undefined.{short} "
             "Leave out what is constant or redundant, or merge levels that have empty cells."
         )
     optimum = find_optimum(likelihood)
-    heights = sorted(optimum.maxima[:, -1].tolist(), reverse=True) or [optimum.height]
-    scale = optimum.likelihood.log_scale()
-    maxima = tuple(height - scale for height in heights)
+    maxima = optimum.local_maxima
     notes: list[str] = []
     if len(maxima) > 1:
         note = (

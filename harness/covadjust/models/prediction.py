@@ -8,6 +8,7 @@ import pandas as pd
 from covadjust.arrays import Bools, Floats
 from covadjust.errors import InputError, warn
 from covadjust.formula.design import Design, numeric_argument
+from covadjust.formula.grouped import Columns, some_columns
 from covadjust.formula.plain import as_matrix
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import numbers
@@ -15,15 +16,14 @@ from covadjust.models.family import PARTIAL
 from covadjust.models.likelihood import Likelihood
 
 
-def undetermined(likelihood: Likelihood, matrix: Floats) -> Bools:
+def undetermined(likelihood: Likelihood, rows: Columns) -> Bools:
     """Rows whose prediction would depend on which of some aliased columns was dropped."""
     if likelihood.full_rank:
-        return np.zeros(len(matrix), dtype=bool)
-    aliased = np.flatnonzero(~likelihood.kept)
+        return np.zeros(len(rows), dtype=bool)
+    matrix, aliased = np.asarray(rows), np.flatnonzero(~likelihood.kept)
     w = likelihood.w[likelihood.used]
-    seen = likelihood.x.T[aliased][:, likelihood.used]
-    thetas = np.array([likelihood.project(column, w)[: likelihood.rank] for column in seen])
-    relation = (thetas @ likelihood.transform).T
+    seen = some_columns(likelihood.x, aliased).T[:, likelihood.used]
+    relation = np.array([likelihood.least_squares(column, w) for column in seen]).T
     size = np.abs(matrix) @ np.abs(relation) + np.abs(seen).max(axis=1)
     gaps = matrix @ relation - matrix[:, aliased]
     if likelihood.family != PARTIAL:
@@ -46,17 +46,24 @@ def _plain_table(design: Design, data: Any) -> tuple[Floats, Table]:
 
 
 def new_rows(design: Design, likelihood: Likelihood, data: Any, offset: Any) -> tuple[Floats, Any, pd.Index]:
+    """As `new_columns`, with every column built."""
+    columns, shift, index = new_columns(design, likelihood, data, offset)
+    return np.asarray(columns), shift, index
+
+
+def new_columns(design: Design, likelihood: Likelihood, data: Any, offset: Any) -> tuple[Columns, Any, pd.Index]:
     """The model matrix, the total offset and the row labels of `data`, or of the rows used."""
     if data is None:
         if offset is not None:
             raise InputError("offset applies to new data. Pass data too.")
-        return design.matrix, 0.0 if design.offset is None else design.offset, design.index
+        return design.columns, 0.0 if design.offset is None else design.offset, design.index
     shift: Any = 0.0
+    matrix: Columns
     if design.parsed is None:
         matrix, table = _plain_table(design, data)
     else:
         table = Table(data)
-        matrix, shift = design.for_new_data(table)
+        matrix, shift = design.columns_for(table)
     if offset is None:
         offset = design.arguments.get("offset")
         if offset is not None and not isinstance(offset, str):

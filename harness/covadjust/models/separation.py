@@ -60,21 +60,27 @@ def _directions(z: Floats, rows: Bools, sign: Floats) -> Separation:
     return Separation(rows, free, cone / np.where(lengths > 1e-9, lengths, np.inf))
 
 
+def nearly_exact_rows(likelihood: Likelihood, eta: Floats) -> tuple[Bools, Floats]:
+    """The used rows that `eta` fits nearly exactly at a bound of their mean; and the sign of the way toward it."""
+    family, y = likelihood.family, likelihood.y[likelihood.used]
+    if family.link in ("identity", "sqrt", "inverse") or family.name in ("gaussian", "Gamma"):
+        return np.zeros(len(y), dtype=bool), np.zeros(len(y))
+    can_rise = family.is_binomial and family.link != "log"
+    sign = np.where(y == 0, -1.0, (y == 1) * can_rise)
+    return (sign != 0) & (np.abs(y - family.means(eta[: len(y)])[0]) < 1e-2), sign
+
+
 @singledispatch
 def find_separation(likelihood: Likelihood, eta: Floats) -> Separation | None:
     """Of the rows that `eta` fits nearly exactly, find those that some direction fits ever better."""
-    n = likelihood.problem.n
-    z, y = likelihood.problem.z[:, :n], likelihood.y[likelihood.used]
-    if likelihood.family.link in ("identity", "sqrt", "inverse") or likelihood.family.name in ("gaussian", "Gamma"):
-        return None
-    can_rise = likelihood.family.is_binomial and likelihood.family.link != "log"
-    sign = np.where(y == 0, -1.0, (y == 1) * can_rise)
-    near = (sign != 0) & (np.abs(y - likelihood.family.means(eta[:n])[0]) < 1e-2)
-    return proven_separation(z, near, sign)
+    near, sign = nearly_exact_rows(likelihood, eta)
+    return proven_separation(likelihood.problem.z[:, : likelihood.n], near, sign)
 
 
 def proven_separation(z: Floats, near: Bools, sign: Floats) -> Separation | None:
     """The directions that move some of the `near` rows toward their `sign`, none against it, and no other row."""
+    if not near.any():
+        return None
     candidates = _directions(z, near, sign)
     proven = np.zeros(len(candidates.cone), dtype=bool)
     while len(candidates.free) and not proven.all():

@@ -10,7 +10,7 @@ from covadjust.errors import ConvergenceError
 from covadjust.kernels.screening import TIE, strength
 from covadjust.models.deviance import Baseline, deviances_without
 from covadjust.models.estimation import Estimate, estimate
-from covadjust.models.profiling import Profiler
+from covadjust.models.grouped.profiling import profiler_of
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Candidate:
         if self.solution.model == "glm":
             smaller = deviances_without(self.solution.base, [self.spans[term] for term in terms])
             return glm_tests(terms, Baseline.of(self.solution.base), smaller, rule)
-        profiler = Profiler(self.solution.tested)
+        profiler = profiler_of(self.solution.tested)
         found = [(term, len(self.spans[term]), profiler.statistic(self.spans[term], term)) for term in terms]
         return [Test(term, df, statistic, strength(statistic, df, rule.charge)) for term, df, statistic in found]
 

@@ -49,7 +49,7 @@ def study_of(
     covariates = design.subset(term for term in design.term_columns if term not in own)
     if not design.intercept:
         matrix = np.column_stack([np.ones(len(y)), covariates.matrix])
-        covariates = replace(covariates, matrix=matrix, names=(INTERCEPT, *covariates.names), intercept=True)
+        covariates = replace(covariates, columns=matrix, names=(INTERCEPT, *covariates.names), intercept=True)
     missing = {}
     if design.parsed is not None and len(design.rows) < design.size:
         missing = missing_by_column(design.source, design.parsed.variables.values())

@@ -128,7 +128,7 @@ class Study:
         names = self.given_matrix.names
         matrix = np.vstack([np.ones(n), self.given_matrix.dense().T]).T
         terms = tuple(map(numeric_term, names))
-        return replace(self.formula_design, matrix=matrix, names=(INTERCEPT, *names), terms=terms)
+        return replace(self.formula_design, columns=matrix, names=(INTERCEPT, *names), terms=terms)
 
     @property
     def outcome_design(self) -> Design:

@@ -13,7 +13,7 @@ from covadjust.averaging.posterior import POINT_MASS, REPLICATE_MASS
 from covadjust.averaging.spaces import CandidateColumns, Spaces
 from covadjust.errors import InputError
 from covadjust.models.family import LOGISTIC
-from covadjust.models.likelihood import Likelihood
+from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.study.study import Study
 
@@ -78,8 +78,8 @@ class LogisticScores:
         return f"Scores are from {kind} logistic regression."
 
     def fit(self, counts: Floats) -> Scores:
-        x, exposure = self.study.design.matrix, self.study.exposure.values
-        optimum = find_optimum(Likelihood(x, exposure, counts, None, LOGISTIC, self.firth))
+        x, exposure = self.study.design.columns, self.study.exposure.values
+        optimum = find_optimum(likelihood_of(x, exposure, counts, None, LOGISTIC, self.firth))
         exposed, unexposed, _, _ = LOGISTIC.means(optimum.eta())
         return Scores(exposed, unexposed, optimum)
 

@@ -12,7 +12,7 @@ import math
 from typing import NamedTuple
 
 from covadjust.arrays import Floats
-from covadjust.kernels.compile import as_int, inlined, internal, kernel
+from covadjust.kernels.compile import as_int, inlined, kernel
 from covadjust.kernels.cox.risk_sets import RiskSets, Sweep, expected_sums, risk_means, sweep_arrays
 from covadjust.kernels.hessian import exact_penalty_hessian
 from covadjust.kernels.interrupts import allow_interrupt
@@ -28,7 +28,7 @@ from covadjust.kernels.linalg import (
     mirror,
     squared_norms,
 )
-from covadjust.kernels.newton import separates
+from covadjust.kernels.newton import is_flat, separates
 from covadjust.kernels.objective import (
     CONDITION,
     ETA,
@@ -40,7 +40,6 @@ from covadjust.kernels.objective import (
     SCALARS,
     SCORE,
     SPARE,
-    STEP,
     UNIT,
     V,
     W,
@@ -173,16 +172,7 @@ def evaluate_cox(problem: CoxProblem, work: Work, theta: Floats, observed: bool)
     return value
 
 
-@separates.register(CoxProblem)
-@internal
-def _is_flat(problem: CoxProblem, work: Work) -> bool:
-    """Whether STEP, which gains next to nothing, still moves some rows far. `find_monotone` has the proof."""
-    change = work.rows[SPARE]
-    combine(problem.z, problem.z.shape[0], work.vectors[STEP], change, as_int(0), change.size)
-    far = 0
-    for i in range(problem.n):
-        far += abs(change[i]) > 0.2
-    return far > 0
+separates.register(CoxProblem)(is_flat)
 
 
 @exact_penalty_hessian.register(CoxProblem)

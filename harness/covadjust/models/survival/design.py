@@ -111,6 +111,6 @@ def build_cox_design(
     if interacting.intersection(strata_terms):
         full = full.subset(term for term in full.term_columns if term not in strata_terms)
     values = {field.name: getattr(full, field.name) for field in fields(Design)}
-    values |= {"matrix": full.matrix[:, 1:], "names": full.names[1:], "intercept": False}
+    values |= {"columns": full.matrix[:, 1:], "names": full.names[1:], "intercept": False}
     design = CoxDesign(**values, strata_terms=tuple(strata_terms))
     return replace(design, strata=design._strata_in(table, design.rows)) if strata_terms else design
