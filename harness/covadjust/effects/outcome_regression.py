@@ -234,6 +234,8 @@ class _OutcomeRegression:
                 notes = [f"{_MAY_VARY}.", event_note(design, self.response, self.family)]
                 return standardize_sample(sample, study, self.target, None, n_boot, resampling, notes, False)
 
+        if variance == "model" and design.survey is not None:  # only a glm has the design's covariance
+            model = model or "glm"
         fit, levels, model_note = self._fit(model, modifiers, by_arm)
         if variance == "model" and cluster is not None and n_boot is None and isinstance(fit, GlmFit):
             fit, resampling = fit.robust(cluster=cluster), resampling | {"cluster": None}

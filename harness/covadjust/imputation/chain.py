@@ -11,6 +11,7 @@ from covadjust.formula.values import as_factor, numbers, take
 from covadjust.imputation.draws import draw_levels, match_means
 from covadjust.imputation.plan import Plan, Target
 from covadjust.kernels.linalg import aligned_zeros
+from covadjust.models.softmax import Climb
 
 
 class ChainResult(NamedTuple):
@@ -34,7 +35,7 @@ class Chain:
             self.z[j, : self.size] = row
         self.work = aligned_zeros(max((target.width for target in plan.targets), default=1), self.size)
         self.sources: dict[str, Ints] = {}  # of each target, the row that each row's value comes from
-        self.coefficients: dict[tuple[str, int], Floats] = {}  # the last, by target and group
+        self.fits: dict[tuple[str, int], Climb] = {}  # the last, by target and group
         for target in plan.targets:
             self._fill(target, self.generator.choice(target.observed, len(target.missing)))
 
@@ -68,8 +69,7 @@ class Chain:
         if len(target.examples) == 1:
             return np.full(len(missing), target.examples[0])
         key = target.name, group
-        start = self.coefficients.get(key, np.zeros((len(target.examples) - 1, len(z))))
-        codes, self.coefficients[key] = draw_levels(z, target.codes, observed, missing, start, self.generator)
+        codes, self.fits[key] = draw_levels(z, target.codes, observed, missing, self.fits.get(key), self.generator)
         return target.examples[codes]
 
     def _draw(self, target: Target) -> Ints:

@@ -8,14 +8,14 @@ import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import ConvergenceError
-from covadjust.kernels.linalg import gram, inverse_root, square
-from covadjust.models.softmax import Softmax, log_probabilities
+from covadjust.kernels.linalg import aligned_zeros, gram, inverse_root, square
+from covadjust.models.softmax import Climb, Softmax, log_probabilities
 
 DONORS = 5
 # Normal priors on the scale that Gelman et al. (2008) call weakly informative. They keep every estimate finite under
 # separation, and let predictors repeat each other.
 _SLOPE_SD, _INTERCEPT_SD = 2.5, 10.0
-_CLOSE_ENOUGH = 1.0  # the squared length, in standard errors, of the last Newton step. It leaves far less than that.
+_CLOSE_ENOUGH = 0.1  # the squared length, in standard errors, of the last step, which is taken too
 _TIE_DIGITS = 10  # of predictions, in standard deviations of the column
 
 
@@ -23,6 +23,14 @@ def _precision(columns: int) -> Floats:
     precision = np.full(columns, _SLOPE_SD**-2)
     precision[0] = _INTERCEPT_SD**-2
     return precision
+
+
+def _of_rows(z: Floats, rows: Ints) -> Floats:
+    """The predictors of some rows, padded as the kernels want them."""
+    own = aligned_zeros(len(z), len(rows))
+    for column, source in zip(own, z, strict=True):
+        source.take(rows, out=column[: len(rows)], mode="clip")
+    return own
 
 
 def _among_ties(ordered: Floats, chosen: Ints, generator: np.random.Generator) -> Ints:
@@ -79,17 +87,22 @@ def match_means(z: Floats, y: Floats, observed: Ints, missing: Ints, generator: 
 
 
 def draw_levels(
-    z: Floats, codes: Ints, observed: Ints, missing: Ints, start: Floats, generator: np.random.Generator
-) -> tuple[Ints, Floats]:
-    """From a penalised logistic or multinomial model. It gives the drawn codes, and coefficients to `start` from.
+    z: Floats, codes: Ints, observed: Ints, missing: Ints, earlier: Climb | None, generator: np.random.Generator
+) -> tuple[Ints, Climb]:
+    """From a penalised logistic or multinomial model. It gives the drawn codes, and its fit for the next draw.
 
     The coefficients are those of a fit with Bayesian bootstrap weights. A normal draw around one fit would, under
     separation or with a rare level, impute values that the data rule out (White, Daniel and Royston 2010).
     """
-    weights, padded_codes = np.zeros(z.shape[1]), np.zeros(z.shape[1], dtype=np.int64)
-    weights[observed] = generator.standard_exponential(len(observed))
-    padded_codes[observed] = codes[observed]
-    climb = Softmax(z, padded_codes, weights, len(start) + 1, _precision(len(z))).climb(start, _CLOSE_ENOUGH)
-    theta = climb.point.theta + climb.step
-    cumulative = np.exp(log_probabilities((theta @ z)[:, missing])).cumsum(axis=0)
-    return np.sum(cumulative[:-1] < generator.random(len(missing)), axis=0), theta
+    own = _of_rows(z, observed)
+    weights, padded_codes = np.zeros(own.shape[1]), np.zeros(own.shape[1], dtype=np.int64)
+    weights[: len(observed)] = generator.standard_exponential(len(observed))
+    padded_codes[: len(observed)] = codes[observed]
+    objective = Softmax(own, padded_codes, weights, int(codes.max()) + 1, _precision(len(z)))
+    if earlier is None:
+        climb = objective.climb(np.zeros((objective.levels - 1, len(z))), _CLOSE_ENOUGH)
+    else:
+        climb = objective.climb_like(earlier, _CLOSE_ENOUGH)
+    eta = (climb.point.theta + climb.step) @ z.take(missing, axis=1)
+    cumulative = np.exp(log_probabilities(eta)).cumsum(axis=0)
+    return np.sum(cumulative[:-1] < generator.random(len(missing)), axis=0), climb

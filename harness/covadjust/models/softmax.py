@@ -16,6 +16,7 @@ from covadjust.kernels.linalg import gram, inverse_root, square
 MOST_LEVELS = 50
 MOST_COEFFICIENTS = 3_000
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
+_SLOWEST = 0.6  # of the last step's squared length; beyond it, old information is computed anew
 
 
 def log_probabilities(eta: Floats) -> Floats:
@@ -88,6 +89,31 @@ class Softmax:
                 return trial
         raise ConvergenceError("The multinomial fit cannot climb further. Merge rare levels, or use fewer terms.")
 
+    def _step(self, point: Point, root: Floats) -> tuple[Climb, float]:
+        """Newton's step under some inverse information, with its squared length in standard errors."""
+        score = self.residuals(point) @ self.z.T - self.precision * point.theta
+        whitened = root @ score.ravel()
+        return Climb(point, (whitened @ root).reshape(point.theta.shape), root), float(whitened @ whitened)
+
+    def climb_like(self, earlier: Climb, tolerance: float) -> Climb:
+        """`climb` from the optimum of a like objective, with its information for as long as that serves.
+
+        The information costs as much as many steps, and the more so the more levels and columns there are.
+        """
+        point, last_length = self.at(earlier.point.theta), np.inf
+        root: Floats | None = earlier.root
+        for _ in range(_MOST_STEPS):
+            if root is None:
+                break
+            found, length = self._step(point, root)
+            if length < tolerance:
+                return found
+            if length < _SLOWEST * last_length:
+                point, last_length = self._line_search(point, found.step), length
+            else:
+                root, last_length = self._inverse_root(point), np.inf
+        return self.climb(point.theta, tolerance)
+
     def climb(self, start: Floats, tolerance: float) -> Climb:
         """Until the squared length of a step, in standard errors, is under `tolerance`.
 
@@ -98,10 +124,8 @@ class Softmax:
             root = self._inverse_root(point)
             if root is None:
                 break
-            score = self.residuals(point) @ self.z.T - self.precision * point.theta
-            whitened = root @ score.ravel()
-            last = Climb(point, (whitened @ root).reshape(start.shape), root)
-            if whitened @ whitened < tolerance:
+            last, length = self._step(point, root)
+            if length < tolerance:
                 return last
             point = self._line_search(point, last.step)
         if last is None or root is not None:
