@@ -180,3 +180,22 @@ plain_balance <- function(data, formula) function() {
 }
 
 read_table <- function(path) function() nrow(read.csv(path))
+
+weightit_effect <- function(data, formula, method, exposure = "a") function() {
+  found <- WeightIt::weightit(on_covariates(exposure, data), data, method)
+  fit <- WeightIt::lm_weightit(reformulate(exposure, "y"), data, weightit = found)
+  vcov(fit)
+  coef(fit)[[2]]
+}
+
+matchit_effect <- function(data, formula) function() {
+  matched <- MatchIt::match_data(MatchIt::matchit(on_covariates("a", data), data), data = data)
+  fit <- lm(y ~ a, matched)
+  sandwich::vcovCL(fit, matched$subclass)
+  coef(fit)[[2]]
+}
+
+matchit_pairs <- function(data, formula) function() {
+  found <- MatchIt::matchit(on_covariates("a", data), data)
+  coef(lm.wfit(cbind(1, data$a), data$y, found$weights))[[2]]
+}

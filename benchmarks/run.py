@@ -15,6 +15,7 @@ import regression
 import resources
 import selection
 import simulation
+import weights
 from covadjust import CovadjustWarning
 from tasks import COLUMNS
 
@@ -33,6 +34,7 @@ TABLES = {
     "grid": lambda: (regression.grid(), selection.paper_sizes()),
     "kernel": regression.kernel_rate,
     "libraries": lambda: (libraries.products(), libraries.diagnostics()),
+    "weights": lambda: (weights.sizes(), weights.cross_fitting(), weights.million()),
     "cabg": selection.cabg,
     "samplers": bayes.samplers,
     "waiting": commands.waiting,

@@ -33,6 +33,7 @@ DETERMINISTIC = {
     "aipw": _effect(ca.aipw),
     "tmle": _effect(ca.tmle),
     "psa": _effect(ca.psa),
+    "entropy": _effect(ca.ipw, propensity="entropy"),
     "balance": lambda data, terms: ca.balance(data.drop(columns="y"), "a", terms).tidy()[["smd_before", "smd_after"]],
 }
 RANDOM = {
@@ -49,6 +50,7 @@ RANDOM = {
     ).tidy(),
     "bayes_ipw": _effect(ca.bayes_ipw, **SAMPLING),
     "bayes_comparison": _effect(ca.bayes_comparison, **SAMPLING),
+    "match": _effect(ca.match),
     "bpsa": _effect(ca.bpsa, **SAMPLING),
 }
 METHODS = DETERMINISTIC | RANDOM

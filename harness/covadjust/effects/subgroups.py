@@ -87,7 +87,7 @@ class SubgroupEffect(Effect):
         With two subgroups `estimate` is the second's RD less the first's, or its ratio over the first's.
         """
         table = pd.DataFrame(self.uncertainty.interaction(alpha)).T.rename_axis("measure")
-        return table if len(self.results) == 2 else table.drop(columns=["estimate", "lower", "upper"])
+        return table if len(self.results) == 2 else table.drop(columns=["estimate", "se", "lower", "upper"])
 
     @property
     def outcome_kind(self) -> str:

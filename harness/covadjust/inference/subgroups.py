@@ -117,7 +117,7 @@ class BySubgroup(Uncertainty):
         against_first = np.hstack([-np.ones((len(parts) - 1, 1)), np.eye(len(parts) - 1)])
         differences = against_first @ values
         covariance = against_first @ (correlation * np.outer(errors, errors)) @ against_first.T
-        row = dict.fromkeys(("estimate", "lower", "upper", "F", "df", "df_error", "p"), np.nan)
+        row = dict.fromkeys(("estimate", "se", "lower", "upper", "F", "df", "df_error", "p"), np.nan)
         # A model can make the effect the same everywhere, and then the differences are only rounding.
         if not np.isfinite(covariance).all() or np.linalg.eigvalsh(covariance)[0] <= 1e-10 * errors.min() ** 2:
             return row
@@ -129,9 +129,10 @@ class BySubgroup(Uncertainty):
         statistic = float(differences @ np.linalg.solve(covariance, differences)) / df / divisor
         row |= {"F": statistic, "df": df, "df_error": df_error, "p": float(f_p(statistic, df, df_error))}
         if df == 1:
-            margin = t_critical_value(alpha, df_error) * np.sqrt(covariance[0, 0])
-            held = differences[0] + np.array([0, -margin, margin])
+            error = np.sqrt(covariance[0, 0])
+            held = differences[0] + np.array([0, -1, 1]) * t_critical_value(alpha, df_error) * error
             row["estimate"], row["lower"], row["upper"] = np.exp(held) if kind.is_ratio else held
+            row["se"] = error * row["estimate"] if kind.is_ratio else error
         return row
 
     def interaction(self, alpha: float) -> dict[str, dict[str, float]]:

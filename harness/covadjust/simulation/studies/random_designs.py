@@ -135,7 +135,7 @@ def mechanism(design: Scenario) -> Mechanism:
     return _mechanism(tuple(design.items()))
 
 
-def _outcomes(design: Scenario, means: Floats, exposed: Floats, latent: Floats, rng: Generator) -> Floats:
+def draw_outcomes(design: Scenario, means: Floats, exposed: Floats, latent: Floats, rng: Generator) -> Floats:
     """With these means, from standard normal `latent` errors."""
     shape = design["shape"]
     match design["outcome"]:
@@ -172,7 +172,7 @@ def generate(design: Scenario, rng: Generator) -> Sample:
         return math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * rng.normal(size=n)
 
     exposed = (ndtr(latent(design["exposure_correlation"])) < population.scores[members]).astype(int)
-    y = _outcomes(design, population.means[exposed, members], exposed, latent(design["outcome_correlation"]), rng)
+    y = draw_outcomes(design, population.means[exposed, members], exposed, latent(design["outcome_correlation"]), rng)
     covariates = [f"x{j + 1}" for j in range(design["covariates"])]
     columns = dict(zip(covariates, population.x[members].T, strict=True)) | {"a": exposed, "y": y}
     cluster = "site" if design["clusters"] else None
