@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
+from covadjust.data.extras import require
 from covadjust.errors import InputError, check_count
 from covadjust.models.influence import RowInfluence
 from covadjust.resampling.schemes import fixed_seed
@@ -47,10 +48,7 @@ class Learner:
     @classmethod
     def of(cls, given: Any, argument: str, classifies: bool, seed: int) -> "Learner":
         """`classifies` says whether what is predicted has levels."""
-        try:
-            from sklearn.base import clone
-        except ImportError:
-            raise InputError(f"This {argument} needs scikit-learn. Run: pip install 'covadjust[learners]'") from None
+        clone = require("sklearn.base", "learners", f"A learner as {argument}").clone
         if isinstance(given, type):
             raise InputError(f"{argument} must be an estimator, and not its class. Write {given.__name__}().")
         estimator = _named_learner(given, classifies) if isinstance(given, str) else clone(given, safe=False)

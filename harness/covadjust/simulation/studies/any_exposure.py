@@ -35,7 +35,8 @@ def _latent(sample: Sample, correlation: float, rng: Generator) -> Floats:
     own = rng.normal(size=len(sample.data))
     if sample.cluster is None:
         return own
-    shared = rng.normal(size=sample.design["clusters"])[sample.data[sample.cluster]]
+    sites = sample.data[sample.cluster].to_numpy()
+    shared = rng.normal(size=int(sample.design["clusters"]))[sites]
     return math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own
 
 
@@ -75,7 +76,7 @@ def _rates(method: Estimator, sample: Sample, rng: Generator) -> Any:
     """The design's means are rates, in follow-up of very uneven length."""
     exposed, years = sample.data["a"].to_numpy(), rng.exponential(size=len(sample.data)) + 0.01
     means = mechanism(sample.design).means[exposed, sample.members] * years
-    counted = sample._replace(design=sample.design | {"outcome": "count"}, family="poisson")
+    counted = sample._replace(design={**sample.design, "outcome": "count"}, family="poisson")
     return _run(partial(method, person_time=years), _with_outcomes(counted, exposed, means, exposed == 1, rng), rng)
 
 
