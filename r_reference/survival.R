@@ -2,6 +2,15 @@
 
 library(survival)
 
+# R takes no text as an event, so a column of it becomes a factor with the word for `censored` first.
+with_text_event <- function(data, formula, censored) {
+  if (is.null(censored) || !nzchar(censored)) return(data)
+  for (name in all.vars(as.formula(formula)[[2]])) {
+    if (is.character(data[[name]])) data[[name]] <- relevel(factor(data[[name]]), censored)
+  }
+  data
+}
+
 call_survival <- function(fitter, data, formula, weights = NULL, cluster = NULL, robust = NULL, ...) {
   extra <- Filter(Negate(is.null), list(cluster = column(data, cluster), robust = robust, ...))
   do.call(call_model, c(list(fitter, data, formula, weights), extra))
@@ -25,8 +34,8 @@ cox_inputs <- function(data, formula, offset, cause) {
 }
 
 # coxph stops on the change in the likelihood, so a second run from its estimate adds the last digits.
-tight_coxph <- function(data, formula, weights = NULL, offset = NULL, cause = NULL, ...) {
-  inputs <- cox_inputs(data, formula, offset, cause)
+tight_coxph <- function(data, formula, weights = NULL, offset = NULL, cause = NULL, censored = NULL, ...) {
+  inputs <- cox_inputs(with_text_event(data, formula, censored), formula, offset, cause)
   control <- coxph.control(eps = 1e-11, iter.max = 200)
   run <- function(...) call_survival(coxph, inputs$data, inputs$formula, weights, x = TRUE, model = TRUE, control = control, ...)
   first <- run(...)
@@ -35,6 +44,12 @@ tight_coxph <- function(data, formula, weights = NULL, offset = NULL, cause = NU
   fit$loglik[1] <- first$loglik[1]
   fit[c("score", "rscore")] <- list(first$score, first$rscore)
   fit
+}
+
+# Zeros, with NA for the columns that have no information there. Under a monotone likelihood a fit may drop others too.
+aliased_as_missing <- function(fit) {
+  fit$coefficients[] <- 0
+  ifelse(diag(cox_objective(fit, FALSE)(coef(fit))$var) > 0, coef(fit), NA)
 }
 
 # The log partial likelihood of a fit's data as a function of the coefficients, with the inverse information.
@@ -169,8 +184,8 @@ cox_tests <- function(data, formula, ...) {
 }
 
 # By group, then by cause, then by time. Without `times`, at each group's event times.
-curve_summary <- function(data, formula, times = NULL, method = "log", horizon = NULL, ...) {
-  fit <- call_survival(survfit, data, formula, conf.type = method, ...)
+curve_summary <- function(data, formula, times = NULL, method = "log", horizon = NULL, censored = NULL, ...) {
+  fit <- call_survival(survfit, with_text_event(data, formula, censored), formula, conf.type = method, ...)
   table <- if (is.null(times)) summary(fit) else summary(fit, times = times, extend = TRUE)
   groups <- if (is.null(table$strata)) rep(1, length(table$time)) else table$strata
   competing <- !is.null(table$pstate)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
-RATIOS = ("RR", "OR", "cOR", "HR")
+RATIOS = ("RR", "OR", "cOR", "HR", "cHR")
 _NAMES = {
     "RD": "{kind} difference",
     "RR": "{kind} ratio",
     "OR": "odds ratio",
     "cOR": "conditional odds ratio",
     "HR": "hazard ratio",
+    "cHR": "conditional hazard ratio",
     "RMST": "difference in restricted mean survival",
     "RMTL": "difference in restricted mean time lost",
 }

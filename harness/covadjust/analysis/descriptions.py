@@ -50,7 +50,25 @@ def _standardized(options: Options, model: str, family: str, terms: str = "the e
     )
 
 
+def _timing(result: Any) -> str:
+    """What is compared, for a time to an event."""
+    words = f"Risks were compared at time {result.horizon:g}, and so was the mean time"
+    if result.cause is None:
+        return f"{words} without the event up to then."
+    return f"{words} lost to '{result.cause}' up to then. Other events were treated as competing, and not as censoring."
+
+
 def standardize(options: Options, result: Any) -> str:
+    if hasattr(result, "horizon"):
+        model = "Cox's model (Cox 1972)"
+        if result.model != "cox":
+            model = "Cox's model with Firth's penalty (Heinze and Schemper 2001)"
+        effect = "one hazard ratio for the exposure" if result.constant_effect else "an effect that may vary"
+        return (
+            f"The hazard was regressed on the exposure and the covariates by {model}, with {effect}. The predicted "
+            f"curves, with the exposure set to each level in turn, were averaged over {_population(options)} "
+            f"(Ozenne et al. 2020). {_timing(result)} {result.censoring}"
+        )
     terms = "the exposure, the covariates and interactions between them"
     if result.constant_effect:
         terms = "the exposure and the covariates, with a constant effect assumed,"
@@ -71,8 +89,11 @@ def selection(options: Options, result: Any) -> str:
     how = "forward selection" if result.selection.procedure.forward else "backward elimination"
     if "tau" in options:
         how = "augmented backward elimination (Dunkler et al. 2014)"
+    first = "The hazard was regressed on the exposure and the covariates by Cox's model (Cox 1972)."
+    if fit.family.name != "cox":
+        first = _standardized(options, fit.model, fit.family.name)
     return (
-        f"{_standardized(options, fit.model, fit.family.name)} Covariates were then chosen by {how}, with the exposure "
+        f"{first} Covariates were then chosen by {how}, with the exposure "
         "always kept, and the selection was repeated in each bootstrap replicate. The full model's estimate is the one "
         "to prefer (Luijken et al. 2022)."
     )
@@ -139,6 +160,12 @@ def weights(options: Options, result: Any) -> str:
 
 def ipw(options: Options, result: Any) -> str:
     levels = _levels(result)
+    if hasattr(result, "horizon"):
+        return (
+            f"{_weights(options, levels)} Each arm's curve was estimated with those weights, and with the inverse "
+            "probability of remaining uncensored (Robins and Finkelstein 2000). The hazard ratio is that of a Cox "
+            f"model of the exposure alone under the same weights (Cox 1972). {_timing(result)} {result.censoring}"
+        )
     if not levels:
         return (
             f"{_weights(options, levels)} The outcome was regressed on the dose with those weights, and the model's "
@@ -169,6 +196,12 @@ def _cross_fitting(options: Options) -> str:
 
 
 def aipw(options: Options, result: Any) -> str:
+    if hasattr(result, "horizon"):
+        return (
+            f"{_weights(options, _levels(result))} The curves that a Cox model predicted (Cox 1972) were corrected by "
+            "their weighted residuals, which is consistent if that model is right, or if the models of exposure and "
+            f"censoring are (Ozenne et al. 2020).{_cross_fitting(options)} {_timing(result)} {result.censoring}"
+        )
     return (
         f"{_weights(options, _levels(result))} The outcome's predictions, by {_outcome_model(options)}, were corrected "
         "by their weighted residuals, which is consistent if either model is right (Lunceford and Davidian 2004)."

@@ -73,6 +73,7 @@ _THREE = ("ATE", "ATT", "ATC")
 _FOUR = (*_THREE, "overlap")
 _LEVELS = ("two levels", "more levels")
 _ANY_EXPOSURE = (*_LEVELS, "dose")
+_ANY_OUTCOME = ("continuous", "binary", "count", "time to event")
 _BAC_NAMES = {"keep": "forced", "search": "method"}
 
 METHODS = {
@@ -82,6 +83,7 @@ METHODS = {
             "standardize",
             "effects.outcome_regression.standardize_data",
             descriptions.standardize,
+            outcomes=_ANY_OUTCOME,
             exposures=_ANY_EXPOSURE,
             estimands=_THREE,
             bootstrap_intervals=True,
@@ -90,6 +92,7 @@ METHODS = {
             "backward",
             "effects.outcome_regression.select_on_data",
             descriptions.selection,
+            outcomes=_ANY_OUTCOME,
             exposures=_ANY_EXPOSURE,
             fixed={"direction": "backward"},
             single_effect=False,
@@ -100,6 +103,7 @@ METHODS = {
             "forward",
             "effects.outcome_regression.select_on_data",
             descriptions.selection,
+            outcomes=_ANY_OUTCOME,
             exposures=_ANY_EXPOSURE,
             fixed={"direction": "forward", "tau": None, "passive": None},
             single_effect=False,
@@ -127,6 +131,7 @@ METHODS = {
             "ipw",
             "effects.ipw.ipw",
             descriptions.ipw,
+            outcomes=_ANY_OUTCOME,
             exposures=_ANY_EXPOSURE,
             estimands=_FOUR,
             bootstrap_intervals=True,
@@ -135,6 +140,7 @@ METHODS = {
             "aipw",
             "effects.aipw.aipw",
             descriptions.aipw,
+            outcomes=_ANY_OUTCOME,
             exposures=_LEVELS,
             estimands=_THREE,
             bootstrap_intervals=True,

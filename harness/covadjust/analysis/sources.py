@@ -11,11 +11,15 @@ SOURCES = {
     "Chernozhukov et al. 2018": "Chernozhukov V, Chetverikov D, Demirer M, Duflo E, Hansen C, Newey W, Robins J "
     "(2018). Double/debiased machine learning for treatment and structural parameters. Econometrics Journal 21: "
     "C1-C68.",
+    "Cox 1972": "Cox DR (1972). Regression models and life-tables. Journal of the Royal Statistical Society B 34: "
+    "187-220.",
     "Dunkler et al. 2014": "Dunkler D, Plischke M, Leffondré K, Heinze G (2014). Augmented backward elimination: a "
     "pragmatic and purposeful way to develop statistical models. PLoS ONE 9: e113677.",
     "Firth 1993": "Firth D (1993). Bias reduction of maximum likelihood estimates. Biometrika 80: 27-38.",
     "Hainmueller 2012": "Hainmueller J (2012). Entropy balancing for causal effects: a multivariate reweighting method "
     "to produce balanced samples in observational studies. Political Analysis 20: 25-46.",
+    "Heinze and Schemper 2001": "Heinze G, Schemper M (2001). A solution to the problem of monotone likelihood in Cox "
+    "regression. Biometrics 57: 114-119.",
     "Hernán and Robins 2020": "Hernán MA, Robins JM (2020). Causal Inference: What If. Chapman & Hall/CRC.",
     "Korn and Graubard 1999": "Korn EL, Graubard BI (1999). Analysis of Health Surveys. Wiley.",
     "Lefebvre, Atherton and Talbot 2014": "Lefebvre G, Atherton J, Talbot D (2014). The effect of the prior "
@@ -33,9 +37,14 @@ SOURCES = {
     "McCandless et al. 2009": "McCandless LC, Gustafson P, Austin PC, Levy AR (2009). Covariate balance in a Bayesian "
     "propensity score analysis of beta blocker therapy in heart failure patients. Epidemiologic Perspectives & "
     "Innovations 6.",
+    "Ozenne et al. 2020": "Ozenne BMH, Scheike TH, Staerk L, Gerds TA (2020). On the estimation of average treatment "
+    "effects with right-censored time to event outcome and competing risks. Biometrical Journal 62: 751-763.",
     "Puhr et al. 2017": "Puhr R, Heinze G, Nold M, Lusa L, Geroldinger A (2017). Firth's logistic regression with rare "
     "events: accurate effect estimates and predictions? Statistics in Medicine 36: 2302-2317.",
     "Rubin 1987": "Rubin DB (1987). Multiple Imputation for Nonresponse in Surveys. Wiley.",
+    "Robins and Finkelstein 2000": "Robins JM, Finkelstein DM (2000). Correcting for noncompliance and dependent "
+    "censoring in an AIDS clinical trial with inverse probability of censoring weighted (IPCW) log-rank tests. "
+    "Biometrics 56: 779-788.",
     "Spertus and Normand 2017": "Spertus J, Normand S-L (2017). Bayesian causal inference in high dimensional data "
     "settings. Slides, AcademyHealth.",
     "Stephens et al. 2023": "Stephens DA, Nobre WS, Moodie EEM, Schmidt AM (2023). Causal inference under "

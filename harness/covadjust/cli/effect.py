@@ -28,6 +28,8 @@ TABLES = (
     "pairs",
     "dose-response",
     "means",
+    "curves",
+    "restricted-means",
     "subgroups",
     "interaction",
     "e-values",
@@ -58,7 +60,7 @@ def _display(methods: list[Method], alpha: float, interval: str | None, measure:
         if not is_comparison:
             raise InputError("--measure applies only to --method comparison, or to several methods.")
         display["measure"] = measure.upper()
-        check_choice("--measure", display["measure"], ["RD", "RR", "OR"])
+        check_choice("--measure", display["measure"], ["RD", "RR", "OR", "RMST", "RMTL", "HR"])
     return display
 
 

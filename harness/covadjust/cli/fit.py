@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 import covadjust as ca
-from covadjust.cli import options, reading, sampling
+from covadjust.cli import fit_survival, options, reading, sampling
 from covadjust.cli.options import Format, ModelName
 from covadjust.cli.spelling import in_command_words
 from covadjust.errors import InputError, check_choice, check_fraction
@@ -35,10 +35,26 @@ def _prepared(data: Any, way: str | None, given: dict[str, Any]) -> Any:
     )
 
 
+def _fitted(model: ModelName, frame: Any, given: dict[str, Any]) -> tuple[Any, Any]:
+    """The result and its summary."""
+    formula, weights, offset = given["formula"], given["weights"], given["offset"]
+    family, link, robust, cluster = given["family"], given["link"], given["robust"], given["cluster"]
+    glm_options = {"family": family or "gaussian", "link": link} if model == ModelName.glm else {}
+    if model == ModelName.multinomial and (offset or family or link):
+        raise InputError("--model multinomial takes no --offset, --family or --link. Leave them out.")
+    offsets = {} if offset is None else {"offset": offset}
+    result = getattr(ca, model)(formula, frame, weights=weights, **offsets, **glm_options)
+    if robust or cluster:
+        result = result.robust(robust, cluster)
+    return result, result.summary(given["alpha"], given["interval"], given["exponentiate"])
+
+
 def fit(
     data: reading.Data,
     formula: Annotated[str, Argument(help="An R formula in quotes, such as 'y ~ x + ns(age, 3)'.")],
-    model: Annotated[ModelName, Option(case_sensitive=False, help="The method.")] = ModelName.glm,
+    model: Annotated[
+        ModelName | None, Option(case_sensitive=False, help="The method: by default glm, or cox for Surv(...).")
+    ] = None,
     family: Annotated[
         str | None, Option(help="For glm: gaussian (the default), binomial, poisson, Gamma, quasi...")
     ] = None,
@@ -46,11 +62,18 @@ def fit(
     weights: Annotated[str | None, Option(help="A column of weights.")] = None,
     offset: Annotated[str | None, Option(help="A column to add to the linear predictor.")] = None,
     robust: Annotated[str | None, Option(help="For glm: sandwich errors, HC0 to HC3.")] = None,
-    cluster: Annotated[str | None, Option(help="For glm: a column of clusters, for cluster-robust errors.")] = None,
-    interval: Annotated[str | None, Option(help="profile (the default) or wald.")] = None,
+    cluster: Annotated[
+        str | None, Option(help="For glm and cox: a column of clusters, for cluster-robust errors.")
+    ] = None,
+    interval: Annotated[
+        str | None, Option(help="profile or wald; by default wald for cox, and otherwise profile.")
+    ] = None,
     alpha: Annotated[float, Option(help="Limits have level 1 - alpha.")] = 0.05,
     exponentiate: Annotated[bool, Option("--exponentiate", help="Show ratios, such as odds ratios.")] = False,
     cross_validate: Annotated[bool, Option("--cross-validate", help="Refit in R; exit with 1 if it differs.")] = False,
+    ties: fit_survival.Ties = None,
+    cause: fit_survival.Cause = None,
+    times: fit_survival.Times = None,
     form: options.Output = Format.table,
     levels: reading.Levels = None,
     reference: reading.Reference = None,
@@ -90,22 +113,16 @@ def fit(
         check_choice("interval", interval, ["profile", "wald"])
     if robust is not None:
         check_choice("robust", robust, ["HC0", "HC1", "HC2", "HC3"])
+    model, has_times = fit_survival.chosen_model(given)
     is_logistic = family in (None, "binomial") and link in (None, "logit")
-    if model != ModelName.glm and (not is_logistic or robust or cluster):
+    if not has_times and model != ModelName.glm and (not is_logistic or robust or cluster):
         raise InputError(f"--family, --link, --robust and --cluster are for --model glm; {model} is always logistic.")
     outcome = formula.partition("~")[0].strip().strip("`")
     way, marks = sampling.split_missing(missing)
     used = [formula, weights, offset, subset, *sampling.columns_used(given)]
     frame = reading.read_for(data, used, {"event": outcome}, given | {"missing": marks})
     frame = _prepared(sampling.as_data(frame, given), way, given)
-    glm_options = {"family": family or "gaussian", "link": link} if model == ModelName.glm else {}
-    if model == ModelName.multinomial and (offset or family or link):
-        raise InputError("--model multinomial takes no --offset, --family or --link. Leave them out.")
-    offsets = {} if offset is None else {"offset": offset}
-    result = getattr(ca, model)(formula, frame, weights=weights, **offsets, **glm_options)
-    if robust or cluster:
-        result = result.robust(robust, cluster)
-    summary = result.summary(alpha, interval, exponentiate)
+    result, summary = (fit_survival.fitted if has_times else _fitted)(model, frame, given)
     summary = replace(summary, notes=tuple(in_command_words(note, given) for note in summary.notes))
     loglik = getattr(result, "llf", math.nan)  # a pooled fit has none
     options.show(summary, form, model=model, formula=result.formula, nobs=result.nobs, loglik=loglik)

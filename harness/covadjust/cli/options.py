@@ -26,6 +26,8 @@ class ModelName(StrEnum):
     firth = "firth"
     flic = "flic"
     flac = "flac"
+    cox = "cox"
+    kaplan_meier = "kaplan-meier"
     multinomial = "multinomial"
 
 

@@ -1,5 +1,6 @@
 """`Surv` and `strata`, as in R's survival package. Messages are clauses: the evaluator says where they arose."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from covadjust.formula.operators import check_lengths
 from covadjust.formula.syntax import number_text
 from covadjust.formula.values import Factor, Logical, Matrix, Value, as_factor, numbers
 
+_CENSORED = re.compile(r"cens(or|ur|\.?$)", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Surv(Matrix):
@@ -18,6 +21,7 @@ class Surv(Matrix):
 
     causes: tuple[str, ...] = ("event",)
     note: str = ""  # how the codes were read
+    censored: str = ""  # the word for it, if the event was text
 
 
 def _from_levels(event: Factor, name: str) -> tuple[Floats, tuple[str, ...], str]:
@@ -25,7 +29,7 @@ def _from_levels(event: Factor, name: str) -> tuple[Floats, tuple[str, ...], str
     if event.text:
         event = in_one_case(event)
         levels = event.used_levels()
-        absences = [level for level in levels if is_reversed(("event", level))]
+        absences = list(filter(_CENSORED.match, levels)) or [one for one in levels if is_reversed(("event", one))]
         if len(levels) == 2 and (is_reversed(levels) or is_reversed(levels[::-1])):
             absences = [oriented(event, name, "the event").levels[0]]
         if len(absences) != 1:
@@ -34,6 +38,13 @@ def _from_levels(event: Factor, name: str) -> tuple[Floats, tuple[str, ...], str
                 f'{name} == "{"".join(levels[-1:])}", or list censoring first in factor({name}, levels = c(...))'
             )
         event = event.recode((absences[0], *(level for level in levels if level != absences[0])))
+    elif later := [level for level in event.levels[1:] if _CENSORED.match(level)]:
+        if not _CENSORED.match(event.levels[0]):
+            raise FormulaError(
+                f"the first level of '{name}' stands for censoring, but it is '{event.levels[0]}', and "
+                f"'{later[0]}' comes later. Put that first, as in relevel(factor({name}), \"{later[0]}\")"
+            )
+        raise FormulaError(f"'{name}' has several levels for censoring, as '{later[0]}'. Merge them into its first")
     elif len(event.levels) == 2:
         oriented(event, name, "the event")  # warns if the order looks reversed
     if len(event.levels) < 2:
@@ -79,10 +90,12 @@ def surv(times: list[tuple[str, Value]], event: tuple[str, Value] | None) -> Sur
     columns = [_times(value, name) for name, value in times]
     status: Floats = np.ones(1)
     causes: tuple[str, ...] = ("event",)
-    note = ""
+    note = censored = ""
     if event is not None:
         name, value = event
         status, causes, note = _from_levels(value, name) if isinstance(value, Factor) else _from_numbers(value, name)
+        if isinstance(value, Factor) and value.text and np.any(status == 0):
+            censored = value.levels[value.codes[np.argmax(status == 0)]]
     check_lengths(*columns, status)
     values = np.array(np.broadcast_arrays(*columns, status)).T
     if len(times) == 2 and np.any(backward := values[:, 1] <= values[:, 0]):
@@ -91,7 +104,7 @@ def surv(times: list[tuple[str, Value]], event: tuple[str, Value] | None) -> Sur
             f"the stop '{times[1][0]}' is not after the start '{times[0][0]}' in {backward.sum():,} of the rows, first "
             f"in row {row + 1} ({values[row, 0]:g} to {values[row, 1]:g}). Mend those rows, or drop them"
         )
-    return Surv(values, ("start", "stop", "status")[-values.shape[1] :], causes, note)
+    return Surv(values, ("start", "stop", "status")[-values.shape[1] :], causes, note, censored)
 
 
 def crossed(variables: list[tuple[str, Value]]) -> Factor:

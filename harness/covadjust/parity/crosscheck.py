@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.data.shipped import R_REFERENCE
+from covadjust.effects.survival.result import SurvivalEffect
 from covadjust.errors import InputError, RWarning, warn
 from covadjust.formula.values import Factor
 from covadjust.inference.effect import Effect
@@ -13,10 +14,13 @@ from covadjust.kernels.objective import evaluate
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit
 from covadjust.models.nested import check_fit
+from covadjust.models.survival.cox import CoxFit
+from covadjust.models.survival.kaplan_meier import KaplanMeier
 from covadjust.parity.comparison import Comparison, compare_values
 from covadjust.parity.effect_crosscheck import cross_validate_effect
 from covadjust.parity.formula_inputs import array_inputs, formula_inputs
 from covadjust.parity.quantities import fit_quantities
+from covadjust.parity.survival_crosscheck import cross_validate_at_horizon, cross_validate_cox, cross_validate_curves
 from covadjust.rbridge.session import DEFAULT_TIMEOUT, RSession
 
 
@@ -38,7 +42,10 @@ def _why(fit: Fit, theirs: pd.Series) -> str:
 
 
 def cross_validate(
-    fit: Fit | Effect, limits: bool = True, timeout: float = DEFAULT_TIMEOUT, session: RSession | None = None
+    fit: Fit | Effect | KaplanMeier,
+    limits: bool = True,
+    timeout: float = DEFAULT_TIMEOUT,
+    session: RSession | None = None,
 ) -> Comparison:
     """Refit the model in R, from its formula and data, and compare every quantity.
 
@@ -57,6 +64,10 @@ def cross_validate(
     if session is None:
         with RSession(timeout) as session:
             return cross_validate(fit, limits, session=session)
+    if isinstance(fit, SurvivalEffect):
+        return cross_validate_at_horizon(fit, session)
+    if isinstance(fit, KaplanMeier):
+        return cross_validate_curves(fit, session)
     if isinstance(fit, Effect):
         return cross_validate_effect(fit, session)
     check_fit(fit)
@@ -64,6 +75,8 @@ def cross_validate(
         raise InputError(
             "cross_validate does not take a fit to a survey. Use compare, with an R script that calls svyglm."
         )
+    if isinstance(fit, CoxFit):
+        return cross_validate_cox(fit, limits, session)
     design, notes = fit.design, []
     inputs = array_inputs(design) if design.parsed is None else formula_inputs(design)
     if isinstance(fit, GlmFit):

@@ -178,7 +178,7 @@ class Analysis:
         name = "standardize" if "values" in options else "ipw" if self.described.is_categorical else "bac"
         if name == "bac" and any(method.name == "ipw" for method in self.methods):  # which compares a dose's quartiles
             name = "ipw"
-        if name == "standardize":
+        if name == "standardize" and "horizon" not in options:
             options["model"] = "glm"
         with warnings.catch_warnings(action="ignore"):  # the estimate has warned of the same rows
             try:

@@ -304,7 +304,7 @@ def _selection(result: SelectionBootstrap, analysis: Analysis) -> Contents:
         table, rows = result.tidy(**analysis.display), []
         for model, name in (("full", "Full model"), ("selected", "After selection")):
             for estimand in result.estimands:
-                if estimand in ("cOR", "mRR", "mRD"):  # the other conditional ones equal the marginal
+                if estimand in ("cOR", "cHR", "mRR", "mRD"):  # the other conditional ones equal the marginal
                     numbers = table.loc[f"{estimand} {model}", ["estimate", "lower", "upper"]]
                     rows.append(Estimate(name, "", estimand.removeprefix("m"), *numbers))
         return rows

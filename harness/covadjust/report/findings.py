@@ -3,7 +3,7 @@
 from functools import cache, partial
 
 from covadjust.formula.syntax import names_in, parse
-from covadjust.report import incomplete, sensitivity  # noqa: F401  # `incomplete` registers its contents
+from covadjust.report import incomplete, sensitivity, survival  # noqa: F401  # the first and last register contents
 from covadjust.report.analysis import Analysis
 from covadjust.report.contents import ESTIMATES, SENSITIVITY, Contents, Figures, contents_of
 from covadjust.report.estimates import CRUDE, Estimates, estimates_of, in_series, is_credible
@@ -18,7 +18,8 @@ def _outcome_words(analysis: Analysis) -> str:
     assert analysis.outcome is not None
     words = analysis.label(analysis.outcome)
     if "horizon" in analysis.options:
-        return f"the event by time {analysis.options['horizon']:g}"
+        cause = analysis.options.get("cause")
+        return f"{'the event' if cause is None else cause} by time {analysis.options['horizon']:g}"
     event = analysis.event
     return words if event in (None, "1", "TRUE") else f"{words} = {event}"
 

@@ -11,9 +11,10 @@ from covadjust.analysis.methods import METHODS, Method, find_methods
 from covadjust.diagnostics.description import check_labels
 from covadjust.effects.standardization import ESTIMANDS, standardize
 from covadjust.errors import listed
-from covadjust.formula.syntax import quote
+from covadjust.formula.syntax import names_in, quote
 from covadjust.formula.table import Table, is_table
 from covadjust.imputation.pooled_fit import PooledFit
+from covadjust.models.survival.design import CoxDesign
 from covadjust.report.analysis import Analysis
 from covadjust.results.origin import Origin
 from covadjust.results.result import Result
@@ -31,6 +32,10 @@ def _from_fit(origin: Origin) -> dict[str, Any]:
     design, exposure = fit.design, arguments["exposure"]
     data, outcome = design.table, design.response_name
     covariates = [term.label for term in design.terms if term.label != quote(exposure)]
+    if isinstance(design, CoxDesign) and design.parsed is not None:
+        variables = design.parsed.variables
+        covariates += [term for term in design.strata_terms if exposure not in names_in(variables[term])]
+        arguments["cause"] = getattr(fit, "cause", None)
     if data is None or design.parsed is None:  # a fit of arrays
         columns = {name: design.matrix[:, span[0]] for name, span in design.term_columns.items()}
         data, outcome, covariates = Table(columns | {"outcome": fit.response.y}), "outcome", ["."]

@@ -11,6 +11,7 @@ from covadjust.effects.bootstrap_selection import SelectionBootstrap
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.inference.jackknife import Jackknife
+from covadjust.inference.joined import Joined
 from covadjust.inference.pooled import Pooled
 from covadjust.inference.uncertainty import PosteriorDraws, Replicates, Uncertainty, Wald
 
@@ -41,6 +42,13 @@ def _jackknife(uncertainty: Jackknife, display: Display) -> str:
         f"{errors} The {_level(display)} confidence limits were recovered from each arm's score limits "
         "(Zou and Donner 2008)."
     )
+
+
+@variance_words.register
+def _joined(uncertainty: Joined, display: Display) -> str:
+    words = variance_words(uncertainty.parts[0].source, display)
+    has_student = "HR" in uncertainty.contrasts.others and isinstance(uncertainty.parts[0].source, Jackknife)
+    return f"{words} Those of the hazard ratio were Student's." if has_student else words
 
 
 @variance_words.register

@@ -37,6 +37,7 @@ class SurvivalEffect(Effect):
     With competing events, RMTL is the difference in mean time lost to the `cause`. From `ipw`, HR is the hazard ratio.
     """
 
+    censoring: str  # what is assumed of it, in words
     _analysis: AtHorizon
     _risks: dict[float, Uncertainty] = field(default_factory=dict, init=False)  # by time
 

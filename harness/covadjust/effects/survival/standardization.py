@@ -33,6 +33,7 @@ from covadjust.study.levels import Level, exposure_levels, exposure_terms
 from covadjust.study.study import Study
 from covadjust.study.units import Units
 
+_CENSORING = "Censoring is taken to be independent of the event, given the model's terms."
 _MODELS = ("cox", "firth")
 
 
@@ -116,14 +117,12 @@ def _check_strata(model: HazardModel, endpoint: Endpoint, population: Floats) ->
         )
 
 
-def _model_notes(models: dict[int, HazardModel], endpoint: Endpoint) -> list[str]:
+def _model_notes(models: dict[int, HazardModel]) -> list[str]:
     notes = []
     if models[EVENT].hazard_contrast() is not None:
         notes.append("The model gives the exposure one hazard ratio, for everyone and at all times.")
     if COMPETING in models:
         notes.append("Competing events have a Cox model of their own.")
-    if endpoint.is_lost.any():
-        notes.append("Censoring is taken to be independent of the event, given the model's terms.")
     return notes
 
 
@@ -161,10 +160,12 @@ def _standardized(
     arms = list(question.arms.values())
     analysis = AtHorizon(endpoint, labels, arms, weights, estimator, counts, solution, variance, units)
     uncertainty, notes = analysis.uncertainty(plan)
+    censoring = _CENSORING if endpoint.is_lost.any() else ""
     notes += [
         f"Standardised to {target_words(study, target)}.",
         *fit_notes,
-        *_model_notes(models, endpoint),
+        *_model_notes(models),
+        censoring,
         *(monotone_checks(solution.fits) if events is None else ()),
         *regression_checks(study, question.levels, target),
         rows_note(len(design.rows), design.size),
@@ -186,6 +187,7 @@ def _standardized(
         notes=tuple(filter(None, notes)),
         model="firth cox" if model.firth else "cox",
         constant_effect=model.hazard_contrast() is not None,
+        censoring=censoring,
         _analysis=analysis,
         _outcome=replace(study.outcome, values=endpoint.has_event.astype(float)),
         _r_forms=r_forms,

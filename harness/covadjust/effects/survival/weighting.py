@@ -118,6 +118,7 @@ def weighted_at_horizon(
         estimand=weighter.estimand,
         _scores=solution.weights.probabilities,
         _weights=weights,
+        censoring=censoring_note,
         _analysis=analysis,
         _outcome=replace(outcome, values=endpoint.has_event.astype(float)),
         _r_forms=r_forms,

@@ -115,7 +115,10 @@ class KaplanMeier(Result):
                 is_known = curve.follow_up.reaches(own_times) | (product_limit.survival[-1] == 0)
                 estimate, se = np.where(is_known, [estimate[steps], se[steps]], np.nan)
                 counts = {"time": own_times, "at_risk": at_risk, "events": events}
-                parts[group, cause] = counts | probability_columns(estimate, se, alpha, method)
+                columns = probability_columns(estimate, se, alpha, method)
+                if code is not None:  # as in R, a cause that has not occurred yet has the limits 0
+                    columns |= {side: np.where(estimate == 0, 0.0, columns[side]) for side in ("lower", "upper")}
+                parts[group, cause] = counts | columns
         return self._labelled(parts)
 
     def at_risk(self, times: Any = None) -> pd.DataFrame:

@@ -145,14 +145,15 @@ class Curve:
         before = after - changes
 
         factors = [np.ones(len(risk)), -risk, total_a - risk * total_b]
-        variance = np.zeros(len(risk))
+        variance, size = np.zeros((2, len(risk)))
         for i, j in zip(*np.triu_indices(3), strict=True):
             products = np.cumsum(sums_by(steps, after[i] * after[j] - before[i] * before[j], len(risk)))
-            variance += (1 if i == j else 2) * factors[i] * factors[j] * products
-        is_certain = (risk == 0) | (
-            (estimate.survival == 0) & (running_sums(estimate.events - estimate.own_events) == 0)
-        )
-        return risk, np.where(is_certain, 0.0, np.sqrt(np.maximum(variance, 0)))
+            term = (1 if i == j else 2) * factors[i] * factors[j] * products
+            variance += term
+            size += np.abs(term)
+        has_one_fate = (estimate.survival == 0) & (running_sums(estimate.events - estimate.own_events) == 0)
+        is_certain = (risk == 0) | has_one_fate | (variance < 1e-13 * size)  # or else the root of rounding is left
+        return risk, np.sqrt(np.where(is_certain, 0.0, variance))
 
     def _unit_totals(self, changes: Floats, steps: Ints) -> Floats:
         """After each change, the total of its unit's changes so far. The rows' entries come first, then their exits."""

@@ -1,0 +1,32 @@
+"""The tables and figures of an effect on a time to an event."""
+
+from functools import partial
+
+from covadjust.effects.survival.result import SurvivalEffect
+from covadjust.effects.survival.weighting import WeightedSurvivalEffect
+from covadjust.effects.weighted import WeightedEffect
+from covadjust.inference.effect import Effect
+from covadjust.plots.survival import round_times
+from covadjust.report.analysis import Analysis
+from covadjust.report.contents import ESTIMATES, Contents, contents_of
+from covadjust.results.result import Summary
+
+
+def _curves(result: SurvivalEffect, alpha: float) -> Summary:
+    times = [*round_times(result.horizon)[1:], result.horizon]
+    note = "The estimate is the adjusted risk. Limits hold for each time by itself. at_risk counts rows, unweighted."
+    return Summary("Adjusted risks over time", result.curves(times, alpha).set_index("level"), (note,))
+
+
+@contents_of.register
+def _survival(result: SurvivalEffect, analysis: Analysis) -> Contents:
+    contents = contents_of.dispatch(WeightedEffect if isinstance(result, WeightedSurvivalEffect) else Effect)(
+        result, analysis
+    )
+    caption = "The risk over time if all had each level of the exposure, with the numbers at risk."
+    contents.add_figure(caption, partial(result.plot_curves, analysis.alpha), ESTIMATES)
+    contents.add_summary("curves", partial(_curves, result, analysis.alpha))
+    what = "without the event" if result.cause is None else f"lost to '{result.cause}'"
+    title = f"Mean time {what}, up to time {result.horizon:g}"
+    contents.add_table("restricted-means", title, partial(result.restricted_means, analysis.alpha))
+    return contents
