@@ -199,3 +199,49 @@ matchit_pairs <- function(data, formula) function() {
   found <- MatchIt::matchit(on_covariates("a", data), data)
   coef(lm.wfit(cbind(1, data$a), data$y, found$weights))[[2]]
 }
+
+# --- Time to an event
+
+cox_fit <- function(data, formula) {
+  library(survival)
+  function() {
+    fit <- coxph(as.formula(formula), data)
+    c(coef(fit)[[1]], sqrt(vcov(fit)[1, 1]))
+  }
+}
+
+cox_zph <- function(data, formula) {
+  fit <- do.call(survival::coxph, list(as.formula(formula), data, x = TRUE))
+  function() survival::cox.zph(fit)$table[, "chisq"]
+}
+
+firth_cox_limits <- function(data, formula) function() {
+  fit <- coxphf::coxphf(as.formula(formula), data)
+  log(c(fit$ci.lower[[1]], fit$ci.upper[[1]]))
+}
+
+curves_at <- function(data, formula, times) function() {
+  found <- summary(survival::survfit(as.formula(formula), data), times = times)
+  if (is.null(found$pstate)) found$std.err else found$std.err[, 2]
+}
+
+log_rank <- function(data, formula) function() survival::survdiff(as.formula(formula), data)$chisq
+
+# riskRegression::ate. Standardisation starts from a fit, as ours does; the others fit their models too.
+risks_at_horizon <- function(data, estimator, horizon) {
+  library(survival)
+  data$a <- factor(data$a)
+  cox <- function(left, more) do.call("coxph", list(on_covariates(left, data, more), data, x = TRUE))
+  given <- if (estimator == "G-formula") cox("Surv(time, status)", "a")
+  function() {
+    models <- if (is.null(given)) {
+      event <- if (estimator == "IPTW") c("time", "status") else cox("Surv(time, status)", "strata(a)")
+      list(event, glm(on_covariates("a", data), binomial, data), cox("Surv(time, status == 0)", "strata(a)"))
+    } else {
+      list(given, "a")
+    }
+    settings <- list(data = data, times = horizon, estimator = estimator, cause = 1, verbose = FALSE)
+    found <- do.call(riskRegression::ate, c(models, settings))$diffRisk
+    c(found$estimate, found$se)
+  }
+}

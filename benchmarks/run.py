@@ -10,6 +10,7 @@ import numpy as np
 import averaging
 import bayes
 import commands
+import event_times
 import libraries
 import regression
 import resources
@@ -35,6 +36,8 @@ TABLES = {
     "kernel": regression.kernel_rate,
     "libraries": lambda: (libraries.products(), libraries.diagnostics()),
     "weights": lambda: (weights.sizes(), weights.cross_fitting(), weights.million()),
+    "survival": event_times.beside_peers,
+    "survival-large": event_times.million_rows,
     "cabg": selection.cabg,
     "samplers": bayes.samplers,
     "waiting": commands.waiting,

@@ -11,9 +11,11 @@ from covadjust.parity.validation import installed_packages, run_cases, select_ca
 from covadjust.rbridge.golden import write_golden
 
 CRAN_ONLY = {"BACprior", "bacr", "coxphf", "WeightIt", "cobalt", "rootSolve", "riskRegression"}
+GROUPS = dict.fromkeys(case.name.partition("/")[0] for case in all_cases())
+SLOW = {"horizon"}  # tests/statistical runs these
 
 
-@pytest.mark.parametrize("group", dict.fromkeys(case.name.partition("/")[0] for case in all_cases()))
+@pytest.mark.parametrize("group", [group for group in GROUPS if group not in SLOW])
 def test_todays_r_agrees_with_us_and_with_the_files(r, group):
     for outcome in run_cases(select_cases([group]), r):
         assert outcome.comparison is not None, (outcome.case.name, outcome.error)
