@@ -147,7 +147,7 @@ effect_on_columns <- function(data, times, left, hazards, target, has_ratio, sco
     values <- sapply(c(-2, -1, 1, 2) * 5e-3, function(h) estimates(1 + h * (groups == one)))
     drop(values %*% c(1, -8, 8, -1)) / (12 * 5e-3)
   })
-  list(estimate = estimates(rep(1, nrow(data))), slopes = slopes)
+  list(estimate = estimates(rep(1, nrow(data))), slopes = slopes, se = if (length(slopes)) sqrt(rowSums(slopes^2)))
 }
 
 # The same from the data and the models' terms, with errors by the infinitesimal jackknife of some clusters.

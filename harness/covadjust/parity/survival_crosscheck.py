@@ -163,7 +163,8 @@ def cross_validate_at_horizon(effect: SurvivalEffect, session: RSession) -> Comp
     note = "Errors were not compared: R has none for Firth's penalty, and would be slow on many rows and times."
     if size * len(positions) <= _MOST_CELLS_FOR_ERRORS and not any(model.firth for model in models.values()):
         groups, influence = np.arange(size) % _GROUPS, Influence(solution, "stacked", analysis.units)
-        ours["slopes"] = scales[:, None] * [np.bincount(groups, influence.on(estimate)) for estimate in estimates]
+        slopes = [np.bincount(groups, influence.on(estimate)) for estimate in estimates]
+        ours["se"] = scales * np.linalg.norm(slopes, axis=1)
         inputs["groups"] = groups * 1.0
-        note = f"The rows' influence, which gives the errors, was compared in {_GROUPS} groups of rows."
+        note = f"The errors were compared in their stacked form, with the rows dealt into {_GROUPS} clusters."
     return _compared(session, "effect_on_columns", inputs, ours, "R was given our models' columns.", note)
