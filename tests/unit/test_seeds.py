@@ -21,6 +21,8 @@ CALLS = {
     "ipw": lambda seed: ca.ipw(*STUDY, n_boot=5, seed=seed),
     "aipw": lambda seed: ca.aipw(*STUDY, n_boot=5, seed=seed),
     "tmle": lambda seed: ca.tmle(*STUDY, n_boot=5, seed=seed),
+    "several methods": lambda seed: ca.effect(*STUDY, ["ipw", "aipw"], n_boot=5, seed=seed),
+    "subgroups": lambda seed: ca.ipw(*STUDY, by="x2 > 0", n_boot=5, seed=seed),
     "sampled bac": lambda seed: ca.bac(WIDE, "y", "a", ".", seed=seed),
     "choose_omega": lambda seed: ca.choose_omega(*STUDY, repeats=3, seed=seed),
     "bac_strategies": lambda seed: ca.bac_strategies(*STUDY, n_boot=3, seed=seed),

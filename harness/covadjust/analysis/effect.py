@@ -12,7 +12,7 @@ from covadjust.formula.table import Table, is_table
 from covadjust.imputation.for_effect import check_missing, impute_for_effect
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
-from covadjust.resampling.schemes import Seed
+from covadjust.resampling.schemes import Seed, fixed_seed
 from covadjust.results.origin import reportable
 from covadjust.results.result import Result
 from covadjust.study.covariates import is_matrix
@@ -22,7 +22,19 @@ from covadjust.study.survey import Survey, plain_table
 from covadjust.study.terms import as_expression, covariate_formula
 
 
-def _side_by_side(results: dict[str, Result]) -> EffectComparison:
+def with_one_seed(methods: list[Method], options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Unless there is one, a fresh seed for all methods and subgroups, so that one number repeats the analysis."""
+    if options.get("seed") is None and any("seed" in method.options and not method.seeded for method in methods):
+        return {**options, "seed": fixed_seed(None)}
+    return options
+
+
+def _states_seed(effect: Effect, seed: Any) -> bool:
+    """An effect does so if it drew random numbers."""
+    return any(f"seed {seed}" in note for note in (*effect.notes, *effect.uncertainty.notes(0.05, None)))
+
+
+def _side_by_side(results: dict[str, Result], seed: Any) -> EffectComparison:
     effects = {}
     for name, result in results.items():
         if not isinstance(result, Effect):
@@ -30,6 +42,8 @@ def _side_by_side(results: dict[str, Result]) -> EffectComparison:
         effects[name] = result
     comparison = next(iter(effects.values())).comparison
     notes = []
+    if any(_states_seed(effect, seed) for effect in effects.values()):
+        notes.append(f"The random draws used seed {seed}.")
     if len({getattr(effect._outcome, "lost", None) is None for effect in effects.values()}) > 1:
         notes.append(
             "Only standardisation counts the rows without an outcome in its population. For one population, "
@@ -100,9 +114,10 @@ def run_methods(
             raise InputError(f"The method {method.name} needs an outcome. Name its column.")
     if outcome is not None and not methods[0].outcomes:
         covariates = without_outcome(plain_table(data), outcome, exposure, covariates)
-    data, covariates, options = prepared(methods, data, outcome, exposure, covariates, options)
+    seeded = with_one_seed(methods, options)
+    data, covariates, options = prepared(methods, data, outcome, exposure, covariates, seeded)
     results = {method.name: _run(method, outcome, exposure, covariates, options, data) for method in methods}
-    return results[methods[0].name] if len(methods) == 1 else _side_by_side(results)
+    return results[methods[0].name] if len(methods) == 1 else _side_by_side(results, seeded.get("seed"))
 
 
 @reportable

@@ -23,6 +23,7 @@ from covadjust.inference.pooled import Pooled, WithinSet
 from covadjust.inference.subgroups import BySubgroup
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import measure_forest
+from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.result import Result, Summary
 from covadjust.study.study import lost_rows_notes
 from covadjust.study.subsets import arguments_on_rows, subgroup_rows
@@ -216,6 +217,8 @@ def in_each_subgroup(
     groups = subgroup_rows(table, arguments["by"])
     shared = _with_one_family(table, arguments)
     del shared["by"]
+    if shared.get("seed", 0) is None:  # one for all subgroups, so that it repeats them all
+        shared["seed"] = fixed_seed(None)
     results = {}
     for label, rows in groups.items():
         own = arguments_on_rows(table, shared, rows)

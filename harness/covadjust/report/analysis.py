@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from covadjust.analysis.effect import prepared, run_methods, without_outcome
+from covadjust.analysis.effect import prepared, run_methods, with_one_seed, without_outcome
 from covadjust.analysis.methods import METHODS, Method
 from covadjust.arrays import Floats
 from covadjust.diagnostics.description import Characteristics, characteristics, check_labels
@@ -20,7 +20,6 @@ from covadjust.formula.syntax import parse
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import Matrix, is_missing, take
 from covadjust.inference.effect import Effect
-from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.result import Result, Summary
 from covadjust.study.sets import ImputedSets
 from covadjust.study.study import per_row
@@ -72,8 +71,7 @@ class Analysis:
     ) -> "Analysis":
         """With a seed that a report can state, and without an outcome that the method must not see."""
         check_labels(labels, plain_table(data))
-        if any("seed" in method.options and not method.seeded for method in methods):
-            options = {"seed": fixed_seed(None), **options}
+        options = with_one_seed(methods, options)
         if not methods[0].outcomes:
             if is_table(data):
                 data = data.drop(columns=list({outcome} - {exposure}), errors="ignore")

@@ -13,7 +13,7 @@ from covadjust.errors import Warned
 from covadjust.report.analysis import Analysis
 from covadjust.report.contents import BALANCE, DETAILS, ESTIMATES, SECTIONS, Figures
 from covadjust.report.methods import in_words
-from covadjust.results.result import Result, Summary
+from covadjust.results.result import Summary
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "matplotlib")
 
@@ -53,8 +53,8 @@ def _seed(analysis: Analysis) -> str:
         return str(analysis.options["seed"])
     if analysis.methods[0].seeded:
         return "R's set.seed(i) for replicate i, as in Luijken et al. (2022)."
-    results: list[Result] = [*analysis.contents.effects.values()] or [analysis.result]
-    return ", ".join(re.findall(r"seed (\d+)", " ".join(map(repr, results)))) or "See the notes of the estimates."
+    seeds = re.findall(r"seed (\d+)", " ".join(map(repr, [analysis.result, *analysis.contents.effects.values()])))
+    return ", ".join(dict.fromkeys(seeds)) or "See the notes of the estimates."
 
 
 def _provenance(analysis: Analysis, source: Path | None) -> dict[str, str]:
