@@ -1,7 +1,10 @@
-"""Keep docs/published.md in step with the recorded runs: python benchmarks/published.py [record FOLDER... | tails].
+"""Keep docs/published.md in step with the recorded runs.
+
+Usage: python benchmarks/published.py [record FOLDER... | tails | counts]
 
 With no argument it rewrites the page's tables. `record` first copies the summaries of finished runs into the
-fixtures, each under its folder's name. `tails` repeats the two heavy-tailed cells of Lefebvre's Table 7.
+fixtures, each under its folder's name. `tails` repeats the two heavy-tailed cells of Lefebvre's Table 7, and
+`counts` finds how much of a count in Luijken's Tables 3 and 4 is noise.
 """
 
 import re
@@ -10,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.special import ndtr
 
 from covadjust.effects.aipw import augmented_mean
 from covadjust.effects.ipw import weighted_mean
@@ -17,6 +21,7 @@ from covadjust.models.family import LOGISTIC
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
 from covadjust.simulation import builtin, load, published, simulate
+from covadjust.simulation.comparisons import recorded
 from covadjust.simulation.comparisons.agreement import PUBLISHED
 from covadjust.simulation.comparisons.freshness import first_replicates, first_replicates_path
 
@@ -71,9 +76,27 @@ def tails():
     print("Runs at or below the published:", (spreads < [0.3195, 0.2805]).sum().to_dict())
 
 
+def counts():
+    """Take the true ratios of a sampled row as normal, with the variance that their Monte Carlo errors leave."""
+    table = recorded("luijken-2").query("estimator == 'selected' and n > 250")
+    for estimand, own in table.groupby("estimand"):
+        observed, variance, expected = 0.0, 0.0, np.zeros(3)
+        for _, row in own.groupby(["odds_ratio", "n"]):
+            ratios, noise = row["relative_efficiency"], np.mean(row["relative_efficiency_mcse"] ** 2)
+            share = np.mean(ratios < 1)
+            observed += 495 * share
+            variance += 495 * (495 - len(row)) * share * (1 - share) / len(row)
+            spreads = np.sqrt(max(ratios.var() - noise, 1e-12) + noise * np.array([1, 0.5, 0]))
+            expected += 495 * ndtr((1 - ratios.mean()) / spreads)
+        print(f"{estimand}: {observed:.0f} observed, with a sampling error of {np.sqrt(variance):.0f}")
+        print("  scaled to 1,000 replicates, and to no noise:", (observed * expected[1:] / expected[0]).round())
+
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["tails"]:
         tails()
+    elif sys.argv[1:] == ["counts"]:
+        counts()
     else:
         for folder in sys.argv[2:]:
             record(folder)

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -101,3 +102,9 @@ def test_the_parity_page_lists_every_named_difference():
     faults = [case for case in all_cases() if case.difference]
     rows = {f"| `{case.name.partition('/')[2]}` | {case.kind_of_fault()} | {case.difference} |" for case in faults}
     assert rows == set(re.findall(r"^\| `[\w-]+` \| .* \|$", page.partition("## Named differences")[2], re.MULTILINE))
+
+
+def test_the_readme_counts_each_kind_of_fault():
+    kinds = Counter(case.kind_of_fault() for case in all_cases() if case.difference)
+    words = "{is wrong} ways in which R gives a wrong result, {fails} in which it stops, and {is imprecise}"
+    assert words.format_map(kinds) in " ".join(PAGES[0].read_text("utf-8").split())

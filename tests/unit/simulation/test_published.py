@@ -2,6 +2,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import covadjust as ca
@@ -59,3 +60,10 @@ def test_a_few_scenarios_are_shown_but_not_judged(cli, tmp_path, name):
 def test_only_built_in_studies_have_published_figures(location):
     with pytest.raises(ca.InputError, match="lefebvre-1"):
         published(simulate(location, 2, n_jobs=1))
+
+
+def test_the_page_counts_every_published_figure():
+    cells = pd.concat([published(name).tidy() for name in PAPERS]).dropna(subset="published")
+    judged = cells["z"].dropna()
+    assert (judged.abs() <= 3).all()
+    assert f"print {len(cells)} figures. We could judge {len(judged)}, and all" in PAGE.read_text("utf-8")
