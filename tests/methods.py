@@ -34,6 +34,7 @@ DETERMINISTIC = {
     "tmle": _effect(ca.tmle),
     "psa": _effect(ca.psa),
     "entropy": _effect(ca.ipw, propensity="entropy"),
+    "survey": lambda data, terms: ca.aipw(ca.survey(data), "y", "a", terms, missing="weight").tidy(),
     "balance": lambda data, terms: ca.balance(data.drop(columns="y"), "a", terms).tidy()[["smd_before", "smd_after"]],
 }
 RANDOM = {
@@ -43,6 +44,7 @@ RANDOM = {
     "bootstrap_selection": _fit(
         ca.flic, lambda fit, **options: ca.bootstrap_selection(fit, "a", n_boot=10, **options).tidy()
     ),
+    "impute": _effect(ca.ipw, missing="impute", imputations=2, seed=1),
     "choose_omega": _effect(ca.choose_omega, repeats=3, seed=1),
     "bac_strategies": _effect(ca.bac_strategies, n_boot=5, seed=1),
     "bayes_propensity": lambda data, terms, **options: ca.bayes_propensity(

@@ -97,8 +97,25 @@ def collecting_warnings() -> Iterator[list[str]]:
         _collectors.reset(token)
 
 
+_held: ContextVar[dict[str, type[CovadjustWarning]] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def holding_warnings() -> Iterator[dict[str, type[CovadjustWarning]]]:
+    """Keep back what `warn` says meanwhile on this thread, with its category, so that the caller can say it once."""
+    held: dict[str, type[CovadjustWarning]] = {}
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
 def warn(message: str, category: type[CovadjustWarning] = CovadjustWarning) -> Warned:
     """Warn at the first frame outside the package, however deep the call. Returns the message as a note."""
+    if (held := _held.get()) is not None:
+        held[message] = category
+        return Warned(message)
     package = str(Path(__file__).parent)
     frame = currentframe()
     level = 1

@@ -1,12 +1,11 @@
 """A regression's design with the rows that lack only the outcome, so that standardisation can average over them."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from covadjust.arrays import Bools
-from covadjust.errors import CovadjustWarning
+from covadjust.errors import holding_warnings
 from covadjust.formula.design import Design, build_design
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.values import Matrix, is_missing, take
@@ -31,7 +30,7 @@ def with_lost_outcomes(complete: Design) -> tuple[Design, Bools | None, list[str
     if not is_lost.any():
         return complete, None, []
     terms = complete.formula.removeprefix(complete.response_name)
-    with warnings.catch_warnings(action="ignore", category=CovadjustWarning):  # the complete rows gave them already
+    with holding_warnings():  # the complete rows gave them already
         design = build_design(terms, table)
         is_followed = ~is_lost[design.rows] * 1.0
         is_unlike = undetermined(Likelihood(design.matrix, is_followed, is_followed, None, LOGISTIC), design.matrix)

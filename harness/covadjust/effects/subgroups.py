@@ -1,6 +1,5 @@
 """`by=`: an estimator run in each subgroup, with its models fitted there."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +11,7 @@ import pandas as pd
 from covadjust.arrays import Ints
 from covadjust.diagnostics.differences import Balance
 from covadjust.effects.weighted import WeightedEffect
-from covadjust.errors import ConvergenceError, CovadjustWarning, InputError, Warned, listing, warn
+from covadjust.errors import ConvergenceError, InputError, Warned, holding_warnings, listing, warn
 from covadjust.formula.table import Table
 from covadjust.formula.values import ranges
 from covadjust.imputation.pooled_effect import PooledEffect, what_is_estimated
@@ -174,17 +173,13 @@ def _pool_subgroups(first: SubgroupEffect, walk: Walk) -> SubgroupEffect:
 
 def labelled(label: str, run: Callable[[], R]) -> R:
     """Run one subgroup's analysis. Its warnings and errors say which subgroup they are of."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with holding_warnings() as held:
         try:
             result = run()
         except (InputError, ConvergenceError) as error:
             raise type(error)(f"In the subgroup {label}: {error}") from None
-    for one in caught:
-        if issubclass(one.category, CovadjustWarning):
-            warn(f"{label}: {one.message}", one.category)
-        else:
-            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+    for message, category in held.items():
+        warn(f"{label}: {message}", category)
     return result
 
 

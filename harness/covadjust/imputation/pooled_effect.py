@@ -1,6 +1,5 @@
 """An effect, pooled over imputed sets."""
 
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.diagnostics.differences import Balance
-from covadjust.errors import InputError
+from covadjust.errors import InputError, holding_warnings
 from covadjust.imputation.pooling import pool, pool_kind
 from covadjust.imputation.walk import SetResults, Walk, after
 from covadjust.inference.effect import Effect
@@ -61,7 +60,7 @@ class PooledEffect(Effect):
         self, make: Callable[[Any], pd.DataFrame], alpha: float, lowest: float, highest: float
     ) -> pd.DataFrame:
         """Pool a table that each set's effect gives, with limits that stay within some bounds."""
-        with warnings.catch_warnings(action="ignore"):  # each set would repeat those of the first
+        with holding_warnings():  # each set would repeat those of the first
             tables = [make(effect) for effect in self.results]
         columns = pooled_columns(np.array([table[_WITH_LIMITS] for table in tables]), alpha)
         limits = {name: np.clip(columns[name], lowest, highest) for name in ("lower", "upper")}

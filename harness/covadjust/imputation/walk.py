@@ -1,12 +1,11 @@
 """The results of an analysis in each imputed set, and one pass over them that keeps only what pooling needs."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from covadjust.errors import InputError, listing, warn
+from covadjust.errors import InputError, holding_warnings, listing, warn
 from covadjust.formula.arguments import State
 
 if TYPE_CHECKING:
@@ -38,11 +37,11 @@ class SetResults(Sequence[Any]):
     def __len__(self) -> int:
         return self.sets.m
 
-    def with_warnings(self, number: int) -> tuple[Any, list[warnings.WarningMessage]]:
+    def with_warnings(self, number: int) -> tuple[Any, dict[str, Any]]:
         """One set's result, with the warnings that it would have given."""
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        with holding_warnings() as held:
             try:
-                return self._analysis(self.sets.as_data(number, self._states)), caught or []
+                return self._analysis(self.sets.as_data(number, self._states)), held
             except (InputError, ArithmeticError) as error:
                 if number == 0:  # most likely it has nothing to do with the set
                     raise
@@ -93,10 +92,10 @@ class Walk:
         if isinstance(self.results, SetResults):
             result, caught = self.results.with_warnings(number)
         else:
-            result, caught = self.results[number], []
+            result, caught = self.results[number], {}
         notes = getattr(result, "notes", ())
         self._notes.append(notes if isinstance(notes, tuple) else ())
-        self._warnings.append({str(one.message): one.category for one in caught})
+        self._warnings.append(caught)
         return result
 
     def collect(self, keep: Callable[[Any], T], labels: Callable[[Any], Iterable[Any]]) -> list[T]:

@@ -68,6 +68,12 @@ def test_a_warning_of_every_set_is_given_once(sets):
     assert len(caught) == repr(fit).count("Separation") == 1
 
 
+def test_a_report_has_the_sets_warnings_once(sets):
+    with pytest.warns(ca.BalanceWarning):
+        result = ca.ipw(sets, "y_seen", "a", ["x", "bmi"], truncate=0.49)
+    assert len(result._origin.warnings) == 1
+
+
 def test_a_domain_may_rest_on_imputed_values(data):
     sets = ca.impute(ca.survey(data, "weight", "stratum", "psu"), 3, 2, seed=1)
     fit = ca.glm("y_seen ~ a", sets.subset("bmi > 26"))
