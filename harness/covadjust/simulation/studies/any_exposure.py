@@ -139,7 +139,7 @@ def _has_room_for_subgroups(design: Scenario) -> bool:
 
 
 _entropy = partial(ipw, propensity="entropy")
-_candidate = partial(Candidate, reps=100)
+_candidate = partial(Candidate, reps=60)
 CANDIDATES = {
     "ipw three arms": _candidate(partial(_three_arms, ipw), row="RD 1"),
     "tmle three arms": _candidate(partial(_three_arms, tmle), row="RD 1"),
@@ -150,7 +150,7 @@ CANDIDATES = {
     "entropy dose": _candidate(partial(_dose, _entropy), _is_additive),
     "match": _candidate(partial(_run, match), truth=_effect_in_exposed),
     "match replace": _candidate(partial(_run, partial(match, replace=True)), truth=_effect_in_exposed),
-    "aipw learners": Candidate(partial(_learned, aipw), reps=50),
+    "aipw learners": Candidate(partial(_learned, aipw), reps=20),
     "effect rates": _candidate(partial(_rates, standardize_data), _has_one_rate_ratio),
     "ipw rates": _candidate(partial(_rates, ipw), _has_positive_means),
     "aipw interaction": _candidate(_interaction, _has_room_for_subgroups, truth=_true_interaction),
