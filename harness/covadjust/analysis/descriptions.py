@@ -231,6 +231,8 @@ def match(options: Options, result: Any) -> str:
     if options.get("correct_bias"):
         bias = "The bias that unequal scores leave was taken off"
     correction = "" if options.get("variance") == "plain" else f" {bias}, as a regression on the score estimated it."
+    if hasattr(result, "horizon"):
+        correction = f" {_timing(result)} {result.censoring}"
     return (
         f"Propensity scores came from {_scores(options)}. Each exposed row was matched to {controls}, {how} (Stuart "
         f"2010). The effect is that in the matched exposed.{correction}"

@@ -153,7 +153,9 @@ METHODS = {
             estimands=_THREE,
             bootstrap_intervals=True,
         ),
-        Method("match", "effects.match.match", descriptions.match, estimands=("ATT",), seeded=True),
+        Method(
+            "match", "effects.match.match", descriptions.match, outcomes=_ANY_OUTCOME, estimands=("ATT",), seeded=True
+        ),
         Method(
             "balance",
             "effects.balance.balance",

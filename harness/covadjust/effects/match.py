@@ -1,6 +1,6 @@
 """`match`: nearest-neighbour matching on the propensity score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -9,8 +9,10 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.checks import imbalance_checks, study_checks
+from covadjust.diagnostics.differences import IMBALANCED
 from covadjust.effects.matched_errors import BiasAware, matched_uncertainty
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
+from covadjust.effects.survival.weighting import Timing, WeightedSurvivalEffect, weighted_at_horizon
 from covadjust.effects.weighted import WeightedEffect, contrasts_with_notes
 from covadjust.errors import BalanceWarning, InputError, check_choice, listed, warn
 from covadjust.formula.table import Table
@@ -19,11 +21,13 @@ from covadjust.imputation.for_effect import takes_gaps
 from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.jackknife import Jackknife
 from covadjust.inference.uncertainty import Uncertainty, Wald
+from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.origin import reportable
 from covadjust.study.study import build_study
 from covadjust.study.terms import Covariates, split_person_time, value_of
 from covadjust.study.units import Units
+from covadjust.study.variables import TIME_TO_EVENT
 from covadjust.weighting.choice import given_scores, score_model
 from covadjust.weighting.matching import MatchedWeights, Matcher
 from covadjust.weighting.weights import check_estimand
@@ -50,6 +54,11 @@ class MatchedEffect(WeightedEffect):
     def unmatched(self) -> pd.Index:
         """The labels of the exposed rows that have no match."""
         return self.study.index[(self.study.exposure.values == 1) & (self._weights == 0)]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MatchedSurvivalEffect(WeightedSurvivalEffect, MatchedEffect):
+    """The result of `match` for a time to an event."""
 
 
 def _strata(columns: list[Value], rows: Ints) -> Ints:
@@ -118,6 +127,23 @@ def _matched_effect(
     )
 
 
+def _matched_at_horizon(
+    matcher: Matcher, matches: MatchedWeights, timing: Timing, variance: str, cluster: Any
+) -> MatchedSurvivalEffect:
+    """The matched arms' curves. Their errors take the matches as weights, and their limits allow for no bias."""
+    scores, exposed = matches.scores.exposed, matcher.study.exposure.values == 1
+    gap = np.average(scores[matches.exposed] - scores[matches.unexposed], weights=matches.shares)
+    if abs(gap) > IMBALANCED * scores[exposed].std() and matcher.caliper is None and not matcher.replace:
+        raise InputError(
+            "The controls are too few for close matches, and for a time to an event the limits cannot allow for "
+            "that. Pass caliper=0.2 or replace=True, or use ipw with estimand='ATT'."
+        )
+    resampling = BootstrapOptions(cluster=cluster)
+    result = weighted_at_horizon("Matching", matcher.study, matcher, timing, None, variance, None, resampling)
+    own = {field.name: getattr(result, field.name) for field in fields(result) if field.init}
+    return MatchedSurvivalEffect(**own, _matches=matches)
+
+
 @reportable
 @takes_gaps()
 def match(
@@ -131,6 +157,9 @@ def match(
     *,
     exact: Covariates | None = None,
     estimand: str = "ATT",
+    horizon: float | None = None,
+    cause: Any = None,
+    censoring_covariates: Covariates | None = None,
     by: Any = None,
     propensity: Any = "glm",
     family: str | None = None,
@@ -145,7 +174,7 @@ def match(
     """The effect in the exposed, each compared with the `ratio` unexposed rows whose propensity scores are nearest.
 
     The highest scores choose first, and `seed` breaks ties. Without ties the pairs are those of R's
-    `MatchIt::matchit`. `by`, `family`, `person_time`, `missing` and `cluster` are as for `ipw`. Stuart (2010).
+    `MatchIt::matchit`. Stuart (2010). The options that are not listed here are as for `ipw`.
 
     - `caliper`: the greatest distance, in standard deviations of the score. `replace`: a control may serve again.
     - `exact`: columns or expressions in which a match must be equal.
@@ -165,7 +194,9 @@ def match(
     check_choice("variance", variance, ("robust", "plain"))
     if variance == "plain" and (correct_bias or cluster is not None):
         raise InputError("variance='plain' allows for neither cluster nor correct_bias. Leave it out.")
-    table = Table(data)
+    table, timing = Table(data), Timing(horizon, cause, censoring_covariates)
+    if timing.applies(table, outcome, family, person_time):
+        family = TIME_TO_EVENT
     covariates, person_time = split_person_time(table, covariates, person_time, outcome, exposure)
     columns = [] if exact is None else [value_of(table, name, "exact") for name in listed(exact)]
     required = [*given_scores(table, propensity), *columns]
@@ -173,4 +204,9 @@ def match(
     study.exposure.require_two_levels("match")
     scores, strata = score_model(study, propensity, seed), _strata(columns, study.rows)
     matcher = Matcher(study, scores, strata, ratio, caliper, replace, fixed_seed(seed))
-    return _matched_effect(matcher, matcher.fit(np.ones(len(study.rows))), correct_bias, variance, cluster)
+    matches = matcher.fit(study.counts)
+    if family != TIME_TO_EVENT:
+        return _matched_effect(matcher, matches, correct_bias, variance, cluster)
+    if correct_bias:
+        raise InputError("correct_bias does not apply to a time to an event. Use a caliper or replace=True.")
+    return _matched_at_horizon(matcher, matches, timing, variance, cluster)

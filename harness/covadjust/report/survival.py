@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from covadjust.effects.match import MatchedEffect
 from covadjust.effects.survival.result import SurvivalEffect
-from covadjust.effects.survival.weighting import WeightedSurvivalEffect
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.inference.effect import Effect
 from covadjust.plots.survival import round_times
@@ -20,9 +20,8 @@ def _curves(result: SurvivalEffect, alpha: float) -> Summary:
 
 @contents_of.register
 def _survival(result: SurvivalEffect, analysis: Analysis) -> Contents:
-    contents = contents_of.dispatch(WeightedEffect if isinstance(result, WeightedSurvivalEffect) else Effect)(
-        result, analysis
-    )
+    other_kind = next(kind for kind in (MatchedEffect, WeightedEffect, Effect) if isinstance(result, kind))
+    contents = contents_of.dispatch(other_kind)(result, analysis)
     caption = "The risk over time if all had each level of the exposure, with the numbers at risk."
     contents.add_figure(caption, partial(result.plot_curves, analysis.alpha), ESTIMATES)
     contents.add_summary("curves", partial(_curves, result, analysis.alpha))

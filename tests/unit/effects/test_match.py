@@ -97,3 +97,15 @@ def test_the_error_is_the_spread_over_samples(options):
 def test_bad_input_is_named(options, message):
     with pytest.raises(ca.InputError, match=message):
         ca.match(draw(100), "y", "a", ["x"], **options)
+
+
+def test_a_time_to_an_event_has_the_curves_of_the_matched_rows():
+    cohort = ca.load_cohort()
+    roles = "Surv(years, died)", "treated", ["age"]
+    result = ca.match(cohort, *roles, caliper=0.2, horizon=3, censoring_covariates=[])
+    matched = cohort.loc[result.pairs[["exposed", "unexposed"]].to_numpy().ravel()]
+    np.testing.assert_allclose(result.values, ca.ipw(matched, *roles[:2], [], horizon=3).values)
+    with pytest.raises(ca.InputError, match="too few for close matches"):
+        ca.match(
+            draw(300, intercept=-0.2).assign(t=lambda d: np.exp(d["y"] / 9), e=1), "Surv(t, e)", "a", ["x"], horizon=1
+        )
