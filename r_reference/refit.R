@@ -9,21 +9,24 @@ model_frame <- function(given) {
 
 family_of <- function(given) getExportedValue("stats", given$family)(link = given$link)
 
-with_covariance <- function(fit, given) {
+with_covariance <- function(fit, given, covariance = NULL) {
   if (!is.null(given[["cluster"]])) {
     covariance <- sandwich::vcovCL(fit, cluster = given$cluster, type = "HC1")
   } else if (startsWith(given$covariance, "HC")) {
     covariance <- sandwich::vcovHC(fit, type = given$covariance)
-  } else {
-    return(fit)
   }
+  if (is.null(covariance)) return(fit)
   list(fit = fit, se = sqrt(diag(covariance)))
 }
 
 refit_glm <- function(given) {
   data <- model_frame(given)
-  if (given$family == "negative binomial") return(MASS::glm.nb(y ~ 0 + x + offset(offset), data))
   control <- glm.control(epsilon = 1e-12, maxit = 100)
+  if (!is.null(given[["theta"]])) {
+    fit <- glm(y ~ 0 + x + offset(offset), MASS::negative.binomial(given$theta), data, weights = w, control = control)
+    return(with_covariance(fit, given, vcov(fit, dispersion = 1, complete = FALSE)))
+  }
+  if (given$family == "negative binomial") return(MASS::glm.nb(y ~ 0 + x + offset(offset), data))
   with_covariance(glm(y ~ 0 + x + offset(offset), family_of(given), data, weights = w, control = control), given)
 }
 
@@ -68,8 +71,17 @@ refit_cox <- function(given) {
   is_robust <- given$covariance == "robust" || !is.null(given[["cluster"]])
   if (is.null(data[["cluster"]])) data$cluster <- seq_len(nrow(data))
   model <- times ~ x + strata(group) + offset(offset)
-  if (is_robust) return(survival::coxph(model, data, weights = w, ties = given$ties, cluster = cluster, model = TRUE))
-  survival::coxph(model, data, weights = w, ties = given$ties, robust = FALSE, model = TRUE)
+  if (!is_robust) return(survival::coxph(model, data, weights = w, ties = given$ties, robust = FALSE, model = TRUE))
+  fit <- survival::coxph(model, data, weights = w, ties = given$ties, cluster = cluster, model = TRUE)
+  list(fit = fit, se = sqrt(diag(fit$var)), untied_se = if (is.null(data[["start"]])) untied_errors(fit, model, data))
+}
+
+# lifelines' robust errors take tied rows one after another.
+untied_errors <- function(fit, model, data) {
+  data$times <- survival::Surv(order(order(data$stop, data$y)), data$y)
+  at_estimate <- survival::coxph(model, data, weights = w, init = coef(fit), iter.max = 0, robust = FALSE, model = TRUE)
+  scores <- rowsum(as.matrix(residuals(at_estimate, "score")) * data$w, data$cluster)
+  sqrt(colSums((scores %*% fit$naive.var)^2))
 }
 
 refit_curve <- function(given) {

@@ -9,6 +9,7 @@ judged_classes <- new.env()
 
 is_result <- function(x) {
   if (!is.object(x)) return(is.list(x) && is_bacprior(x))
+  if (inherits(x, c("survey.design", "svyrep.design"))) return(FALSE)
   if (inherits(x, "manova")) return(FALSE)  # its tests, in its summary, are the result
   if (inherits(x, RESULT_CLASSES)) return(TRUE)
   if (inherits(x, c("anova", "anova.lme", "rstatix_test"))) return(!is.na(p_column(x)))
@@ -56,7 +57,17 @@ model <- function(coef, se, ...) {
 # Marginal means, contrasts and the like: rows that stand each on its own.
 estimates <- function(labels, estimate, se) model(setNames(estimate, labels), se, method = "estimates")
 
+# What vcov() gives a glm whose dispersion is 1. It takes a tenth of the fit's time, for residuals that we do not need.
+errors_from_qr <- function(x) {
+  kept <- seq_len(x$rank)
+  se <- rep(NA_real_, length(x$coefficients))
+  se[x$qr$pivot[kept]] <- sqrt(diag(chol2inv(x$qr$qr[kept, kept, drop = FALSE])))
+  se
+}
+
 standard_errors <- function(x, coef = stats::coef(x)) {
+  is_plain <- identical(class(x), c("glm", "lm")) && x$family$family %in% c("binomial", "poisson")
+  if (is_plain && x$rank > 0) return(errors_from_qr(x))
   covariance <- as.matrix(vcov(x))
   se <- sqrt(diag(covariance))
   if (length(se) == length(coef)) se else setNames(se, rownames(covariance))[names(coef)]
@@ -66,11 +77,12 @@ formula_text <- function(x) attempt(deparse1(formula(x)))
 
 # What a model frame says of the rows, and of how to build them again.
 from_frame <- function(frame, x, y, w, terms = attr(frame, "terms")) {
+  stopifnot(length(y) == nrow(x))
   fixed <- as.list(frame)[names(frame) %in% gsub("`", "", rownames(attr(terms, "factors")))]
   factors <- Filter(function(column) is.factor(column) || is.character(column), fixed)
   offset <- model.offset(frame)
   list(
-    x = x,
+    x = unname(x),
     y = as.numeric(y),
     w = if (is.null(w)) 1 else as.numeric(w),
     offset = if (is.null(offset)) 0 else as.numeric(offset),

@@ -1,12 +1,19 @@
 # For `check` and `port`: what is needed to make a result again. ports/refitting/ reads these lists.
 
 METHOD_OF_CLASS <- c(
-  lm = "glm", aov = "glm", glm = "glm", svyglm = "glm", geeglm = "glm", lm_robust = "glm",
+  lm = "glm", aov = "glm", glm = "glm", svyglm = "glm", svrepglm = "glm", geeglm = "glm", lm_robust = "glm",
   logistf = "firth", flic = "firth", flac = "firth", coxph = "cox", svycoxph = "cox", clogit = "cox",
   multinom = "multinomial", survfit = "curves", survfit2 = "curves", survdiff = "log-rank"
 )
+# Any other argument may change a fit in a way that covadjust was not told of.
+KNOWN_ARGUMENTS <- c(
+  "formula", "data", "design", "family", "weights", "offset", "subset", "na.action", "contrasts", "model", "x", "y",
+  "control", "start", "maxit", "epsilon", "trace", "ties", "method", "cluster", "id", "robust", "pl", "plcontrol",
+  "alpha", "firth", "flic", "lfobject", "se_type", "corstr"
+)
 FORMULA_OPERATORS <- c("~", "+", "-", "*", "/", ":", "^", "(", "%in%", "&", "|", "!", "==", "!=", "<", ">", "<=", ">=")
 COMPARING_FUNCTIONS <- c("AIC", "BIC", "anova", "lrtest", "waldtest", "logLik", "extractAIC", "deviance")
+MOST_JOINED <- 12  # columns of a matrix that a formula names one by one
 MOST_PREDICTIONS <- 5  # of one statement
 
 # `frame` numbers the frame of the call that made it, if a hook saw that.
@@ -44,18 +51,31 @@ new_translation <- function(data, enclosure, size) {
   columns <- list()
   computed <- FALSE
 
+  add <- function(value, label) {
+    value <- plain_vector(if (is.character(value)) factor(value) else value)
+    is_taken <- !is.null(columns[[label]]) && !identical(columns[[label]], value)
+    if (is_taken) label <- make.unique(c(names(columns), label))[length(columns) + 1]
+    columns[[label]] <<- value
+    as.name(label)
+  }
+
+  # Such as a Surv object, or the counts of events and non-events.
+  add_matrix <- function(value, label) {
+    is_times <- inherits(value, "Surv")
+    stopifnot(ncol(value) <= MOST_JOINED, !is_times || attr(value, "type") %in% c("right", "counting"))
+    parts <- if (is_times) colnames(value) else seq_len(ncol(value))
+    symbols <- lapply(seq_along(parts), function(j) add(unclass(value)[, j], paste(label, parts[j], sep = "_")))
+    as.call(c(if (is_times) quote(Surv) else quote(cbind), symbols))
+  }
+
   as_column <- function(code, label = deparse1(code)) {
     value <- eval(code, data, enclosure)
     if (is.function(value)) return(code)
     if (!is_column(value, size)) return(if (is.atomic(value)) unname(value) else stop("it holds no plain column"))
-    stopifnot(NCOL(value) == 1)
     is_member <- is.call(code) && identical(code[[1]], quote(`$`))
     if (is_member && is.null(columns[[as.character(code[[3]])]])) label <- as.character(code[[3]])
-    value <- plain_vector(if (is.character(value)) factor(value) else value)
-    if (!is.null(columns[[label]]) && !identical(columns[[label]], value)) label <- make.unique(c(names(columns), label))[length(columns) + 1]
-    columns[[label]] <<- value
-    computed <<- computed || is.call(code)
-    as.name(label)
+    computed <<- computed || is.call(code) || NCOL(value) > 1
+    if (NCOL(value) > 1) add_matrix(value, label) else add(value, label)
   }
 
   translate <- function(code) {
@@ -143,6 +163,7 @@ model_specification <- function(x, caller, frame) {
     survey = if (!is.null(x[["survey.design"]])) survey_of(x$survey.design),
     data_name = if (!is.null(source)) all.vars(source)[1],
     inputs = all.vars(x$call),
+    unknown_arguments = as.list(setdiff(names(x$call), c(KNOWN_ARGUMENTS, ""))),
     converged = !isFALSE(x[["converged"]]),
     robust = if (inherits(x, "lm_robust")) x$se_type else if (!is.null(x[["naive.var"]])) "robust",
     rho = attempt(eval(x$call$rho, caller))

@@ -58,8 +58,25 @@ def test_python_defaults_that_would_surprise_an_r_user_are_named(checked):
         "origin": "no-intercept",
         "ties": "ties",
         "pooled": "welch",
+        "robust": "covariance-type",
+        "counted": "freq-weights",
+        "balanced": "unchecked",
     }, report["text"]
-    assert report["text"].startswith("20 of 20 Python results checked: 13 agree, 7 differ.")
+    assert report["text"].startswith("22 of 23 Python results checked: 13 agree, 9 differ, 1 unchecked.")
+
+
+def test_what_covadjust_was_not_told_of_is_unchecked_and_no_difference(checked, tmp_path):
+    (tmp_path / "a.R").write_text(
+        """library(survival); d <- read.csv("d.csv")
+        varying <- coxph(Surv(time, dead) ~ tt(age), d, tt = function(x, t, ...) x * log(t))
+        exact <- coxph(Surv(time %/% 30, dead) ~ trt, d[1:60, ], ties = "exact")
+        times <- Surv(d$time, d$dead)
+        held <- coxph(times ~ trt + age, d)
+        anova(held)
+        """
+    )
+    report = checked("a.R")
+    assert failures(report) == {"varying": "unchecked", "exact": "unchecked"}, report["text"]
 
 
 def test_a_script_that_agrees_exits_0_and_one_that_stops_exits_2(checked, tmp_path):

@@ -81,6 +81,13 @@ def test_the_scripts_names_and_text_stay_text(cli, ported, tmp_path):
     assert compared(cli, tmp_path / "odd.R", tmp_path / "draft.py", "--replay")["coverage"]["agree"] == 2
 
 
+def test_a_model_too_small_to_store_is_checked_only_live(cli, ported, tmp_path):
+    _, out, _ = ported("a.R", 'd <- read.csv("d.csv")\nall <- lm(sbp ~ age, d)\nfew <- lm(sbp ~ age, d[1:8, ])\n')
+    assert "The golden file withholds 'few'" in out
+    reports = [compared(cli, tmp_path / "a.R", tmp_path / "draft.py", *options) for options in (["--replay"], [])]
+    assert [(report["status"], report["coverage"]["agree"]) for report in reports] == [(0, 1), (0, 2)]
+
+
 def test_a_script_that_stops_writes_nothing(ported, tmp_path):
     status, _, err = ported("stops.R")
     assert (status, "Nothing was written" in err, (tmp_path / "draft.py").exists()) == (2, True, False)

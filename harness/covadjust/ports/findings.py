@@ -84,6 +84,7 @@ CAUSES = {
     "percent": ("values", "Report percentages on both sides, or proportions on both."),
     "rounding": ("values", "Round alike."),
     "day-month": ("values", "Give the format, as in pd.to_datetime(x, format='%d/%m/%Y')."),
+    "not-stored": ("values", "Compare live, or store it if it is safe. To pass a replay without it, accept this."),
     "random-draws": ("intervals", "Share R's draws with seed=ca.RRandom(...), or accept the difference."),
 }
 

@@ -32,9 +32,10 @@ def settled(finding: Finding, subject: str | Capture, settings: Settings) -> Fin
     if ignored := settings.find("ignore", subject):
         return replace(finding, verdict=IGNORED, detail=f"Ignored: {ignored[-1]['reason']}", cause="", stage="")
     reasons = [entry["reason"] for entry in settings.find("accept", subject) if entry["cause"] == finding.cause]
-    return (
-        replace(finding, verdict=ACCEPTED, detail=f"{finding.detail} Accepted: {reasons[-1]}") if reasons else finding
-    )
+    if not reasons:
+        return finding
+    verdict = IGNORED if finding.verdict == UNCHECKED else ACCEPTED  # accepting a gap does not check it
+    return replace(finding, verdict=verdict, detail=f"{finding.detail} Accepted: {reasons[-1]}")
 
 
 def rank(finding: Finding) -> tuple[bool, ...]:

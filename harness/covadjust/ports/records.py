@@ -177,6 +177,9 @@ class Skipped:
     reason: str
 
 
+NOT_STORED = Skipped("it is not stored, as it may show subjects' values. Compare live, or [[store]] it")
+
+
 @dataclass(frozen=True)
 class Reference:
     """Stands in a variable for a result that was captured when it was made."""

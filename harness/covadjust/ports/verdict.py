@@ -90,7 +90,7 @@ class Verdict(Result):
 
     def remedy(self, finding: Finding) -> str:
         """How to mend it."""
-        if finding.verdict == UNCHECKED and finding.binding:
+        if finding.verdict == UNCHECKED and finding.binding and not finding.cause:
             first_choice = "Check it yourself, and" if self.checked_script else "Port it, or"
             return f"{first_choice} ignore it in covadjust.toml with a reason."
         return finding.remedy

@@ -76,7 +76,8 @@ def from_unknown(value: Any) -> Any:
     for pair in _MEMBERS:
         if members.issuperset(pair):
             own = copy(value)  # reading a member may fill a cache
-            coef, se = (member() if callable(member := getattr(own, name)) else member for name in pair)
+            members_of_pair = [getattr(own, name) for name in pair]
+            coef, se = (member() if callable(member) else member for member in members_of_pair)
             model = estimates(getattr(coef, "index", None), coef, se)
             nobs = getattr(own, "nobs", getattr(own, "_N", 0))
             formula = getattr(getattr(own, "model", None), "formula", None) or getattr(own, "_fml", "")

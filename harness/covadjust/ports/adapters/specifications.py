@@ -9,6 +9,9 @@ import pandas as pd
 from covadjust.ports.adapters.of_covadjust import saved_effect
 from covadjust.ports.capture.hooks import WatchedCall
 
+_SOLVER_OPTIONS = {"solver", "max_iter", "tol", "random_state", "n_jobs", "verbose", "warm_start", "fit_intercept"}
+_NO_PENALTY: dict[str, tuple[Any, ...]] = {"C": (np.inf,), "penalty": (None, "none"), "alpha": (0,)}
+
 
 def _codes(groups: Any) -> Any:
     return None if groups is None else pd.factorize(np.asarray(groups))[0] + 1
@@ -27,6 +30,10 @@ def _of_statsmodels(result: Any) -> dict[str, Any]:
         found["ignores_weights"] = "weights" in model._init_keys
     if isinstance(model.endog_names, list) and all(name.endswith("]") for name in model.endog_names):
         found["models_first_level"] = len(model.endog_names) == 2
+    if kind == "GLM":
+        found["frequencies"] = np.asarray(model.freq_weights, dtype=float)
+        if type(model.family).__name__ == "NegativeBinomial":
+            found["theta"] = 1 / model.family.alpha
     if kind in ("GEE", "MixedLM"):
         found["cluster"] = _codes(model.groups)
     if kind == "GEE":
@@ -52,8 +59,18 @@ def _of_lifelines(fit: Any, call: WatchedCall) -> dict[str, Any]:
         "strata": data.groupby(fit.strata).ngroup().to_numpy() if fit.strata else None,
         "cluster": _codes(data[fit.cluster_col]) if fit.cluster_col else None,
         "covariance": "robust" if fit.robust else "nonrobust",
-        "is_penalised": bool(np.any(fit.penalizer)),
+        "own_options": ["penalizer"] if np.any(fit.penalizer) else [],
     }
+
+
+def _of_sklearn(model: Any) -> dict[str, Any]:
+    defaults = inspect.signature(type(model)).parameters
+    chosen = {name: value for name, value in model.get_params().items() if repr(value) != repr(defaults[name].default)}
+    turns_penalty_off = {name for name, off in _NO_PENALTY.items() if name in chosen and chosen[name] in off}
+    options = sorted(chosen.keys() - _SOLVER_OPTIONS - turns_penalty_off)
+    if type(model).__name__ == "Ridge":
+        options = ["alpha"]
+    return {"own_options": options, "has_formula": True}
 
 
 def _of_covadjust(result: Any) -> dict[str, Any]:
@@ -86,9 +103,7 @@ def specification_of(value: Any, call: WatchedCall) -> dict[str, Any]:
             case "scipy":
                 return _of_scipy(call)
             case "sklearn":
-                strength = value.get_params().get("C", value.get_params().get("alpha"))
-                is_default = strength == 1 and type(value).__name__ != "Ridge"
-                return {"is_penalised": strength not in (None, 0, np.inf) and not is_default, "has_formula": True}
+                return _of_sklearn(value)
     except (AttributeError, KeyError, TypeError, ValueError):
         pass
     return {}

@@ -18,6 +18,7 @@ from covadjust.ports.pairing.loops import compare_tallies, consistent_replicates
 from covadjust.ports.pairing.numbers import Numbers, exactly, joined, numbers_in
 from covadjust.ports.pairing.similarity import COUNTERPART, SAME_NAME, same_outcomes, similarity
 from covadjust.ports.records import (
+    NOT_STORED,
     BootstrapRecord,
     Capture,
     Curve,
@@ -171,7 +172,8 @@ class ResultPairing:
     def _find_equals(self) -> None:
         for item in self.theirs:
             if isinstance(item.value, Skipped):
-                item.finding = Finding(UNCHECKED, f"In R {item.value.reason}.")
+                cause = "not-stored" if item.value == NOT_STORED else ""
+                item.finding = Finding(UNCHECKED, f"In R {item.value.reason}.", cause)
                 continue
             for other in sorted(self.mine, key=lambda other: (-self._name_score(item, other), other.is_taken)):
                 if finding := self._equal(item, other.value):

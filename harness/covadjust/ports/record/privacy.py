@@ -16,6 +16,7 @@ from covadjust.ports.names import column_key
 from covadjust.ports.pairing.numbers import derived_numbers, numbers_in, without_numbers
 from covadjust.ports.record.wording import MOST_LEVELS, Vocabulary
 from covadjust.ports.records import (
+    NOT_STORED,
     BootstrapRecord,
     Capture,
     Curve,
@@ -36,7 +37,6 @@ _FEWEST_SPARE_ROWS = 10  # beyond a model's coefficients
 _FEWEST_FITS = 5  # small ones, whose sums may be stored
 _MOST_RESULT_ROWS = 100  # of a labelled table that is stored whole
 _MOST_UNLABELLED = 4  # numbers that are stored with nothing to say what they are, such as an estimate and its limits
-NOT_STORED = Skipped("it is not stored, as it may show subjects' values. Compare live, or [[store]] it")
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -74,7 +74,7 @@ class Draft:
         if held:
             return self._fresh_name(held[0], is_result=True)
         function = re.match(r"(?:\w+::)?([\w.]*)", capture.code)
-        stem = capture.label if capture.names else function[1] if function else ""
+        stem = capture.label if capture.names or not function else function[1]
         line = re.search(r"line (\d+)", capture.place)
         return self._fresh_name(f"{stem}_line_{line[1]}" if line else stem, is_result=False)
 

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from covadjust.data.shipped import R_REFERENCE
-from covadjust.errors import CovadjustError, RError
+from covadjust.errors import CovadjustError, RError, listing
 from covadjust.ports.capture.r_run import execute
+from covadjust.ports.diagnosis.equality import OPTIMISER_SLACK, match_by_numbers
 from covadjust.ports.diagnosis.hypotheses import compare_curves, compare_tests
 from covadjust.ports.diagnosis.models import ModelPair
-from covadjust.ports.diagnosis.recomputing import in_span, refit
+from covadjust.ports.diagnosis.recomputing import close, in_span, refit
 from covadjust.ports.findings import AGREES, Finding, explained, unexplained
 from covadjust.ports.records import Capture, Curve, FitRecord, HypothesisTest, Rows, Skipped, Variables, parts_of
 from covadjust.ports.refitting.remaking import unchecked
@@ -42,7 +43,8 @@ def _as_meant(record: FitRecord, specification: dict[str, Any]) -> tuple[Rows, l
             rows.x[:, j] = np.bitwise_xor(rows.x[:, j].astype(np.int64), int(power[2])) ** float(power[2])
             names[j] = name.replace(" ", "")
     ones = np.ones((len(rows.y), 1))
-    if record.method == "glm" and not specification.get("has_formula") and not in_span(ones, rows.x):
+    is_centred = np.all(np.abs(rows.x.mean(axis=0)) <= 1e-9 * rows.x.std(axis=0))
+    if record.method == "glm" and not (specification.get("has_formula") or is_centred or in_span(ones, rows.x)):
         return replace(rows, x=np.hstack([ones, rows.x])), ["(Intercept)", *names]
     return rows, names
 
@@ -58,8 +60,8 @@ def _given(record: Any, specification: dict[str, Any], code: str) -> dict[str, A
         return specification | {"method": "curve"}
     if not isinstance(record, FitRecord) or record.method in ("", "estimates"):
         raise _NotInRError("no counterpart in R is known")
-    if specification.get("is_penalised"):
-        raise _NotInRError("the script asks for a penalty")
+    if specification.get("own_options"):
+        raise _NotInRError(f"R has no counterpart of the script's choice of {listing(specification['own_options'])}")
     given = {"covariance": "nonrobust", "ties": "efron"} | specification
     if given["covariance"] not in _KNOWN_COVARIANCES:
         raise _NotInRError(f"no counterpart of the covariance '{given['covariance']}' is known")
@@ -87,11 +89,20 @@ def _run_in_r(given: list[dict[str, Any]], timeout: float) -> Variables:
     return run.variables
 
 
+def _are_untied(r: dict[str, Any], record: FitRecord) -> bool:
+    if r.get("untied_se") is None or record.se is None:
+        return False
+    return close(record.se, np.ravel(r["untied_se"])) and not close(record.se, np.ravel(r["se"]), OPTIMISER_SLACK)
+
+
 def _compared(r: Any, record: Any, given: dict[str, Any], tolerance: float) -> Finding:
     if isinstance(r, dict) and "failure" in r:
         return unchecked(f"R refuses it: {r['failure']}").finding
     if given.get("ignores_weights"):
         return explained("weights-ignored", "The call has weights=, which R would use. Python's fit is unweighted.")
+    if isinstance(r, dict) and _are_untied(r, record):
+        detail = "lifelines' robust errors take tied times one after another. Taken so, R gives them too."
+        return explained("covariance-type", f"The first error is {np.ravel(r['se'])[0]:.6g} in R. {detail}")
     if isinstance(r, dict):  # a fit with robust errors, which leave out what is aliased
         se = np.full(len(r["fit"].coef), np.nan)
         se[~np.isnan(r["fit"].coef)] = r["se"]
@@ -103,12 +114,19 @@ def _compared(r: Any, record: Any, given: dict[str, Any], tolerance: float) -> F
         return compare_tests(r, record, tolerance)
     if isinstance(r, Curve):
         return compare_curves(r, record, tolerance)
+    r = replace(r, family=record.family if "theta" in given else r.family)
     r = replace(r, names=given["names"], terms=given["names"], formula=record.formula, levels={})
-    if record.se is None:  # there are none to be wrong
-        r = replace(r, se=r.se if record.ridge else None, settled_se=None)
+    if record.se is None and match_by_numbers(r, record, with_errors=False)[1].max() <= OPTIMISER_SLACK:
+        return Finding(AGREES, "Compared the estimates, to where the optimiser stops. Python has no errors.")
     if r.rows is not None and (ours := refit(r, r.rows)) is not None and ours.optimum.separation and not record.ridge:
         return explained("separation", "The data are separated, so some estimates are infinite in either language.")
-    return ModelPair(r, record, [], tolerance).compare()
+    finding = ModelPair(r, record, [], tolerance).compare()
+    frequencies = given.get("frequencies", np.ones(1))
+    if finding.stage != "errors" or np.all(frequencies == 1):
+        return finding
+    if np.any(frequencies % 1):
+        return explained("freq-weights", f"{finding.detail} Its freq_weights are not whole numbers, and so no counts.")
+    return unchecked("R's weights are not frequencies. The estimates agree").finding
 
 
 def _cross_validated(saved: bytes | None, session: RSession) -> Finding:

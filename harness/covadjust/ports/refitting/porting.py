@@ -2,13 +2,13 @@
 
 import glob
 import os
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
 from covadjust.errors import InputError, RError, listing
 from covadjust.ports.record.golden import golden_path, store
-from covadjust.ports.record.privacy import NOT_STORED
-from covadjust.ports.records import Capture, Variables, parts_of
+from covadjust.ports.records import NOT_STORED, Capture, Variables, parts_of
 from covadjust.ports.refitting.calls import literal
 from covadjust.ports.refitting.checking import run_with_specifications
 from covadjust.ports.refitting.drafting import Draft, why_not_ported
@@ -46,20 +46,33 @@ class DraftedPort:
         if self.not_stored:
             lines.append(
                 f"The golden file withholds {listing(self.not_stored)}, which may show subjects' values. "
-                "Compare live, or name them under [[store]] and record again."
+                "Only a live comparison checks those, unless you [[store]] them and record again."
             )
         return "\n".join(lines)
 
 
-def _ignoring(left: dict[Capture, str], run: Variables) -> str:
-    """Settings that name each place by its call, which outlasts edits to the script, or else by its line."""
-    ported = [capture for capture in run.captured("result") if capture not in left]
+def _name_of(capture: Capture, group: Container[Capture], run: Variables) -> str:
+    """By its call, which outlasts edits to the script, unless a place outside its `group` has the same."""
+    others = [other for other in run.captured("result") if other not in group]
+    is_telling = capture.code and not any(capture.code in (other.code, other.label) for other in others)
+    return literal(glob.escape(capture.code if is_telling else capture.place or capture.label))
+
+
+def _settings_text(left: dict[Capture, str], withheld: list[Capture], run: Variables) -> str:
     entries = ["# What the port does not hold yet. Remove an entry when you have ported it.\n"]
     for capture, why in left.items():
-        is_telling = capture.code and not any(capture.code in (other.code, other.label) for other in ported)
-        name = glob.escape(capture.code if is_telling else capture.place or capture.label)
-        entries.append(f"[[ignore]]\nname = {literal(name)}\nreason = {literal(why)}\n")
+        entries.append(f"[[ignore]]\nname = {_name_of(capture, left, run)}\nreason = {literal(why)}\n")
+    for capture in withheld:
+        reason = "it may show subjects' values, so only a live comparison checks it"
+        entries.append(
+            f'[[accept]]\nname = {_name_of(capture, withheld, run)}\ncause = "not-stored"\nreason = "{reason}"\n'
+        )
     return "\n".join(entries)
+
+
+def _withheld(run: Variables, stored: Variables) -> list[Capture]:
+    pairs = zip(run.captured("result"), stored.captured("result"), strict=True)
+    return [capture for capture, own in pairs if any(NOT_STORED in parts_of(value) for value in own.values)]
 
 
 def _write_checkpoints(draft: Draft, folder: Path) -> tuple[Path, ...]:
@@ -106,18 +119,16 @@ def port_script(
     left |= dict.fromkeys(variables.captured("written"), "not ported: a written table")
 
     stored = store(run, golden, settings)
+    withheld = [capture for capture in _withheld(variables, stored) if capture not in left]
     checkpoints = _write_checkpoints(draft, folder)
     out.write_text(text, "utf-8")
     relative = Path(os.path.relpath(path, out.parent)).as_posix()
     test.write_text(_TEST.format(r=literal(relative), python=literal(out.name)), "utf-8")
-    own_settings.write_text(_ignoring(left, variables), "utf-8")
+    own_settings.write_text(_settings_text(left, withheld, variables), "utf-8")
 
     reasons = [(f"{own.label} ({own.place})", finding.detail) for own, finding in draft.left.items()]
     reasons += [(f"{own.code} ({own.place})", "It is a written table.") for own in variables.captured("written")]
-    withheld = [
-        original.label
-        for original, own in zip(variables.captured("result"), stored.captured("result"), strict=True)
-        if original not in left and any(part is NOT_STORED for value in own.values for part in parts_of(value))
-    ]
     ported = len(remaker.by_place) - len(draft.left)
-    return DraftedPort((out, test, golden, own_settings), checkpoints, ported, tuple(reasons), tuple(withheld))
+    return DraftedPort(
+        (out, test, golden, own_settings), checkpoints, ported, tuple(reasons), tuple(own.label for own in withheld)
+    )

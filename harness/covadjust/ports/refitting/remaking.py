@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from covadjust.errors import CovadjustError
+from covadjust.errors import CovadjustError, listing
 from covadjust.ports.diagnosis.equality import distance, match_by_numbers
 from covadjust.ports.diagnosis.hypotheses import compare_curves
 from covadjust.ports.diagnosis.models import ModelPair, models_agree
@@ -119,8 +119,11 @@ class Remaker:
     def _derived(self, record: Any, specification: Specification, tolerance: float) -> Remade:
         lack = f"covadjust has no counterpart of this result of the class '{specification['class']}'"
         fits = [self.fit_of(model) for model in specification["models"]]
-        if not fits or None in fits:
+        if not fits:
             return unchecked(lack)
+        if None in fits:
+            return unchecked("the model that it comes from was not")
+        lack = "no call of covadjust's on its model is known to give its numbers"
         models = [fit[0] for fit in fits if fit]
         if len(models) == 1 and gives(models[0], record, tolerance):
             return Remade(Finding(AGREES, "It repeats its model's estimates."), models[0])
@@ -157,6 +160,8 @@ class Remaker:
             return agreement
         if not specification["converged"]:
             return no_convergence(record, call.record)
+        if unknown := specification["unknown_arguments"]:
+            return unchecked(f"covadjust has no counterpart of its argument {listing(unknown)}").finding
         has_other_errors = specification.get("robust") or record.method == "gee"
         if has_other_errors and match_by_numbers(record, call.record, with_errors=False)[1].max() <= tolerance:
             return unchecked("covadjust lacks this form of robust errors. The estimates agree").finding
