@@ -59,8 +59,12 @@ def interval_parts(estimate: float, lower: float, upper: float, decimals: int | 
     """The three to the same decimals. A limit that would round to 0 keeps a digit, since its side of 0 matters."""
     if decimals is None:
         decimals = interval_decimals(estimate, lower, upper)
-    limits = [fixed(x, decimals if round(x, decimals) else max(decimals_for(x, 1), decimals)) for x in (lower, upper)]
-    return [fixed(estimate, decimals), *limits]
+
+    def with_a_digit(value: float) -> str:
+        return fixed(value, decimals if round(value, decimals) else max(decimals_for(value, 1), decimals))
+
+    excludes_zero = lower > 0 or upper < 0
+    return [with_a_digit(estimate) if excludes_zero else fixed(estimate, decimals), *map(with_a_digit, (lower, upper))]
 
 
 def interval_text(estimate: float, lower: float, upper: float, decimals: int | None = None) -> str:

@@ -43,6 +43,7 @@ from covadjust.models.response import Response, code_response
 from covadjust.models.survival.design import build_cox_design
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import PER_REPLICATE, Seed
+from covadjust.results.origin import reportable
 from covadjust.stepwise.selection import Names
 from covadjust.study.endpoint import is_time_to_event
 from covadjust.study.from_design import study_of
@@ -258,6 +259,7 @@ class _OutcomeRegression:
         return replace(result, notes=notes, _dose_curve=curve)
 
 
+@reportable
 @takes_gaps(can_weight=True)
 @takes_survey
 def standardize_data(

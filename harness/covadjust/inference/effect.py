@@ -50,7 +50,8 @@ class Effect(Result):
         """What the outcome's means are: "risk", "rate" or "mean"."""
         if self._outcome is not None and self._outcome.person_time is not None:
             return "rate"
-        return "risk" if "OR" in self.contrasts.measures else "mean"
+        is_binary = self._outcome is not None and self._outcome.family == "binomial"
+        return "risk" if is_binary or "OR" in self.contrasts.measures else "mean"
 
     @property
     def values(self) -> Floats:

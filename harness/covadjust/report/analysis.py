@@ -16,7 +16,8 @@ from covadjust.diagnostics.differences import Balance
 from covadjust.errors import CovadjustError, InputError, listed, listing
 from covadjust.formula.attributes import labels_of
 from covadjust.formula.evaluator import evaluate
-from covadjust.formula.syntax import parse
+from covadjust.formula.special_forms import surv_arguments
+from covadjust.formula.syntax import Call, Name, parse
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import Matrix, is_missing, take
 from covadjust.inference.effect import Effect
@@ -105,6 +106,16 @@ class Analysis:
         return self.labels.get(name, name)
 
     @property
+    def timed_event(self) -> str:
+        """Of an outcome Surv(time, event), the event in words."""
+        assert self.outcome is not None
+        if "cause" in self.options:
+            return str(self.options["cause"])
+        call = parse(self.outcome)
+        event = surv_arguments(call)[1] if isinstance(call, Call) else None
+        return self.label(event.name) if isinstance(event, Name) else "the event"
+
+    @property
     def event(self) -> str | None:
         """The level of a binary outcome that counts."""
         assert self.outcome is not None
@@ -155,6 +166,15 @@ class Analysis:
             options = {name: value for name, value in options.items() if name not in ("missing", "imputations")}
         return replace(self, data=self.analysed, options=options, given_result=self.given_overall)
 
+    @property
+    def _crude_method(self) -> str:
+        """Weighting by no covariates compares the arms' own means, or a dose's quartiles."""
+        if "values" in self.options:
+            return "standardize"
+        if self.described.is_categorical or any(method.name == "ipw" for method in self.methods):
+            return "ipw"
+        return "bac"  # for a slope
+
     @cached_property
     def crude(self) -> Effect | None:
         """The comparison without covariates on the complete rows, if there is one to make."""
@@ -172,10 +192,7 @@ class Analysis:
                 options["person_time"] = per_row(self.columns, person_time, "person_time")[rows]
             if "cluster" in options:
                 options["cluster"] = self.columns.groups(options["cluster"], "cluster", rows)
-        # Weighting by no covariates compares the arms' own means. Named values need a regression, and a slope BAC's.
-        name = "standardize" if "values" in options else "ipw" if self.described.is_categorical else "bac"
-        if name == "bac" and any(method.name == "ipw" for method in self.methods):  # which compares a dose's quartiles
-            name = "ipw"
+        name = self._crude_method
         if name == "standardize" and "horizon" not in options:
             options["model"] = "glm"
         with warnings.catch_warnings(action="ignore"):  # the estimate has warned of the same rows

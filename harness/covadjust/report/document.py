@@ -96,14 +96,21 @@ def _distinct(warnings: list[str]) -> list[str]:
     return [text for text in once if not any(other.endswith(f": {text}") for other in once)]
 
 
+def _title(analysis: Analysis) -> str:
+    if analysis.outcome is None:
+        return analysis.table("estimates").title
+    outcome = analysis.label(analysis.outcome)
+    if "horizon" in analysis.options:
+        outcome = f"the time to {analysis.timed_event}"
+    return f"Effect of {analysis.label(analysis.exposure)} on {outcome}"
+
+
 def document_of(analysis: Analysis, warnings: list[str], source: Path | None = None, command: str = "") -> Document:
     """`source` is the data's file. `warnings` is read last, so it may still grow while the tables are made."""
     sections = _sections(analysis, warnings)
     paragraphs, sources = in_words(analysis)
-    exposure = analysis.label(analysis.exposure)
-    title = f"Effect of {exposure} on {analysis.label(analysis.outcome)}" if analysis.outcome else ""
     return Document(
-        title=title or analysis.table("estimates").title,
+        title=_title(analysis),
         answer=analysis.contents.answer(),
         warnings=_distinct(warnings),
         sections=sections,

@@ -18,8 +18,7 @@ def _outcome_words(analysis: Analysis) -> str:
     assert analysis.outcome is not None
     words = analysis.label(analysis.outcome)
     if "horizon" in analysis.options:
-        cause = analysis.options.get("cause")
-        return f"{'the event' if cause is None else cause} by time {analysis.options['horizon']:g}"
+        return f"{analysis.timed_event} by time {analysis.options['horizon']:g}"
     event = analysis.event
     return words if event in (None, "1", "TRUE") else f"{words} = {event}"
 
@@ -49,7 +48,9 @@ def _answer(analysis: Analysis, contents: Contents, estimates: Estimates) -> str
     """The first method's, since it is the one that the user chose first."""
     method = next(row.method for row in estimates.rows if row.method != CRUDE)
     count = _count_of_covariates(analysis)
-    adjustment = f"After adjustment for {count:,} covariate{'s' if count > 1 else ''}" if count else "Unadjusted"
+    adjustment = (
+        f"After adjustment for {count:,} covariate{'s' if count > 1 else ''}" if count else "Without adjustment"
+    )
     population = _POPULATIONS.get(contents.estimand, "")
     interval = "credible interval" if is_credible(contents.effects.get(method)) else "CI"
     per_unit = ""

@@ -27,6 +27,8 @@ _HEADINGS = {
     "vr_after": "VR after",
     "missing_information": "Missing information",
     "monte_carlo_error": "Monte Carlo error",
+    "time": "Time",
+    "at_risk": "At risk",
     "ess": "Effective size",
     "largest_share": "Largest weight's share",
     "lowest_score": "Lowest score",

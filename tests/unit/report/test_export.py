@@ -63,3 +63,7 @@ def test_no_form_shows_an_exponent_or_a_p_of_0():
     for text in (repr(summary), summary._repr_html_(), summary.to_markdown(), summary.to_latex()):
         assert "e+" not in text
         assert "0.001" in text
+
+
+def test_a_small_ratio_is_not_rounded_to_zero():
+    assert interval_text(0.004, 0.0004, 0.05, decimals=2) == "0.004 (0.0004 to 0.05)"
