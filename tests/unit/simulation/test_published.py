@@ -8,6 +8,7 @@ import pytest
 import covadjust as ca
 from covadjust.simulation import builtin, published, simulate
 from covadjust.simulation.comparisons import lefebvre, luijken, recorded
+from covadjust.simulation.comparisons.freshness import first_replicates, stale_estimators
 from covadjust.simulation.studies import STUDIES
 
 PAGE = Path(__file__).parents[3] / "docs/published.md"
@@ -19,6 +20,12 @@ def test_the_page_shows_the_recorded_run(name):
     summary, page = pickle.loads(pickle.dumps(published(name))).summary(), PAGE.read_text("utf-8").replace(r"\*", "*")
     rows = [f"| {' | '.join(map(str, row))} |" for row in summary.table.reset_index().to_numpy()]
     assert "\n".join(rows) in page
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_todays_code_still_gives_the_recorded_run(name):
+    stale = stale_estimators(name, first_replicates(builtin(name, n_boot=0)))
+    assert not stale, "Their numbers have changed. Record the study again, as docs/published.md says."
 
 
 def test_a_fresh_run_agrees_with_table_5_and_a_planted_bias_does_not():
