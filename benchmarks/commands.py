@@ -8,7 +8,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from timing import cpu_time, row, seconds  # isort: skip
+from timing import cpu_time, once, row, seconds  # isort: skip
 
 import pandas as pd
 
@@ -100,10 +100,24 @@ def _wall(function, repeats=3):
     return min(times)
 
 
+def first_uses():
+    """The whole process, with an empty cache."""
+    start = "import covadjust as ca; model = 'Postoperative.stroke ~ .', ca.load_cabg(); "
+    commands = {
+        "`glm`": (sys.executable, "-c", start + "ca.glm(*model, 'binomial').bse"),
+        "`firth` with p and limits": (sys.executable, "-c", start + "ca.firth(*model).tidy()"),
+        "`covadjust compile`": (*COMMAND, "compile"),
+    }
+    run(*commands["`firth` with p and limits"])  # writes Python's bytecode
+    row("first use", "CPU time", header=True)
+    for name, command in commands.items():
+        with tempfile.TemporaryDirectory() as cache:
+            row(name, seconds(once(lambda command=command, cache=cache: run(*command, NUMBA_CACHE_DIR=cache))[0]))
+
+
 def waiting():
     """Wall time, for what has no peer."""
     fit = (*COMMAND, "fit", "fixtures/data/cabg.csv", "Postoperative.stroke ~ .", "--model", "firth")
-    first = "import covadjust as ca; ca.firth('Postoperative.stroke ~ .', ca.load_cabg()).params"
     effect = (
         *COMMAND,
         "effect",
@@ -121,9 +135,6 @@ def waiting():
     run(*fit)
     row("wait", "wall time", header=True)
     row("`import covadjust`", seconds(_wall(lambda: run(sys.executable, "-c", "import covadjust"))))
-    for name, command in (("`firth`", (sys.executable, "-c", first)), ("`covadjust fit`, with limits", fit)):
-        with tempfile.TemporaryDirectory() as cache:
-            row(f"first-ever {name}", seconds(_wall(lambda c=command, f=cache: run(*c, NUMBA_CACHE_DIR=f), 1)))
     commands = {
         "`covadjust effect --report`": (*effect, "--report", folder / "report.html"),
         "`covadjust demo`": (*COMMAND, "demo"),

@@ -44,6 +44,14 @@ logistf_fit <- function(...) function() coef(fit_with(logistf, ..., pl = FALSE))
 logistf_all <- function(...) function() with(fit_with(logistf, ...), unname(c(ci.lower[2], ci.upper[2])))
 logistf_corrected <- function(method, ...) function() with(fit_with(method, ...), unname(c(ci.lower[2], ci.upper[2])))
 
+# The last covariate is absorbed if it is a factor.
+fixest_fit <- function(data) {
+  is_factor <- vapply(data, is.factor, NA)
+  slopes <- paste(setdiff(names(data)[!is_factor], "y"), collapse = " + ")
+  formula <- as.formula(paste("y ~", paste(c(slopes, names(data)[is_factor]), collapse = " | ")))
+  function() coef(fixest::feglm(formula, data, "logit", nthreads = 1, notes = FALSE))[["a"]]
+}
+
 glm_predictions <- function(data, formula) {
   fit <- fit_with(glm, data, formula, family = binomial())
   function() unname(predict(fit, data, "response", se.fit = TRUE)$se.fit)

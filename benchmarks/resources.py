@@ -24,7 +24,12 @@ MILLION = (
     "rng = np.random.default_rng(1); x = rng.standard_normal((10**6, 50)); x[:, 0] = 1; y = rng.random(10**6) < 0.2"
 )
 CLAIMS = "d, x = claims(8718, 495); ca.bayes_ipw(d, 'y', 'a', x[:, :2], {0!r}, draws=10, warmup=0, thin=1)"
+SITES = "from large import with_sites; d = with_sites(10**6, 5000); ca.glm(d.formula(), d.data[:50_000], 'poisson')"
 TASKS = {
+    "logistic `glm`, 1,000,000 rows, 10 columns and 5,000 levels": (
+        SITES,
+        "ca.glm(d.formula(), d.data, 'binomial').bse",
+    ),
     "`firth`, arrays of 1,000,000 x 50 (0.4 GB)": (MILLION, "ca.firth(y, x).bse"),
     "the same by formula": (
         f"{MILLION}; x[:, 0] = y; d = pd.DataFrame(x, copy=False).add_prefix('x')",

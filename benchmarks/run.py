@@ -11,6 +11,7 @@ import averaging
 import bayes
 import commands
 import event_times
+import large
 import libraries
 import regression
 import resources
@@ -33,6 +34,7 @@ TABLES = {
     "commands": by_size(commands),
     "shapes": lambda: regression.shapes([selection.backward_firth()]),
     "grid": lambda: (regression.grid(), selection.paper_sizes()),
+    "large": lambda: (large.fits(), large.other_methods()),
     "kernel": regression.kernel_rate,
     "libraries": lambda: (libraries.products(), libraries.diagnostics()),
     "weights": lambda: (weights.sizes(), weights.cross_fitting(), weights.million()),
@@ -40,6 +42,7 @@ TABLES = {
     "survival-large": event_times.million_rows,
     "cabg": selection.cabg,
     "samplers": bayes.samplers,
+    "first": commands.first_uses,
     "waiting": commands.waiting,
     "memory": resources.large_inputs,
     "throughput": simulation.throughput,

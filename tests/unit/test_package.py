@@ -26,14 +26,10 @@ def test_import_loads_nothing_heavy():
     python("import sys, covadjust; assert not {'numpy', 'pandas', 'numba'} & set(sys.modules)")
 
 
-def test_it_compiles_and_says_so_when_no_cache_can_be_written():
-    code = (
-        "import tempfile\n"
-        "def refuse(*args, **kwargs): raise PermissionError\n"
-        "tempfile.TemporaryFile = refuse  # how numba tests a cache folder\n"
-        "import covadjust as ca; print(ca.RRandom(1).sample(10, 1))"
-    )
-    result = python(code, env=os.environ)
+def test_it_compiles_and_says_so_when_no_cache_can_be_written(tmp_path):
+    (tmp_path / "file").touch()  # in which not even root can make a folder
+    code = "import covadjust as ca; print(ca.RRandom(1).sample(10, 1))"
+    result = python(code, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "file")})
     assert (result.stdout.strip(), "compiling kernels" in result.stderr) == ("[9]", True)
 
 

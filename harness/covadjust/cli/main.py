@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer
 
 from covadjust import __version__
+from covadjust.cli.compile import compile_kernels
 from covadjust.cli.demo import demo
 from covadjust.cli.effect import effect
 from covadjust.cli.fit import fit
@@ -25,6 +26,7 @@ from covadjust.errors import CovadjustError, CovadjustWarning
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (demo, fit, effect, simulate, compare, record, check, port, validate, doctor):
     app.command()(command)
+app.command("compile")(compile_kernels)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,11 +1,13 @@
 """Ctrl-C, the cache of compiled code, and the vector width."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,6 +91,41 @@ def test_a_damaged_cache_is_rebuilt_and_an_unwritable_one_is_skipped(tmp_path):
         file.unlink()
         file.mkdir()
     assert compiles()
+
+
+def test_a_cache_restored_into_another_install_compiles_nothing(tmp_path):
+    code = (
+        "import covadjust as ca; from covadjust.cli.main import main; "
+        "print(ca.__file__, ca.RRandom(1).sample(10, 1)); main(['compile', '--key'])"
+    )
+    first = run(code, NUMBA_CACHE_DIR=tmp_path / "saved")
+    shutil.copytree(tmp_path / "saved", tmp_path / "restored", copy_function=shutil.copy)
+    package = Path(ca.__file__).parent
+    shutil.copytree(
+        package, tmp_path / "site/covadjust", ignore=shutil.ignore_patterns("*.pyc"), copy_function=shutil.copy
+    )
+    second = run(code, NUMBA_CACHE_DIR=tmp_path / "restored", PYTHONPATH=tmp_path / "site")
+    assert ("compiling kernels" in first.stderr, second.stderr) == (True, "")
+    assert second.stdout == first.stdout.replace(str(package), str(tmp_path / "site/covadjust"))
+
+
+def test_compile_builds_every_kernel_that_the_demo_calls():
+    code = (
+        "from covadjust.kernels.cache import KernelCache\n"
+        "from covadjust.cli.first_uses import FIRST_USES, first_use\n"
+        "from covadjust.parity.validation import run_cases, select_cases\n"
+        "for position in range(len(FIRST_USES)): first_use(position)\n"
+        "KernelCache.load_overload = lambda cache, signature, context: print(cache._name, signature)\n"
+        "list(run_cases(select_cases(['*/cabg'])))"
+    )
+    result = run(code)
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_compile_names_a_folder_that_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    result = run("from covadjust.cli.main import main; main(['compile'])", NUMBA_CACHE_DIR=tmp_path / "file")
+    assert (result.returncode, "Set NUMBA_CACHE_DIR" in result.stderr) == (2, True)
 
 
 def test_the_vector_width_can_be_set():
