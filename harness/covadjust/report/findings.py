@@ -48,9 +48,8 @@ def _answer(analysis: Analysis, contents: Contents, estimates: Estimates) -> str
     """The first method's, since it is the one that the user chose first."""
     method = next(row.method for row in estimates.rows if row.method != CRUDE)
     count = _count_of_covariates(analysis)
-    adjustment = (
-        f"After adjustment for {count:,} covariate{'s' if count > 1 else ''}" if count else "Without adjustment"
-    )
+    covariates = "1 covariate" if count == 1 else f"{count:,} covariates"
+    adjustment = f"After adjustment for {covariates}" if count else "Without adjustment"
     population = _POPULATIONS.get(contents.estimand, "")
     interval = "credible interval" if is_credible(contents.effects.get(method)) else "CI"
     per_unit = ""
