@@ -5,7 +5,8 @@ from functools import cache, partial
 from covadjust.formula.syntax import names_in, parse
 from covadjust.report import incomplete, sensitivity, survival  # noqa: F401  # the first and last register contents
 from covadjust.report.analysis import Analysis
-from covadjust.report.contents import ESTIMATES, SENSITIVITY, Contents, Figures, contents_of
+from covadjust.report.by_class import contents_of
+from covadjust.report.contents import ESTIMATES, SENSITIVITY, Contents, Figures
 from covadjust.report.estimates import CRUDE, Estimates, estimates_of, in_series, is_credible
 from covadjust.report.subgroups import add_subgroups
 from covadjust.weighting.weights import check_estimand

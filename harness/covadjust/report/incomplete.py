@@ -5,7 +5,8 @@ from typing import Any
 from covadjust.imputation.imputed import Imputed
 from covadjust.imputation.pooled_effect import PooledEffect
 from covadjust.report.analysis import Analysis
-from covadjust.report.contents import BALANCE, Contents, contents_of, effect_contents
+from covadjust.report.by_class import contents_of, effect_contents
+from covadjust.report.contents import BALANCE, Contents
 from covadjust.results.result import Summary
 
 _POOLING = (

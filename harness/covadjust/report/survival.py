@@ -8,7 +8,8 @@ from covadjust.effects.weighted import WeightedEffect
 from covadjust.inference.effect import Effect
 from covadjust.plots.survival import round_times
 from covadjust.report.analysis import Analysis
-from covadjust.report.contents import ESTIMATES, Contents, contents_of
+from covadjust.report.by_class import contents_of
+from covadjust.report.contents import ESTIMATES, Contents
 from covadjust.results.result import Summary
 
 

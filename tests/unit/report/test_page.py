@@ -98,7 +98,8 @@ def text_of(page, part):
 
 def test_it_opens_with_the_answer_and_sets_the_crude_estimate_beside_each_method(report, mixed):
     page = report(*EFFECT, "--method", "ipw,standardize")
-    results, used = saved(page, "results").reset_index().set_index(["method", "measure"]), mixed.dropna(subset="gappy")
+    results = saved(page, "results").set_index("measure", append=True).sort_index()
+    used = mixed.dropna(subset="gappy")
     risks = used.groupby("a")["event"].mean()
     assert results.loc[("Crude", "RR"), "estimate"].item() == pytest.approx(risks[1] / risks[0])
     conditional = ca.firth("event ~ a + x + gappy + g", mixed).tidy(exponentiate=True).loc["a"]
