@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from covadjust.analysis.methods import Method, check_options, find_methods
+from covadjust.analysis.methods import METHODS, Method, check_options, find_methods
 from covadjust.errors import InputError
 from covadjust.formula.attributes import add_note
 from covadjust.formula.syntax import names_in, parse
@@ -83,10 +83,23 @@ def on_subset(
     return frame, cut["covariates"], others
 
 
+def _check_data(methods: list[Method], data: Any) -> None:
+    """Refuse, by name, a method that would ignore a survey's design or the imputation of some values."""
+    is_survey = isinstance(data, Survey) or (isinstance(data, ImputedSets) and data.has_design)
+    for method in methods:
+        if is_survey and not method.takes_survey:
+            takers = ", ".join(name for name, other in METHODS.items() if other.takes_survey)
+            raise InputError(f"The method {method.name} takes no survey design. Use one of {takers}.")
+        if isinstance(data, ImputedSets) and not method.takes_sets:
+            takers = ", ".join(name for name, other in METHODS.items() if other.takes_sets)
+            raise InputError(f"The method {method.name} takes no imputed sets. Use one of {takers}.")
+
+
 def prepared(
     methods: list[Method], data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
 ) -> tuple[Any, Any, dict[str, Any]]:
     """`on_subset`, and then imputed if that was asked for: once, so that all the methods have the same sets."""
+    _check_data(methods, data)
     data, covariates, others = on_subset(data, outcome, exposure, covariates, options)
     if not check_missing(others | {"data": data, "exposure": exposure, "covariates": covariates}):
         return data, covariates, others
@@ -99,7 +112,7 @@ def prepared(
 def _run(
     method: Method, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any], data: Any
 ) -> Result:
-    if isinstance(data, ImputedSets) and "missing" in method.options:  # any other method refuses them
+    if isinstance(data, ImputedSets):
         in_each_set = {name: value for name, value in options.items() if (name, value) != ("missing", "impute")}
         return data.analyse(partial(_run, method, outcome, exposure, covariates, in_each_set))
     return method.run(data, outcome, exposure, covariates, options)

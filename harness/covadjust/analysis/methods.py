@@ -52,6 +52,16 @@ class Method:
         """Whether it weights or matches the rows."""
         return bool({"propensity", "weights", "integrate", "caliper"} & self.options)
 
+    @property
+    def takes_survey(self) -> bool:
+        """Whether its `data` may be a survey."""
+        return getattr(self.function, "takes_survey", False)
+
+    @property
+    def takes_sets(self) -> bool:
+        """Whether its `data` may be imputed sets."""
+        return "missing" in self.options
+
     def run(
         self, data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
     ) -> "Result":

@@ -14,7 +14,7 @@ from covadjust.effects.weighted import WeightedEffect
 from covadjust.errors import ConvergenceError, InputError, Warned, holding_warnings, listing, warn
 from covadjust.formula.table import Table
 from covadjust.formula.values import ranges
-from covadjust.imputation.pooled_effect import PooledEffect, what_is_estimated
+from covadjust.imputation.pooled_effect import PooledEffect, outcome_of, what_is_estimated
 from covadjust.imputation.pooling import pool_kind
 from covadjust.imputation.walk import Walk, after, merged_notes
 from covadjust.inference.effect import Effect
@@ -168,7 +168,7 @@ def _pool_subgroups(first: SubgroupEffect, walk: Walk) -> SubgroupEffect:
         results[label] = PooledEffect.of(own, pooled, merged_notes(notes).values(), own_results)
     in_subgroups = _notes_once({label: one.notes for label, one in first.results.items()})
     others = [note for note in first.notes if note not in in_subgroups]
-    return SubgroupEffect.of(results, True, [*others, *walk.imputation_notes()])
+    return SubgroupEffect.of(results, True, [*others, *walk.imputation_notes(outcome_of(own))])
 
 
 def labelled(label: str, run: Callable[[], R]) -> R:

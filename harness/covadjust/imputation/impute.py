@@ -51,7 +51,9 @@ def _make_plan(source: Table | Survey, columns: Any, formula: str | None, by: st
         raise InputError("data has no rows.")
     if isinstance(source, Survey) and cluster is not None:
         raise InputError("A survey brings its own clusters. Leave out cluster.")
-    of_design = source.columns if isinstance(source, Survey) else (cluster,) if isinstance(cluster, str) else ()
+    of_design = [cluster] if isinstance(cluster, str) else []
+    if isinstance(source, Survey):
+        of_design += source.columns
     others = tuple(name for name in table.names if name not in of_design)
     analysis = None if formula is None else expand(formula, others)
     names = list(others) if columns is None else listed(columns)
@@ -151,4 +153,4 @@ def impute(
     if drifting := _drifting(plan, traces):
         note = f"The imputed values of {listing(drifting)} were still drifting after {iterations} iterations."
         notes.append(warn(f"{note} Use more, and leave out columns that are computed from others."))
-    return Imputed(source, int(m), cells, tuple(notes), traces_by_name, seed)
+    return Imputed(source, int(m), cells, tuple(notes), traces_by_name, seed, frozenset(plan.values))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats, Ints
-from covadjust.errors import InputError, check_count, listed, suggestion
+from covadjust.errors import InputError, check_count, listed, listing, suggestion, warn
 from covadjust.formula.arguments import State
 from covadjust.formula.conversion import convert
 from covadjust.formula.table import Table
@@ -21,6 +21,7 @@ from covadjust.plots.canvas import AxesArray
 from covadjust.results.result import Result, Summary
 from covadjust.study.sets import ImputedSets
 from covadjust.study.survey import Survey, subset_of
+from covadjust.study.terms import columns_of
 
 _MOST_PANELS = 12
 
@@ -50,6 +51,7 @@ class Imputed(Result, ImputedSets):
     notes: tuple[str, ...] = ()
     traces: Mapping[str, Floats] = field(default_factory=dict)  # (sets, iterations)
     seed: int | None = None
+    modelled: frozenset[str] | None = None  # the columns in the models, if the sets were imputed here
     _design: Callable[[Any], Any] | None = None  # gives a set any design or subset that was declared afterwards
 
     def __len__(self) -> int:
@@ -59,6 +61,24 @@ class Imputed(Result, ImputedSets):
     def table(self) -> Table:
         """The data with their gaps."""
         return self.source.table if isinstance(self.source, Survey) else self.source
+
+    @property
+    def has_design(self) -> bool:
+        return isinstance(self.as_data(0, {}), Survey)
+
+    def _outcome_notes(self, outcome: str) -> list[str]:
+        """A warning if an analysis's outcome had no part in the imputations."""
+        if self.modelled is None or not self.cells:
+            return []
+        unused = sorted(
+            name for name in columns_of(self.table, outcome) if name in self.table and name not in self.modelled
+        )
+        if not unused:
+            return []
+        note = (
+            f"The values were imputed without the outcome {listing(unused)}, which biases its associations toward none."
+        )
+        return [warn(f"{note} Impute again with it among the columns.")]
 
     def _filled(self, number: int) -> Table:
         table = self.table

@@ -93,6 +93,11 @@ def pooled_class(first: Effect) -> type[PooledEffect]:
     return PooledEffect
 
 
+def outcome_of(effect: Effect) -> str | None:
+    """Its name."""
+    return None if effect._outcome is None else effect._outcome.name
+
+
 def what_is_estimated(effect: Effect) -> list[str]:
     """What the effects of all sets must have in common."""
     return [effect.estimator, effect.comparison, f"horizon {getattr(effect, 'horizon', None)}"]
@@ -111,4 +116,4 @@ def _pool_effects(first: Effect, walk: Walk) -> PooledEffect:
     if isinstance(first, PooledEffect):
         raise InputError("These effects are pooled already. Pass one effect for each imputed set.")
     within = walk.collect(_within, what_is_estimated)
-    return PooledEffect.of(first, Pooled.of(within), walk.notes(), walk.results)
+    return PooledEffect.of(first, Pooled.of(within), walk.notes(outcome_of(first)), walk.results)

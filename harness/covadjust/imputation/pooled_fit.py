@@ -141,7 +141,7 @@ def _pool_fits(first: Any, walk: Walk) -> PooledFit:
         results=walk.results,
         imputed=walk.sets,
         rubin=rubin,
-        notes=(*filter(None, notes), *walk.notes()),
+        notes=(*filter(None, notes), *walk.notes(first.design.response_name)),
         _index=first.params.index,
         _estimates=stacked,
         _mean_covariance=np.mean(covariances, axis=0),

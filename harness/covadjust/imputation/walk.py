@@ -118,13 +118,14 @@ class Walk:
             warn(shown, categories[text])
         return kept
 
-    def notes(self) -> list[str]:
+    def notes(self, outcome: str | None = None) -> list[str]:
         """After `collect`: each kind of note once, and how the sets were made."""
-        return [*merged_notes(self._notes).values(), *self.imputation_notes()]
+        return [*merged_notes(self._notes).values(), *self.imputation_notes(outcome)]
 
-    def imputation_notes(self) -> list[str]:
-        """How the sets were made, if that is known."""
+    def imputation_notes(self, outcome: str | None) -> list[str]:
+        """How the sets were made, if that is known, and whether they suit the analysis's `outcome`."""
         if self.sets is None:
             return []
+        doubts = [] if outcome is None else self.sets._outcome_notes(outcome)
         counts = ", ".join(f"{name} {len(cells.rows):,}" for name, cells in self.sets.cells.items())
-        return [f"Imputed values: {counts or 'none'}.", *self.sets.notes]
+        return [f"Imputed values: {counts or 'none'}.", *self.sets.notes, *doubts]

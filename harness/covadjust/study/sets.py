@@ -26,6 +26,11 @@ class ImputedSets(ABC):
     def table(self) -> Table:
         """The data with their gaps."""
 
+    @property
+    @abstractmethod
+    def has_design(self) -> bool:
+        """Whether each set is a survey."""
+
     @abstractmethod
     def analyse(self, analysis: Callable[[Any], Any]) -> Any:
         """Run a function of the data on each set, and pool its results."""

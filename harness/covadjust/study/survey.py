@@ -12,7 +12,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, check_choice, listing
 from covadjust.formula.design import numeric_argument
 from covadjust.formula.table import Table
-from covadjust.formula.values import as_factor, strings
+from covadjust.formula.values import as_factor, strings, take
 from covadjust.resampling.rao_wu import SurveyData
 from covadjust.results.result import Result, Summary
 from covadjust.study.sets import ImputedSets, data_argument
@@ -30,6 +30,7 @@ class Survey(Result, SurveyData):
     design: SurveyDesign
     columns: tuple[str, ...]  # those that hold the design
     notes: tuple[str, ...] = ()
+    stratum_labels: tuple[str, ...] = ()
 
     _refusal = (
         "A survey design cannot be used here. It is taken by glm, multinomial, cox, characteristics, balance, "
@@ -72,7 +73,7 @@ class Survey(Result, SurveyData):
         return replace(self, design=design).on_rows(np.flatnonzero(factors))
 
     def tidy(self) -> pd.DataFrame:
-        """For each stratum, in sorted order: its `clusters`, its `rows` and the sum of their `weights`."""
+        """For each stratum: its `clusters`, its `rows` and the sum of their `weights`."""
         design = self.design
         strata, count = design.strata[design.clusters], len(design.stratum_sizes)
         columns = {
@@ -80,7 +81,7 @@ class Survey(Result, SurveyData):
             "rows": np.bincount(strata, minlength=count),
             "weights": np.bincount(strata, design.weights, count),
         }
-        return pd.DataFrame(columns, pd.RangeIndex(1, count + 1, name="stratum"))
+        return pd.DataFrame(columns, pd.Index(self.stratum_labels or ["all"] * count, dtype=object, name="stratum"))
 
     def summary(self) -> Summary:
         """`tidy()` with the degrees of freedom."""
@@ -112,6 +113,7 @@ def takes_survey(function: F) -> F:
             args, options = argument.replaced(args, options, data.as_table())
         return function(*args, **options)
 
+    vars(on_table)["takes_survey"] = True
     return cast(F, on_table)
 
 
@@ -127,19 +129,25 @@ def _weights(table: Table, given: Any) -> Floats:
     return weights
 
 
-def _refuse_lonely(table: Table, strata: Any, rows: Ints, unit: str) -> None:
-    """`rows` holds one row of each stratum that has a single cluster."""
-    labels = table.identifiers(strata) if isinstance(strata, str) else table.vector(strata, "strata")
-    names = strings(as_factor(labels))
+def _stratum_labels(table: Table, strata: Any, row_strata: Ints) -> tuple[str, ...]:
+    if strata is None:
+        return ()
+    values = table.identifiers(strata) if isinstance(strata, str) else table.vector(strata, "strata")
+    return tuple(map(str, strings(take(as_factor(values), np.unique(row_strata, return_index=True)[1]))))
+
+
+def _refuse_lonely(names: list[str], unit: str) -> None:
     raise InputError(
-        f"Only one {unit} is in the stratum {listing(names[row] for row in rows)}, so its variance is unknown. If you "
+        f"Only one {unit} is in the stratum {listing(names)}, so its variance is unknown. If you "
         "filtered the data, pass them all and use subset. Otherwise merge it with a like stratum, or choose "
         "lonely='adjust' (compare it with the overall mean, which is cautious), lonely='average' (give it the others' "
         "average variance) or lonely='certainty' (it was sure to be sampled, and adds none)."
     )
 
 
-def survey(data: Any, weights: Any = None, strata: Any = None, cluster: Any = None, lonely: str | None = None) -> Any:
+def survey(
+    data: Any, weights: Any = None, strata: Any = None, cluster: Any = None, lonely: str | None = None
+) -> Survey:
     """Data with their sampling design, to pass as `data` to a fit, a table or an estimator.
 
     `weights`, `strata` and `cluster` are each a column's name or one value per row. Clusters are the first-stage
@@ -156,7 +164,8 @@ def survey(data: Any, weights: Any = None, strata: Any = None, cluster: Any = No
     15
     """
     if isinstance(data, ImputedSets):
-        return data.with_design(partial(survey, weights=weights, strata=strata, cluster=cluster, lonely=lonely))
+        declare = partial(survey, weights=weights, strata=strata, cluster=cluster, lonely=lonely)
+        return cast(Survey, data.with_design(declare))
     if isinstance(data, Survey):
         raise InputError("data already has a survey design. For another, pass the table itself.")
     if lonely is not None:
@@ -173,14 +182,15 @@ def survey(data: Any, weights: Any = None, strata: Any = None, cluster: Any = No
     _, first_rows, clusters = np.unique(nested, return_index=True, return_inverse=True)
     design = SurveyDesign(row_weights, clusters, row_strata[first_rows], cluster is not None, lonely)
 
-    is_lonely = design.stratum_sizes[design.strata] == 1
+    names, is_lonely = _stratum_labels(table, strata, row_strata), design.stratum_sizes == 1
     if is_lonely.all():
         raise InputError(
             f"No stratum has more than one {design.unit}, so there is no variance. Check strata and cluster."
         )
     if lonely is None and is_lonely.any():
-        _refuse_lonely(table, strata, first_rows[is_lonely], design.unit)
-    sample = Survey(table, design, tuple(given for given in (weights, strata, cluster) if isinstance(given, str)))
+        _refuse_lonely([names[stratum] for stratum in np.flatnonzero(is_lonely)], design.unit)
+    columns = tuple(given for given in (weights, strata, cluster) if isinstance(given, str))
+    sample = Survey(table, design, columns, (), names)
     if unsampled := np.count_nonzero(row_weights == 0):
         note = f"{unsampled:,} rows of weight zero are left out."
         return replace(sample.on_rows(np.flatnonzero(row_weights)), notes=(note,))

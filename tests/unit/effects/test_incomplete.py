@@ -201,10 +201,10 @@ def test_bad_ways_with_missing_values_are_refused(data, options, message):
         ({"cluster": "psu"}, "brings its own clusters"),
         ({"method": "ipw", "n_boot": 10, "strata": "female"}, "follows its design. Leave out strata"),
         ({"model": "flic", "variance": "model"}, "would ignore the survey's design"),
-        *(({"method": name}, "survey design cannot be used") for name in ("bac", "backward", "psa", "bayes-ipw")),
-        ({"method": "psa", "by": "female"}, "survey design cannot be used"),
-        ({"method": "psa", "subset": "female == 1"}, "survey design cannot be used"),
-        ({"method": "psa", **FEW}, "survey design cannot be used"),
+        *(({"method": name}, f"{name} takes no survey design") for name in ("bac", "backward", "psa", "bayes-ipw")),
+        ({"method": "psa", "by": "female"}, "psa takes no survey design"),
+        ({"method": "psa", "subset": "female == 1"}, "psa takes no survey design"),
+        ({"method": "psa", **FEW}, "psa takes no survey design"),
     ],
 )
 def test_what_would_ignore_the_design_is_refused(design, options, message):

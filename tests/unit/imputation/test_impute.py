@@ -132,6 +132,7 @@ def test_plots_have_a_panel_for_each_column_and_a_line_for_each_set(sets):
         (lambda data, sets: ca.imputed_sets([data]), "two or more"),
         (lambda data, sets: ca.imputed_sets([data, data[1:]]), "differ in their rows"),
         (lambda data, sets: ca.bac(sets, "y_seen", "a", ["bmi"]), "Imputed sets cannot be used"),
+        (lambda data, sets: ca.effect(sets, "died", "a", ["bmi"], "backward"), "backward takes no imputed sets"),
         (lambda data, sets: ca.backward(ca.glm("y_seen ~ a + bmi", sets)), "imputed sets"),
     ],
 )

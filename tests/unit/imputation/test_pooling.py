@@ -74,6 +74,14 @@ def test_a_report_has_the_sets_warnings_once(sets):
     assert len(result._origin.warnings) == 1
 
 
+def test_sets_that_were_imputed_without_the_outcome_are_a_warning(data):
+    sets = ca.impute(data, 2, 1, seed=1, columns=["bmi", "age"])
+    with pytest.warns(ca.CovadjustWarning, match="without the outcome 'died'"):
+        ca.glm("died ~ bmi", sets)
+    with pytest.warns(ca.CovadjustWarning, match="without the outcome 'died', 'time'"):
+        ca.effect(sets, "Surv(time, died)", "a", ["bmi"], horizon=3, by="female")
+
+
 def test_a_domain_may_rest_on_imputed_values(data):
     sets = ca.impute(ca.survey(data, "weight", "stratum", "psu"), 3, 2, seed=1)
     fit = ca.glm("y_seen ~ a", sets.subset("bmi > 26"))
