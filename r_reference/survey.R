@@ -1,13 +1,16 @@
 # Fits to a survey, by the survey package. Needs model.R and glm.R.
 
 # `design` names the columns of any weights, strata and clusters, and may have a domain and a rule for lonely clusters.
+# Its finite population is one of two columns that are made here.
 design_of <- function(data, design) {
   one_sided <- function(name, default = NULL) if (is.null(name)) default else reformulate(name)
   options(survey.lonely.psu = if (is.null(design$lonely)) "fail" else design$lonely)
   if (!is.null(design$without)) data <- data[!eval(str2lang(design$without), data), ]
-  weights <- if (is.null(design$weights)) rep(1, nrow(data)) else data[[design$weights]]
+  data$population <- 4 + data$stratum %% 5
+  data$fraction <- data$stratum / 12
+  weights <- if (!is.null(design$weights)) data[[design$weights]] else if (is.null(design$population)) rep(1, nrow(data))
   drawn <- survey::svydesign(one_sided(design$cluster, ~1), strata = one_sided(design$strata), weights = weights,
-                             data = data, nest = TRUE)
+                             fpc = one_sided(design$population), data = data, nest = TRUE)
   if (is.null(design$domain)) drawn else drawn[which(eval(str2lang(design$domain), data)), ]
 }
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from covadjust.arrays import Floats, Ints
+from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError
 
 LONELY = ("certainty", "adjust", "average")
@@ -13,7 +13,7 @@ LONELY = ("certainty", "adjust", "average")
 
 @dataclass(frozen=True, eq=False)
 class SurveyDesign:
-    """Clusters drawn with replacement within strata. Without clusters, each row is one.
+    """Clusters drawn within strata. Without clusters, each row is one.
 
     The design of some rows still knows every cluster that was drawn, which is what makes those rows a domain.
     """
@@ -23,6 +23,7 @@ class SurveyDesign:
     strata: Ints  # of each cluster, as codes from 0 up with none unused
     has_clusters: bool
     lonely: str | None = None  # the rule for a stratum of one cluster
+    fractions: Floats | None = None  # of each stratum's clusters that were drawn, if without replacement
     is_replicate: bool = False  # of a bootstrap, which may hold one cluster of each stratum, and needs no errors
 
     def on_rows(self, rows: Ints | slice) -> "SurveyDesign":
@@ -64,11 +65,17 @@ class SurveyDesign:
                 "Use a wider subset, or merge strata."
             )
 
+    @property
+    def is_lonely(self) -> Bools:
+        """The strata whose variance is unknown: those of one cluster, unless it is their only one."""
+        return (self.stratum_sizes == 1) & (True if self.fractions is None else self.fractions < 1)
+
     def _stratum_scales(self, is_occupied: Floats) -> Floats:
         """The factor on each stratum's sum of squares."""
-        sizes = self.stratum_sizes
-        is_lonely = sizes == 1
+        sizes, is_lonely = self.stratum_sizes, self.is_lonely
         scales = sizes / np.maximum(sizes - 1, 1)
+        if self.fractions is not None:
+            scales *= 1 - self.fractions
         if self.lonely != "adjust":
             scales[is_lonely] = 0
         if self.lonely == "average":
@@ -86,7 +93,7 @@ class SurveyDesign:
         is_occupied = np.bincount(self.strata[self.clusters], minlength=len(sizes)) > 0
         if self.lonely == "adjust":
             overall = totals.sum(axis=1, keepdims=True) / (sizes @ is_occupied)
-            centres[:, (sizes == 1) & is_occupied] = overall
+            centres[:, self.is_lonely & is_occupied] = overall
         scales = self._stratum_scales(is_occupied.astype(float))
         return ((totals - centres[:, self.strata]) * np.sqrt(scales)[self.strata]).T
 
@@ -103,6 +110,8 @@ class SurveyDesign:
             units += f" in {strata:,} strata"
         note = f"Survey design: {units}, with {self.degrees_of_freedom:,} degrees of freedom"
         note += f"; the weights sum to {self.weights.sum():,.0f}."
-        if lonely := np.count_nonzero(self.stratum_sizes == 1):
+        if lonely := np.count_nonzero(self.is_lonely):
             note += f" Strata of one cluster: {lonely:,}, by the rule '{self.lonely}'."
+        if self.fractions is not None:
+            note += " Fits and tests have a finite population correction; effects and bootstraps do not."
         return note

@@ -120,6 +120,7 @@ def effect(
     survey_weights: sampling.SurveyWeights = None,
     survey_strata: sampling.SurveyStrata = None,
     survey_cluster: sampling.SurveyCluster = None,
+    survey_population: sampling.SurveyPopulation = None,
     lonely: sampling.Lonely = None,
     sets: sampling.Sets = None,
     **given: Any,

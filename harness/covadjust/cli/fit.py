@@ -103,6 +103,7 @@ def fit(
     survey_weights: sampling.SurveyWeights = None,
     survey_strata: sampling.SurveyStrata = None,
     survey_cluster: sampling.SurveyCluster = None,
+    survey_population: sampling.SurveyPopulation = None,
     lonely: sampling.Lonely = None,
     sets: sampling.Sets = None,
 ) -> None:

@@ -9,7 +9,7 @@ from covadjust.errors import InputError
 
 PANEL = "Incomplete and sampled data"
 WAYS = ("drop", "weight", "impute")
-DESIGN = ("survey_weights", "survey_strata", "survey_cluster")
+DESIGN = ("survey_weights", "survey_strata", "survey_cluster", "survey_population")
 
 
 def _option(text: str, metavar: str) -> Any:
@@ -19,6 +19,7 @@ def _option(text: str, metavar: str) -> Any:
 SurveyWeights = Annotated[str | None, _option("A survey's sampling weights.", "COLUMN")]
 SurveyStrata = Annotated[str | None, _option("Its strata.", "COLUMN")]
 SurveyCluster = Annotated[str | None, _option("Its first-stage clusters, which are nested in the strata.", "COLUMN")]
+SurveyPopulation = Annotated[str | None, _option("The clusters in each stratum's finite population.", "COLUMN")]
 Lonely = Annotated[str | None, _option("For a stratum of one cluster: adjust, average or certainty.", "RULE")]
 Sets = Annotated[
     str | None, _option("The file holds imputed sets, which this numbers; mice's .imp is found.", "COLUMN")
@@ -55,9 +56,9 @@ def as_data(frame: Any, given: Mapping[str, Any]) -> Any:
     data = frame
     if given["sets"] is not None or any(name in frame and frame[name].nunique() > 1 for name in SET_COLUMNS):
         data = imputed_sets(frame, given["sets"])
-    weights, strata, cluster = (given[name] for name in DESIGN)
-    if weights or strata or cluster:
-        return survey(data, weights, strata, cluster, given["lonely"])
+    weights, strata, cluster, population = (given[name] for name in DESIGN)
+    if weights or strata or cluster or population:
+        return survey(data, weights, strata, cluster, given["lonely"], population=population)
     if given["lonely"] is not None:
         raise InputError("--lonely applies to a survey. Name its strata with --survey-strata.")
     return data

@@ -34,7 +34,7 @@ class RaoWuResampler(Resampler):
         survey.check_variance()
         check_count("n_boot", n_boot, 2, 10_000_000)
         sizes = survey.stratum_sizes
-        if sizes.min() == 1 and survey.lonely != "certainty":
+        if sizes.min() == 1 and survey.lonely in ("adjust", "average"):
             raise InputError(
                 "A bootstrap cannot vary a stratum of one cluster. Merge such strata, or leave out n_boot."
             )

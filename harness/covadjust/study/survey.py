@@ -129,6 +129,20 @@ def _weights(table: Table, given: Any) -> Floats:
     return weights
 
 
+def _fractions(table: Table, population: Any, row_strata: Ints, sizes: Ints) -> Floats:
+    """Of each stratum's clusters that were drawn. As in R, values that are all at most 1 are the fractions."""
+    values = numeric_argument(table.vector(population, "population"), "population", population)
+    by_stratum = np.zeros(len(sizes))
+    by_stratum[row_strata] = values
+    if not (np.array_equal(by_stratum[row_strata], values) and values.min() > 0):
+        raise InputError("population must be positive, and the same in all rows of a stratum. Check it, and strata.")
+    if values.max() <= 1:
+        return by_stratum
+    if np.any(by_stratum < sizes):
+        raise InputError("population is under the number of clusters drawn in some stratum. Give its clusters in all.")
+    return sizes / by_stratum
+
+
 def _stratum_labels(table: Table, strata: Any, row_strata: Ints) -> tuple[str, ...]:
     if strata is None:
         return ()
@@ -146,7 +160,13 @@ def _refuse_lonely(names: list[str], unit: str) -> None:
 
 
 def survey(
-    data: Any, weights: Any = None, strata: Any = None, cluster: Any = None, lonely: str | None = None
+    data: Any,
+    weights: Any = None,
+    strata: Any = None,
+    cluster: Any = None,
+    lonely: str | None = None,
+    *,
+    population: Any = None,
 ) -> Survey:
     """Data with their sampling design, to pass as `data` to a fit, a table or an estimator.
 
@@ -154,6 +174,9 @@ def survey(
     units. They are nested in strata, so their numbers may start again in each. Errors are linearised, with limits on
     the design's degrees of freedom. `lonely` is the rule for a stratum of one cluster: "adjust", "average" or
     "certainty". For a subgroup use the result's `subset`. Imputed sets give imputed sets with the design.
+
+    `population`, R's `fpc`, is the number of clusters in the row's stratum in the population, or the fraction of them
+    that was drawn. It corrects the errors of fits and tests for a finite population, and gives any missing `weights`.
 
     R's equivalent is `survey::svydesign(nest = TRUE)`. Binder (1983); Korn and Graubard (1999).
 
@@ -164,7 +187,7 @@ def survey(
     15
     """
     if isinstance(data, ImputedSets):
-        declare = partial(survey, weights=weights, strata=strata, cluster=cluster, lonely=lonely)
+        declare = partial(survey, weights=weights, strata=strata, cluster=cluster, lonely=lonely, population=population)
         return cast(Survey, data.with_design(declare))
     if isinstance(data, Survey):
         raise InputError("data already has a survey design. For another, pass the table itself.")
@@ -182,14 +205,19 @@ def survey(
     _, first_rows, clusters = np.unique(nested, return_index=True, return_inverse=True)
     design = SurveyDesign(row_weights, clusters, row_strata[first_rows], cluster is not None, lonely)
 
-    names, is_lonely = _stratum_labels(table, strata, row_strata), design.stratum_sizes == 1
-    if is_lonely.all():
+    if population is not None:
+        fractions = _fractions(table, population, row_strata, design.stratum_sizes)
+        row_weights = 1 / fractions[row_strata] if weights is None else row_weights
+        design = replace(design, weights=row_weights, fractions=fractions)
+
+    names, is_lonely = _stratum_labels(table, strata, row_strata), design.is_lonely
+    if design.stratum_sizes.max() == 1:
         raise InputError(
             f"No stratum has more than one {design.unit}, so there is no variance. Check strata and cluster."
         )
     if lonely is None and is_lonely.any():
         _refuse_lonely([names[stratum] for stratum in np.flatnonzero(is_lonely)], design.unit)
-    columns = tuple(given for given in (weights, strata, cluster) if isinstance(given, str))
+    columns = tuple(given for given in (weights, strata, cluster, population) if isinstance(given, str))
     sample = Survey(table, design, columns, (), names)
     if unsampled := np.count_nonzero(row_weights == 0):
         note = f"{unsampled:,} rows of weight zero are left out."

@@ -1,6 +1,6 @@
 """The units that were sampled independently: rows, the people whom rows count, or clusters."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -44,7 +44,8 @@ class Units:
             return cls.of(table.groups(cluster, "cluster", rows))
         if cluster is not None:
             raise InputError("A survey brings its own clusters. Leave out cluster.")
-        survey = table.survey.on_rows(rows)
+        # Even a census shows only one of each person's potential outcomes, so an effect has no such correction.
+        survey = replace(table.survey.on_rows(rows), fractions=None)
         survey.check_variance()
         return cls(survey=survey)
 

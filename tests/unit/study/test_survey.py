@@ -63,6 +63,12 @@ def test_a_level_in_one_cluster_has_no_error(data):
         assert ca.glm("y ~ own", design).bse.isna().tolist() == [False, True]
 
 
+def test_a_finite_population_narrows_a_fit_and_not_an_effect(data, design):
+    half = ca.survey(data, **DESIGN, population=np.full(len(data), 0.5))
+    np.testing.assert_allclose(ca.glm("y ~ a", half).bse, ca.glm("y ~ a", design).bse * 0.5**0.5)
+    pd.testing.assert_frame_equal(*(ca.effect(one, "y", "a", ["x"]).tidy() for one in (half, design)))
+
+
 def test_a_stratum_of_one_cluster_is_named_with_the_choices(data):
     with pytest.raises(ca.InputError, match=r"stratum '4'.*subset.*'adjust'.*'average'.*'certainty'"):
         ca.survey(data.query("stratum != 4 or psu == 1"), **DESIGN)
@@ -76,6 +82,8 @@ def test_a_stratum_of_one_cluster_is_named_with_the_choices(data):
         (lambda data, design: ca.survey(data, "group"), "must be numbers"),
         (lambda data, design: ca.survey(data, strata="bmi"), "strata is missing"),
         (lambda data, design: ca.survey(data, strata="psu", cluster="psu"), "No stratum has more than one cluster"),
+        (lambda data, design: ca.survey(data, **DESIGN, population="age"), "the same in all rows of a stratum"),
+        (lambda data, design: ca.survey(data, **DESIGN, population="stratum"), "under the number of clusters"),
         (lambda data, design: ca.survey(design), "already has a survey design"),
         (lambda data, design: design.subset("age"), "true or false"),
         (lambda data, design: design.subset("age > 200"), "No row is in the subset"),

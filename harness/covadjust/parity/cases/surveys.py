@@ -16,6 +16,8 @@ DESIGNS: dict[str, dict[str, str]] = {
     "weights": {"weights": "weight"},
     "strata": {"weights": "weight", "strata": "stratum"},
     "clusters": {"cluster": "stratum"},
+    "population": {"strata": "stratum", "cluster": "psu", "population": "population"},
+    "fraction": FULL | {"population": "fraction", "without": "(stratum == 12) & (psu == 2)"},
     "domain": FULL | {"domain": "age > 66 & female == 1"},
     **{f"lonely-{rule}": _LONELY | {"lonely": rule} for rule in ("adjust", "average", "certainty")},
 }
@@ -30,7 +32,7 @@ _MODELS: dict[str, dict[str, str]] = {
 
 def design_of(data: Any, design: dict[str, str]) -> Survey:
     """As in `r_reference/survey.R`."""
-    options = dict(design)
+    data, options = data.assign(population=4 + data["stratum"] % 5, fraction=data["stratum"] / 12), dict(design)
     domain, without = options.pop("domain", None), options.pop("without", None)
     sample = survey(data if without is None else data.query(f"not ({without})"), **options)
     return sample if domain is None else sample.subset(domain)
