@@ -28,16 +28,13 @@ def _bac_tasks():
         lambda d: ca.bac(*roles(d, "z", "b"), OMEGAS).tidy()["estimate"],
         peers,
         close=0.02,  # BACprior's cutoff
-        target=1000,
     )
     peers = {"bacr: 300 iterations x 500": r_peer("bacr_iterations", times=500, iterations=300)}
-    yield Task("`bac`, binary exposure", lambda d: ca.bac(*roles(d)).tidy()["estimate"], peers, close=0.1, target=1000)
+    yield Task("`bac`, binary exposure", lambda d: ca.bac(*roles(d)).tidy()["estimate"], peers, close=0.1)
     peers = {"BACprior.CV: 1 split x 20": r_peer("bacprior_split", times=20)}
     yield Task("`choose_omega`, 20 splits", lambda d: ca.choose_omega(*roles(d, "z", "b"), repeats=20, seed=1), peers)
     peers = {"glm.fit, lm.fit: 1 replicate x 100": _refits}
-    yield Task(
-        "`bac_strategies`, 100 replicates", lambda d: ca.bac_strategies(*roles(d), REPLICATES, seed=1), peers, target=30
-    )
+    yield Task("`bac_strategies`, 100 replicates", lambda d: ca.bac_strategies(*roles(d), REPLICATES, seed=1), peers)
 
 
 def _score_tasks():

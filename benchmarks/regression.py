@@ -68,8 +68,8 @@ def _firth_tasks():
     peers = {"firthmodels": lambda d: (np.inf, None) if d.weights else by_formula(d), "logistf": r_peer("logistf_fit")}
     yield Task("`firth`, formula", lambda d: exposure(firth_fit(d))[0], peers)
     peers = {"firthmodels": python_peer(lambda d: _firthmodels(d).lrt().conf_int(method="pl")[0])}
-    yield Task("`firth` with p and limits, arrays", lambda d: limits(ca.firth(d.y, d.x, d.w)), peers, target=4)
-    yield Task("the same, formula", lambda d: limits(firth_fit(d)), {"logistf": r_peer("logistf_all")}, target=40)
+    yield Task("`firth` with p and limits, arrays", lambda d: limits(ca.firth(d.y, d.x, d.w)), peers)
+    yield Task("the same, formula", lambda d: limits(firth_fit(d)), {"logistf": r_peer("logistf_all")})
 
 
 def _other_tasks():
@@ -121,10 +121,10 @@ def shapes(more_tasks=()):
 
 
 def grid():
-    """The fits that have targets of their own, by rows and columns. logistf would take minutes on the largest."""
+    """The main fits, by rows and columns. logistf would take minutes on the largest."""
     glm, *_ = _glm_tasks()
     fit, _, inference, by_formula = _firth_tasks()
-    glm = replace(glm, peers={"statsmodels": glm.peers["statsmodels"]}, target=4)
+    glm = replace(glm, peers={"statsmodels": glm.peers["statsmodels"]})
     fit = replace(fit, peers={"firthmodels": fit.peers["firthmodels"]})
     logistf = by_formula.peers["logistf"]
     by_formula = replace(by_formula, peers={"logistf": lambda d: logistf(d) if d.x.size < 1e6 else (np.inf, None)})

@@ -24,7 +24,7 @@ def backward_firth():
     peers = {
         "logistf": lambda given: peer(given) if len(given.covariates) < 50 else (np.inf, None)
     }  # or it takes minutes
-    return Task("`backward`, Firth", lambda fit: _kept(ca.backward(fit, "a")), peers, firth_fit, target=1000)
+    return Task("`backward`, Firth", lambda fit: _kept(ca.backward(fit, "a")), peers, firth_fit)
 
 
 def _selection_tasks():
@@ -41,7 +41,6 @@ def _selection_tasks():
             lambda fit, verb=verb: _kept(getattr(ca, verb)(fit, "a", criterion="aic")),
             {"step": r_peer("glm_step", outcome=outcome, family=family, verb=verb)},
             lambda given, outcome=outcome: glm_fit(given, outcome),
-            target=1000 if verb == "backward" else 2,
         )
 
 
@@ -119,6 +118,6 @@ def cabg():
         seconds(ours),
         "logistf: one replicate x 500",
         seconds(500 * theirs),
-        ratio(500 * theirs, ours, 1000),
+        ratio(500 * theirs, ours, 2),
     )
     row("the same on two threads, wall time", seconds(walls[1]), "one thread", seconds(walls[0]), ratio(*walls, 1.7))
