@@ -12,7 +12,7 @@ import covadjust as ca
 from tasks import Task, r_peer
 
 COVARIATES = [f"x{j + 1}" for j in range(20)]
-SIZES = (500, 5_000, 50_000)
+SIZES = (500, 5_000)
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,7 @@ def weighted_differences(study: Study, weights: Floats, estimand: str) -> Floats
         with np.errstate(all="ignore"):
             scale = np.sqrt(np.maximum(variances @ _arm_shares(estimand, count), 0))
             differences[part] = _between_arms(means.T[count:]) / scale
-    return np.nan_to_num(differences, posinf=0, neginf=0)
+    return np.where(np.isfinite(differences), differences, 0)
 
 
 def _dose_balance(study: Study, weights: Floats) -> Balance:

@@ -30,7 +30,7 @@ def _arm_rows(exposure: Exposure, weights: Floats) -> dict[str, Bools]:
 
 def arm_sizes(exposure: Exposure, weights: Floats) -> list[ArmSize]:
     """The reference first. Rows of weight zero do not count."""
-    arms = {name: weights[rows] for name, rows in _arm_rows(exposure, weights).items()}
+    arms = {name: weights.compress(rows) for name, rows in _arm_rows(exposure, weights).items()}
     return [ArmSize(name, len(w), w.sum() ** 2 / (w @ w), w.max() / w.sum()) for name, w in arms.items()]
 
 

@@ -13,7 +13,7 @@ from covadjust.formula.design import Design
 from covadjust.models.family import Family
 from covadjust.models.generalized import fit_glm
 from covadjust.models.penalized import fit_penalized
-from covadjust.results.distributions import chi_square_p, t_critical_value, two_sided_p
+from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.results.result import TIDY
 from covadjust.study.levels import Level
 
@@ -66,26 +66,30 @@ class ConditionalOddsRatio:
             fit = fit_glm(self.design, self.family)
             return fit if self.clusters is None else fit.robust(cluster=self.clusters)
 
-    def _inference(self, name: str, alpha: float) -> tuple[float, Floats, float]:
-        """A coefficient's standard error, limits and p-value."""
+    def _inference(self, name: str, alpha: float) -> tuple[float, float, Floats, float]:
+        """A coefficient with its standard error, limits and p-value."""
         fit = self._fit
+        if self._is_independent:
+            return fit._profiled_row(self.design.names.index(name), alpha)
         estimate, error = fit.params[name], fit.bse[name]
-        if self.clusters is not None:  # normal limits are too narrow with few clusters. Each arm uses up one
-            df = max(len(np.unique(fit.clusters)) - 2, 1)
-            error *= np.sqrt((df + 1) / df)
-            margins = t_critical_value(alpha, df) * error * np.array([-1, 1])
-            return error, estimate + margins, float(two_sided_p(np.array([estimate / error]), np.array([df]))[0])
-        limits = fit.conf_int(alpha, terms=name).to_numpy()[0]
-        if self.design.survey is not None or not np.isfinite(limits).all():
-            return error, limits, fit.pvalues[name]
-        return error, limits, float(chi_square_p(fit.profile(name, [0.0])["statistic"].iloc[0], 1))
+        if self.clusters is None:
+            return estimate, error, fit.conf_int(alpha, terms=name).to_numpy()[0], fit.pvalues[name]
+        df = max(len(np.unique(fit.clusters)) - 2, 1)  # normal limits are too narrow with few. Each arm uses up one
+        error *= np.sqrt((df + 1) / df)
+        margins = t_critical_value(alpha, df) * error * np.array([-1, 1])
+        return estimate, error, estimate + margins, float(two_sided_p(estimate / error, df))
+
+    def rows(self, alpha: float) -> dict[str, list[float]]:
+        """By label, with the columns of an effect's table."""
+        rows = {}
+        for label, (name, multiplier) in self.contrasts.items():
+            estimate, error, limits, p = self._inference(name, alpha)
+            with np.errstate(over="ignore", invalid="ignore"):
+                ratio, lower, upper = np.exp([multiplier * estimate, *np.sort(multiplier * limits)])
+                rows[label] = [ratio, ratio * abs(multiplier) * error, lower, upper, p]
+        return rows
 
     def tidy(self, alpha: float) -> pd.DataFrame:
-        """With the columns of an effect's."""
-        rows = []
-        for name, multiplier in self.contrasts.values():
-            error, limits, p = self._inference(name, alpha)
-            with np.errstate(over="ignore", invalid="ignore"):
-                ratio, lower, upper = np.exp([multiplier * self._fit.params[name], *np.sort(multiplier * limits)])
-                rows.append([ratio, ratio * abs(multiplier) * error, lower, upper, p])
-        return pd.DataFrame(rows, pd.Index(list(self.contrasts), dtype=object, name="measure"), TIDY, dtype=float)
+        """`rows` as a table."""
+        rows = self.rows(alpha)
+        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), dtype=object, name="measure"), TIDY, dtype=float)

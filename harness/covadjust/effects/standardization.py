@@ -41,7 +41,7 @@ from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
-from covadjust.results.result import Summary, rows_note
+from covadjust.results.result import TIDY, Summary, row_index, rows_note, table_of
 from covadjust.study.endpoint import refuse_timing
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels
@@ -67,8 +67,13 @@ class StandardizedEffect(Effect):
 
     def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
         """Rows RD, RR and OR, as they apply. If `effect` chose the model of a binary outcome, also cOR."""
-        marginal = super().tidy(alpha, method)
-        return marginal if self.conditional is None else pd.concat([marginal, self.conditional.tidy(alpha)])
+        if self.conditional is None:
+            return super().tidy(alpha, method)
+        rows = self.conditional.rows(alpha)
+        marginal = np.array(list(self._table(alpha, method).values()))
+        columns = dict(zip(TIDY, np.hstack([marginal, np.transpose(list(rows.values()))]), strict=True))
+        labels = [quantity.label for quantity in self.contrasts.quantities[len(self.contrasts.levels) :]]
+        return table_of(columns, row_index([*labels, *rows], "measure"))
 
     def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
         """`tidy()` with the means and the notes."""

@@ -26,6 +26,8 @@ def level_text(level: Any) -> str:
 
 def as_series(column: Any) -> pd.Series:
     """Any one-dimensional collection as a Series, with its missing values, its levels' order and all its digits."""
+    if isinstance(column, pd.Series) and isinstance(column.dtype, np.dtype):  # a Series is slow to lack an attribute
+        return column
     if isinstance(column, np.ma.MaskedArray):
         values = pd.Series(pd.array(column.data) if column.dtype.kind in "iub" else column.data)
         return values.mask(np.ma.getmaskarray(column))

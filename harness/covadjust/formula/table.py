@@ -19,7 +19,7 @@ from covadjust.formula.values import Factor, Value, as_factor, take, take_or_mis
 from covadjust.survey_design import SurveyDesign
 
 T = TypeVar("T")
-_FEW_CELLS = 100_000
+_FEW_ROWS, _FEW_CELLS = 20_000, 500_000
 
 
 def is_table(data: Any) -> bool:
@@ -68,7 +68,7 @@ class Table:
         dtypes = data.dtypes.tolist()
         self.frame = _copy_of_pandas(data, dtypes)
         # Reading a column from pandas takes as long as copying thousands of numbers.
-        few_cells = len(labels) > 4 and self.size * len(labels) < _FEW_CELLS
+        few_cells = len(labels) > 4 and self.size < _FEW_ROWS and self.size * len(labels) < _FEW_CELLS
         if few_cells and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
             self._converted = dict(zip(self.names, self.frame.to_numpy(np.float64).T, strict=True))
 

@@ -19,7 +19,7 @@ from covadjust.plots.dose import dose_response
 from covadjust.plots.intervals import estimators
 from covadjust.resampling.replicates import Bootstrap
 from covadjust.results.export import cell_text
-from covadjust.results.result import Result, Summary, table_of
+from covadjust.results.result import Result, Summary, row_index, table_of
 from covadjust.study.variables import Outcome
 
 
@@ -96,7 +96,7 @@ class Effect(Result):
     def tidy(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
         """Rows RD (a difference of means), and the ratios that apply. `method` is as for `Bootstrap.conf_int`."""
         labels = [quantity.label for quantity in self.contrasts.quantities[len(self.contrasts.levels) :]]
-        return table_of(self._table(alpha, method), pd.Index(labels, dtype=object, name="measure"))
+        return table_of(self._table(alpha, method), row_index(labels, "measure"))
 
     def conf_int(self, alpha: float = 0.05, method: str | None = None) -> pd.DataFrame:
         """The limits `lower` and `upper` of `tidy()`."""

@@ -20,7 +20,7 @@ from covadjust.models.prediction import new_columns
 from covadjust.models.response import Response
 from covadjust.plots import curves, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
-from covadjust.results.distributions import critical_value
+from covadjust.results.distributions import chi_square_p, critical_value
 from covadjust.results.result import TIDY, Result, Summary, rows_note, table_of
 
 _QUICK = 2e10  # rows x columns^3 up to which a bare display computes profile limits
@@ -231,6 +231,14 @@ class Fit(Result):
             for j in profiled:
                 limits[j] = known[j]
         return limits[columns]
+
+    def _profiled_row(self, column: int, alpha: float) -> tuple[float, float, Floats, float]:
+        """One coefficient with its standard error, and its profile's limits and p-value. It builds no table."""
+        name, limits = self.design.names[column], self._interval([column], alpha, None)[0]
+        if not np.isfinite(limits).all():
+            return self.params[name], self.bse[name], limits, self.pvalues[name]
+        statistic = profiler_of(self.optimum).statistic([column], name) / self._dispersion
+        return self.coefficients[column], self._se[column], limits, float(chi_square_p(statistic, 1))
 
     def profile(self, term: str, values: Iterable[float] | None = None, points: int = 101) -> pd.DataFrame:
         """The profile likelihood of one coefficient, by default over its 99.9% interval.

@@ -1,9 +1,9 @@
 """The base of every result: a tidy table, and a summary that shows well anywhere."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from html import escape
 from importlib import import_module
 from os import PathLike
@@ -107,6 +107,16 @@ class Result(ABC):
 @cache
 def _labels(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names)
+
+
+@lru_cache(maxsize=256)
+def _row_labels(labels: tuple[str, ...], name: str) -> pd.Index:
+    return pd.Index(labels, dtype=object, name=name)
+
+
+def row_index(labels: Iterable[str], name: str) -> pd.Index:
+    """Of a result's table. pandas takes longer to build one than to copy one."""
+    return _row_labels(tuple(labels), name).copy(deep=True)
 
 
 def table_of(columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:

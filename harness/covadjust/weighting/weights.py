@@ -92,8 +92,10 @@ class Weights:
         """Each row's count times its weight at its own exposure; 0 if that is a level that is not compared."""
         if exposure.is_dose:
             return self.counts * self.by_level[0]
-        own = [np.where(exposure.values == level, weights, 0) for level, weights in enumerate(self.by_level)]
-        return self.counts * np.sum(own, axis=0)
+        own = np.zeros(len(self.counts))
+        for level, weights in enumerate(self.by_level):
+            own += weights * (exposure.values == level)
+        return self.counts * own
 
     def influence(self, level: int, gradient: Floats) -> Floats:
         """Each row's influence, by way of the weights' fit, on a quantity with this gradient in `by_level[level]`."""

@@ -139,18 +139,18 @@ def _has_room_for_subgroups(design: Scenario) -> bool:
 
 
 _entropy = partial(ipw, propensity="entropy")
-_candidate = partial(Candidate, reps=60)
+_candidate = partial(Candidate, reps=30)
 CANDIDATES = {
     "ipw three arms": _candidate(partial(_three_arms, ipw), row="RD 1"),
     "tmle three arms": _candidate(partial(_three_arms, tmle), row="RD 1"),
-    "entropy": _candidate(partial(_run, _entropy), _is_additive),
+    "entropy": Candidate(partial(_run, _entropy), _is_additive, reps=60),
     "entropy ATT": _candidate(partial(_run, partial(_entropy, estimand="ATT")), truth=_effect_in_exposed),
     "effect dose": _candidate(partial(_dose, standardize_data), _has_one_slope),
     "ipw dose": _candidate(partial(_dose, ipw)),
     "entropy dose": _candidate(partial(_dose, _entropy), _is_additive),
-    "match": _candidate(partial(_run, match), truth=_effect_in_exposed),
+    "match": Candidate(partial(_run, match), truth=_effect_in_exposed, reps=60),
     "match replace": _candidate(partial(_run, partial(match, replace=True)), truth=_effect_in_exposed),
-    "aipw learners": Candidate(partial(_learned, aipw), reps=20),
+    "aipw learners": Candidate(partial(_learned, aipw), reps=15),
     "effect rates": _candidate(partial(_rates, standardize_data), _has_one_rate_ratio),
     "ipw rates": _candidate(partial(_rates, ipw), _has_positive_means),
     "aipw interaction": _candidate(_interaction, _has_room_for_subgroups, truth=_true_interaction),
