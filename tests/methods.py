@@ -34,6 +34,7 @@ DETERMINISTIC = {
     "tmle": _effect(ca.tmle),
     "psa": _effect(ca.psa),
     "entropy": _effect(ca.ipw, propensity="entropy"),
+    "match": _effect(ca.match),
     "survey": lambda data, terms: ca.aipw(ca.survey(data), "y", "a", terms, missing="weight").tidy(),
     "balance": lambda data, terms: ca.balance(data.drop(columns="y"), "a", terms).tidy()[["smd_before", "smd_after"]],
 }
@@ -52,7 +53,6 @@ RANDOM = {
     ).tidy(),
     "bayes_ipw": _effect(ca.bayes_ipw, **SAMPLING),
     "bayes_comparison": _effect(ca.bayes_comparison, **SAMPLING),
-    "match": _effect(ca.match),
     "bpsa": _effect(ca.bpsa, **SAMPLING),
 }
 METHODS = DETERMINISTIC | RANDOM

@@ -4,16 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from covadjust.arrays import Floats
+from covadjust.effects.arm_means import Arm, ArmMean
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
 from covadjust.effects.survival.weighting import Timing, weighted_at_horizon
-from covadjust.effects.weighted import (
-    Arm,
-    ArmMean,
-    WeightedEffect,
-    doubly_robust_models,
-    weighted_effect,
-    weighted_study,
-)
+from covadjust.effects.weighted import WeightedEffect, doubly_robust_models, weighted_effect, weighted_study
 from covadjust.errors import InputError
 from covadjust.imputation.for_effect import takes_gaps
 from covadjust.models.learners import Folds, is_learner

@@ -18,8 +18,8 @@ from covadjust.averaging.spaces import SharedColumns, Side, Spaces
 from covadjust.diagnostics.checks import weight_checks
 from covadjust.diagnostics.overlap import arm_sizes, weight_note
 from covadjust.effects.aipw import augmented_arm_mean, augmented_mean
+from covadjust.effects.arm_means import WeightedEstimator
 from covadjust.effects.ipw import hajek_mean, weighted_mean
-from covadjust.effects.weighted import WeightedEstimator
 from covadjust.errors import InputError
 from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.jackknife import Jackknife

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from covadjust.arrays import Floats
+from covadjust.effects.arm_means import Arm, ArmMean
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
 from covadjust.effects.survival.weighting import Timing, weighted_at_horizon
-from covadjust.effects.weighted import Arm, ArmMean, WeightedEffect, weighted_effect, weighted_study
+from covadjust.effects.weighted import WeightedEffect, weighted_effect, weighted_study
 from covadjust.effects.weighted_dose import dose_effect
 from covadjust.errors import InputError
 from covadjust.imputation.for_effect import takes_gaps

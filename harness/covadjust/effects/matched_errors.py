@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.formula.bases import ns_basis
+from covadjust.formula.bases import rcs_basis
 from covadjust.inference.contrasts import Contrasts
 from covadjust.inference.jackknife import Jackknife, MeanErrors
 from covadjust.models.family import get_family
@@ -53,11 +53,10 @@ class BiasAware(Jackknife):
 def _score_terms(weights: MatchedWeights) -> Floats:
     """The log odds, or with enough controls a natural spline in them, (n, terms)."""
     log_odds = np.log(weights.scores.exposed) - np.log(weights.scores.unexposed)
-    of_controls = log_odds[weights.by_level[0] > 0]
-    low, *knots, high = np.quantile(log_odds[weights.unexposed], [0.02, 1 / 3, 2 / 3, 0.98])
-    if len(of_controls) < _ENOUGH_TO_BEND or np.diff([low, *knots, high]).min() < 1e-6:
+    if np.count_nonzero(weights.by_level[0] > 0) < _ENOUGH_TO_BEND:
         return log_odds[:, None]
-    return ns_basis(log_odds, np.array(knots), np.array([low, high]), intercept=False)
+    knots = np.quantile(log_odds[weights.unexposed], [0.02, 1 / 3, 2 / 3, 0.98])
+    return rcs_basis(log_odds, knots) if np.diff(knots).min() >= 1e-6 else log_odds[:, None]
 
 
 def _centred_groups(matcher: Matcher, uses: Floats) -> Ints:

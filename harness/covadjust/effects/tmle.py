@@ -6,15 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from covadjust.effects.arm_means import Arm, ArmMean
 from covadjust.effects.subgroups import SubgroupEffect, by_subgroup
-from covadjust.effects.weighted import (
-    Arm,
-    ArmMean,
-    WeightedEffect,
-    doubly_robust_models,
-    weighted_effect,
-    weighted_study,
-)
+from covadjust.effects.weighted import WeightedEffect, doubly_robust_models, weighted_effect, weighted_study
 from covadjust.errors import InputError, check_choice
 from covadjust.imputation.for_effect import takes_gaps
 from covadjust.models.family import LOGISTIC

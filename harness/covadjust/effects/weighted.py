@@ -1,15 +1,10 @@
-"""What `ipw`, `aipw` and `tmle` share: weights, a mean for each level, and the stacked estimating equations.
-
-With t marking the target population, w a level's weights and m its outcome predictions, each estimates the level's
-mean as sum(t m + w (y - m)) / sum(t). IPW takes the constant m that makes the second term vanish; TMLE shifts the
-outcome model's m until it does; AIPW takes m as it is.
-"""
+"""What `ipw`, `aipw` and `tmle` share: the study, the weights and their checks, the uncertainty and the result."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -18,6 +13,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.diagnostics.checks import study_checks, weight_checks
 from covadjust.diagnostics.differences import Balance, balance_table
 from covadjust.diagnostics.overlap import arm_sizes, weight_note, weight_table
+from covadjust.effects.arm_means import FIXED_TARGET, Arm, ArmMean, WeightedEstimator
 from covadjust.errors import InputError, SeparationWarning, check_choice, warn
 from covadjust.formula.table import Table
 from covadjust.inference.contrasts import Contrasts, measures_of
@@ -40,7 +36,6 @@ from covadjust.weighting.entropy import EntropyWeighter
 from covadjust.weighting.scores import AveragedScores
 from covadjust.weighting.weights import PropensityWeighter, Weighter, Weights, check_estimand
 
-FIXED_TARGET = "fixed_target"
 _SOURCES = SOURCES | {FIXED_TARGET: "stacked estimating equations with the target's means taken as known"}
 _BAC_REPLICATES = 500
 
@@ -103,120 +98,8 @@ class WeightedEffect(Effect):
         return distributions.weight_histograms(self._weights, exposure.values, arms, title, ax)
 
 
-class Arm(NamedTuple):
-    """The data from which one level's mean is estimated. Each has a value for every row of the study."""
-
-    y: Floats  # with person-time, a rate
-    used: Floats  # each row's count
-    counts: Floats  # the same times any person-time, but 0 for rows of other levels or without an outcome
-    target: Floats  # t
-    potential_weights: Floats  # had the row had this level
-    predictions: Floats | None  # m, if there is an outcome model
-
-    @property
-    def weights(self) -> Floats:
-        """w: 0 for rows of other levels."""
-        return self.counts * self.potential_weights
-
-
-class ArmMean(NamedTuple):
-    """A mean that solves sum(population (m - mean) + w (y - m)) = 0, with the derivatives of that sum."""
-
-    mean: float
-    population: Floats
-    predictions: Floats | float  # m, after any update
-    by_weight: Floats  # the derivative in each row's potential weight
-    by_prediction: Floats | None  # that in the outcome model's prediction for it
-    residual_factor: float = 1.0  # on w (y - m), where an update of m was itself estimated
-    update_information: Floats | None = None  # each row's part in the information for that update
-
-
-class Solution(NamedTuple):
-    """The means, with the fits behind them."""
-
-    weights: Weights
-    fitted: FittedModel | None
-    arms: list[Arm]
-    estimates: list[ArmMean]
-
-    @property
-    def means(self) -> Floats:
-        """At each level."""
-        return np.array([estimate.mean for estimate in self.estimates])
-
-    def has_arm_on_bound(self, family: str) -> bool:
-        """Whether some arm has no events, or only events."""
-        outcomes = [arm.y[arm.weights > 0] for arm in self.arms]
-        return any(y.max() == 0 or (family == "binomial" and y.min() == 1) for y in outcomes)
-
-    def influence(self, variance: str) -> Floats:
-        """Of each row on each mean, (n, levels)."""
-        columns = []
-        weights = self.weights.with_fixed_target() if variance == FIXED_TARGET else self.weights
-        for level, (arm, estimate) in enumerate(zip(self.arms, self.estimates, strict=True)):
-            terms = estimate.population * (estimate.predictions - estimate.mean)
-            residuals = arm.weights * (arm.y - estimate.predictions)
-            if variance == "plain":
-                n = np.count_nonzero(arm.used)
-                terms = (terms + residuals) * np.sqrt(n / (n - 1))  # as survey and tmle have it
-            else:
-                terms = terms + estimate.residual_factor * residuals
-                terms += weights.influence(level, estimate.by_weight)
-                if self.fitted is not None and estimate.by_prediction is not None:
-                    terms += self.fitted.influence(level, estimate.by_prediction)
-            columns.append(terms / estimate.population.sum())
-        return np.array(columns).T
-
-    def mean_errors(self, units: Units, study: Study) -> MeanErrors:
-        """The same equations, with each unit left out of its own derivatives."""
-        influence, outcome_weights = [], []
-        for level, (arm, estimate) in enumerate(zip(self.arms, self.estimates, strict=True)):
-            weights = estimate.residual_factor * arm.weights
-            residuals = weights * (arm.y - estimate.predictions)
-            if estimate.update_information is not None:
-                residuals /= units.share_of_others(estimate.update_information)
-            terms = estimate.population * (estimate.predictions - estimate.mean) + residuals
-            terms += self.weights.jackknife(level, estimate.by_weight, units)
-            if self.fitted is not None and estimate.by_prediction is not None:
-                through_model = self.fitted.jackknife(level, estimate.by_prediction, units)
-                terms += through_model.influence
-                weights = weights + through_model.outcome_weights
-            influence.append(terms / (estimate.population.sum() * units.share_of_others(estimate.population)))
-            outcome_weights.append(weights)
-        observed = [arm.counts > 0 for arm in self.arms]
-        return MeanErrors.of_study(self.means, influence, outcome_weights, observed, units, study)
-
-
-@dataclass(frozen=True, eq=False)
-class WeightedEstimator:
-    """A weighter, perhaps an outcome model, and the rule that makes a level's mean of them."""
-
-    study: Study
-    weighter: Weighter
-    model: Model | None
-    arm_mean: Callable[[Arm], ArmMean]
-
-    def solve(self, counts: Floats) -> Solution:
-        """With each row counted so many times."""
-        weights = self.weighter.fit(counts)
-        study, arms = self.study, []
-        followed = weights.counts if study.lost is None else weights.counts * ~study.lost
-        fitted = None if self.model is None else self.model.fit(followed)
-        at_risk, target = followed * study.person_time, weights.target * study.person_time
-        for level, potential in enumerate(weights.by_level):
-            if fitted is not None and not fitted.can_predict(level, weights.target > 0):
-                raise InputError(
-                    "The outcome model cannot predict some rows under the other exposure: the covariates determine "
-                    "the exposure, or a level occurs in one arm only. Remove or merge such covariates."
-                )
-            predictions = None if fitted is None else fitted.predict(level)
-            own_counts = at_risk * (study.exposure.values == level)
-            arms.append(Arm(study.rates, weights.counts, own_counts, target, potential, predictions))
-        return Solution(weights, fitted, arms, [self.arm_mean(arm) for arm in arms])
-
-
 class Means(Protocol):
-    """What an estimator has solved for: a `Solution`, or its like for a dose."""
+    """What an estimator has solved for: an `ArmSolution`, or its like for a dose."""
 
     @property
     def weights(self) -> Weights: ...
@@ -234,7 +117,7 @@ class Means(Protocol):
     def mean_errors(self, units: Units, study: Study) -> MeanErrors: ...
 
 
-class Estimator(Protocol):
+class MeansEstimator(Protocol):
     """A `WeightedEstimator`, or its like for a dose."""
 
     @property
@@ -247,7 +130,7 @@ class Estimator(Protocol):
 class _WeightedStatistic:
     """The statistic of a bootstrap."""
 
-    estimator: Estimator
+    estimator: MeansEstimator
     contrasts: Contrasts
     resampler: Resampler
     counts: Floats
@@ -318,7 +201,7 @@ def uncertainty_of(solution: Means, contrasts: Contrasts, study: Study, variance
 def estimate_effect(
     name: str,
     study: Study,
-    estimator: Estimator,
+    estimator: MeansEstimator,
     levels: tuple[str, ...],
     variance: str,
     n_boot: int | None,

@@ -10,7 +10,8 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.diagnostics.checks import beyond_data_checks
 from covadjust.diagnostics.codes import few_whole_values
-from covadjust.effects.weighted import FIXED_TARGET, WeightedEffect, estimate_effect, r_variances, uncertainty_of
+from covadjust.effects.arm_means import FIXED_TARGET
+from covadjust.effects.weighted import WeightedEffect, estimate_effect, r_variances, uncertainty_of
 from covadjust.errors import InputError, check_count
 from covadjust.formula.bases import ns_basis
 from covadjust.inference.contrasts import Contrasts, measures_of

@@ -74,7 +74,8 @@ def ns_basis(x: Floats, interior: Floats, boundary: Floats, intercept: bool) -> 
 
 def rcs_basis(x: Floats, knots: Floats) -> Floats:
     """x, and the truncated cubics that are straight beyond the outer knots, on the scale of x."""
-    cubes = np.maximum(x[:, None] - knots, 0) ** 3
+    beyond = np.maximum(x[:, None] - knots, 0)
+    cubes = beyond * beyond * beyond
     inner, next_to_last, last = knots[:-2], knots[-2], knots[-1]
     curved = cubes[:, :-2] - cubes[:, [-2]] * (last - inner) / (last - next_to_last)
     curved += cubes[:, [-1]] * (next_to_last - inner) / (last - next_to_last)

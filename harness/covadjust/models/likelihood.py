@@ -56,7 +56,8 @@ class Likelihood:
         self.offset = offset
         self.family = family
         self.firth = firth
-        self.used: Ints | slice = slice(None) if np.count_nonzero(w) == len(w) else np.flatnonzero(w)
+        has_weight = w != 0
+        self.used: Ints | slice = slice(None) if has_weight.all() else np.flatnonzero(has_weight)
 
     def _transposed(self) -> tuple[Floats, Floats, int]:
         """The used rows as a problem's `z`, `rows` and `n`."""

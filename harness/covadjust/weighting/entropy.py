@@ -40,11 +40,12 @@ def _solve(basis: Likelihood, total: Floats) -> Floats:
         weights = counts * np.exp(np.minimum(theta @ z, _LARGEST_LOG))
         return weights, float(weights.sum() - goal @ theta)
 
+    ridge = 1e-15 * np.eye(rank)  # for columns whose rows have lost all their weight
     weights, value = evaluate(theta)
     for _ in range(_MOST_STEPS):
         gradient = z @ weights - goal
         hessian = gram(basis.problem.z, basis.padded(weights))[:rank, :rank]
-        step = np.linalg.solve(hessian + 1e-15 * hessian.trace() * np.eye(rank), gradient)
+        step = np.linalg.solve(hessian + hessian.trace() * ridge, gradient)
         if gradient @ step < _SETTLED * size:
             return (theta - step) @ basis.transform
         for _ in range(_MOST_HALVINGS):

@@ -98,9 +98,8 @@ class Matcher:
         )
 
     def _how(self) -> str:
-        how = (
-            f"Each exposed row was matched to its nearest {'control' if self.ratio == 1 else f'{self.ratio} controls'}"
-        )
+        controls = "control" if self.ratio == 1 else f"{self.ratio} controls"
+        how = f"Each exposed row was matched to its nearest {controls}"
         how += f" on the score, {'with' if self.replace else 'without'} replacement"
         if self.caliper is not None:
             how += f", within {self.caliper:g} of the score's standard deviations"

@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 import covadjust as ca
 from covadjust.effects.aipw import augmented_arm_mean
+from covadjust.effects.arm_means import WeightedEstimator
 from covadjust.effects.ipw import hajek_mean
-from covadjust.effects.weighted import WeightedEstimator
 from covadjust.effects.weighted_dose import DoseEstimator
 from covadjust.models.outcome import Regression
 from covadjust.weighting.choice import choose_weighter
