@@ -3,6 +3,7 @@
 MOST_KEPT <- job$most_kept  # values of one place that are kept whole. All of them count in its tally
 MOST_CELLS_KEPT <- 2e7  # of the designs of one place
 MOST_CALLS <- 30  # distinct calls of one function in one statement that are places of their own
+ERROR_ARGUMENTS <- c("vcov", "vcov.", "robust", "cluster", "se", "dispersion")  # of a summary
 
 state <- new.env()
 state$busy <- FALSE
@@ -61,7 +62,7 @@ reference_to <- function(x) {
 
 # The same number as ports/records.py's `fingerprint`. The usual classes take a short way, since loops make many.
 fingerprint <- function(x) {
-  if (inherits(x, c("lm", "coxph"))) return(sum(asinh(x$coefficients), na.rm = TRUE))
+  if (inherits(x, c("lm", "coxph")) && is.numeric(x$coefficients)) return(sum(asinh(x$coefficients), na.rm = TRUE))
   if (inherits(x, "htest")) return(sum(asinh(log(x$p.value + 1e-300)), na.rm = TRUE))
   record <- unseen(record_of(x, rows = FALSE))
   parts <- if (identical(record[[".kind"]], "several")) record$parts else list(record)
@@ -116,6 +117,12 @@ capture_result <- function(x, slot, frame = NULL) {
   if (process != state$process) unseen(send_tally(slot))
 }
 
+# No error of ours may stop the script, and the result must not vanish.
+emit_failure <- function(x, slot) {
+  record <- skipped("converting the class '", class(x)[1], "' failed")
+  emit("result", slot = slot$id, place = slot$place, code = slot$text, key = slot$id, value = record)
+}
+
 # Results that no hook saw: those of unknown functions, or from files or other processes. Those that one did see get
 # their names here.
 capture_results_in <- function(value, code, name = NULL) {
@@ -138,11 +145,12 @@ key_of_seen <- function(x) {
   NULL
 }
 
-# A summary of a known fit is not new.
+# A summary of a known fit is not new, unless it was asked for other errors.
 capture_if_new <- function(x, code, look_up) {
   key <- if (look_up) unseen(key_of(record_of(x, rows = FALSE))) else "unknown"
   whole_key <- paste(key, collapse = " ")
   is_summary <- any(grepl("summary|confint", class(x)[1], ignore.case = TRUE))
+  is_summary <- is_summary && !any(names(code) %in% ERROR_ARGUMENTS)
   if (is.null(known_results[[if (is_summary) key[1] else whole_key]])) capture_result(x, slot_for("value", code))
   whole_key
 }
@@ -152,14 +160,31 @@ capture_printed <- function(x, code, place = state$place) {
   state$printed <- state$printed + 1L
   capture_results_in(x, code)
   unseen({
-    if (inherits(x, "gt_tbl")) x <- x[["_data"]]
-    is_small <- (is.atomic(x) || is.data.frame(x)) && NROW(x) * NCOL(x) <= 1e4 && length(x) > 0
-    if (is_result(x)) {
-      emit("shown", key = key_of(record_of(x, rows = FALSE))[1])
-    } else if (is_small || is.list(x) && !is.object(x) || inherits(x, "bootci")) {
-      emit("printed", place = place, code = code_text(code), value = convert(x))
-    }
+    if (is_result(x)) emit("shown", key = key_of(record_of(x, rows = FALSE))[1])
+    value <- shown_values(x)
+    if (!is.null(value)) emit("printed", place = place, code = code_text(code), value = value)
   })
+}
+
+# What printing an object shows beyond the record of a fit or a test. NULL if that is nothing, or is data.
+shown_values <- function(x) {
+  if (inherits(x, "gt_tbl")) x <- x[["_data"]]
+  if (inherits(x, "summary.survfit")) return(convert(survival_table(x)))
+  if (inherits(x, "htest") && has_own_interval(x)) return(convert(setNames(x$conf.int[1:2], c("lower", "upper"))))
+  if (is_result(x) || inherits(x, PLOT_CLASSES)) return(NULL)
+  if (is.atomic(x) || is.data.frame(x)) return(if (NROW(x) * NCOL(x) <= 1e4 && length(x) > 0) convert(x))
+  if (is.list(x) && (!is.object(x) || any(vapply(x, is.numeric, NA)))) convert(x)
+}
+
+# A t-test's 95% interval follows from its estimate, statistic and degrees of freedom.
+has_own_interval <- function(x) {
+  follows <- identical(names(x$statistic), "t") && identical(attr(x$conf.int, "conf.level"), 0.95)
+  is.numeric(x$conf.int) && !follows
+}
+
+survival_table <- function(x) {
+  columns <- list(time = x$time, estimate = x$surv, se = x$std.err, lower = x$lower, upper = x$upper)
+  as.data.frame(Filter(function(column) is.numeric(column) && !is.matrix(column), columns))
 }
 
 capture_text <- function(items, code) {

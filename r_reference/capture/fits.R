@@ -5,11 +5,12 @@ RESULT_CLASSES <- c(
   "survfit", "survdiff", "cox.zph", "htest", "pairwise.htest", "TukeyHSD", "summary.aov", "summary.manova", "merMod",
   "logistf", "flic", "flac", "tmle", "svystat", "svrepstat", "svyby"
 )
+PLOT_CLASSES <- c("trellis", "ggplot", "ggsurvplot", "gtable", "grob", "histogram", "density", "htmlwidget")
 judged_classes <- new.env()
 
 is_result <- function(x) {
   if (!is.object(x)) return(is.list(x) && is_bacprior(x))
-  if (inherits(x, c("survey.design", "svyrep.design"))) return(FALSE)
+  if (inherits(x, c("survey.design", "svyrep.design", PLOT_CLASSES))) return(FALSE)
   if (inherits(x, "manova")) return(FALSE)  # its tests, in its summary, are the result
   if (inherits(x, RESULT_CLASSES)) return(TRUE)
   if (inherits(x, c("anova", "anova.lme", "rstatix_test"))) return(!is.na(p_column(x)))
@@ -116,6 +117,13 @@ settled_weights <- function(x) {
   as.numeric(x$prior.weights * x$family$mu.eta(x$linear.predictors)^2 / variance / dispersion)
 }
 
+# Of the t distribution that a summary's p-values come from. Inf stands for the normal.
+degrees_of_freedom <- function(x, family) {
+  is_survey <- inherits(x, "svyglm")
+  is_normal <- inherits(x, c("geeglm", "negbin")) || !is_survey && family$family %in% c("binomial", "poisson")
+  if (is_normal) Inf else if (isTRUE(x$df.residual > 0)) as.numeric(x$df.residual)
+}
+
 as_record.lm <- function(x, rows) {
   if (!class(x)[1] %in% c("lm", "aov", "glm", "svyglm", "svrepglm", "geeglm", "negbin")) return(as_record.default(x))
   family <- if (inherits(x, "glm")) x$family else gaussian()
@@ -123,6 +131,7 @@ as_record.lm <- function(x, rows) {
     x$coefficients, standard_errors(x, x$coefficients),
     method = "glm", family = family$family, link = family$link, formula = formula_text(x)
   )
+  found$df <- degrees_of_freedom(x, family)
   if (inherits(x, "geeglm")) {
     found$method <- "gee"
     found$options <- list(correlation = x$corstr)
@@ -219,10 +228,17 @@ as_record.polr <- function(x, rows) {
 }
 
 as_record.lm_robust <- as_record.iv_robust <- function(x, rows) {
-  model(coef(x), x$std.error, formula = formula_text(x), nobs = x$nobs)
+  found <- model(coef(x), x$std.error, formula = formula_text(x), nobs = x$nobs - sum(x$weights == 0))
+  c(found, if (length(unique(x$df)) == 1) list(df = as.numeric(x$df[1])))
 }
 
-as_record.coeftest <- function(x, rows) estimates(rownames(x), x[, 1], x[, 2])
+as_record.coeftest <- function(x, rows) {
+  df <- attr(x, "df")
+  found <- estimates(rownames(x), x[, 1], x[, 2])
+  c(found, list(options = list(tests = TRUE)), if (length(df) == 1) list(df = if (df > 0) as.numeric(df) else Inf))
+}
+
+as_record.rq <- function(x, rows) model(coef(x), NULL, method = "quantile", formula = formula_text(x))
 
 as_record.emmGrid <- function(x, rows) {
   table <- summary(x, infer = FALSE, type = "link")
@@ -255,7 +271,7 @@ as_record.survfit <- function(x, rows) {
   curves <- lapply(seq_along(sizes), function(k) {
     at <- stratum == k & x$n.event > 0
     kind("curve", label = names(sizes)[k], time = x$time[at], survival = x$surv[at], at_risk = x$n.risk[at],
-         events = x$n.event[at])
+         events = x$n.event[at], scale = x$conf.type)
   })
   kind("several", parts = curves)
 }

@@ -116,15 +116,18 @@ is_refit <- function(frame, caller) {
 on_return <- function(value, name, call, frame, caller) {
   if (state$busy || is.null(value) || !called_by_user(frame, caller) || is_refit(frame, caller)) return()
   if (job$specify) on_other_return(value, name, frame)
-  if (is_result(value)) {
-    capture_result(value, slot_for(name, call), frame)
-  } else if (is.list(value)) {
-    capture_results_in(value, call)
-  }
+  tryCatch({
+    if (is_result(value)) {
+      capture_result(value, slot_for(name, call), frame)
+    } else if (is.list(value)) {
+      capture_results_in(value, call)
+    }
+  }, error = function(e) unseen(emit_failure(value, slot_for(name, call))))
 }
 
 on_print <- function(x, call, caller) {
-  if (!state$busy && is_users_environment(caller)) capture_printed(x, call)
+  is_automatic <- is.function(call[[1]])  # R prints a statement's value so, and the end of the statement sees that
+  if (!state$busy && !is_automatic && is_users_environment(caller)) capture_printed(x, call)
 }
 
 # `items` is evaluated only for the user's own calls.

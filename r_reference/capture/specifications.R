@@ -265,6 +265,12 @@ on_other_return <- function(value, name, frame) unseen(attempt({
 # For the comments of a port: the statement's text, and the variables that it uses.
 send_statement <- function(code, changed) {
   text <- attempt(as.character(attr(state$code, "srcref")[[state$position]]))
-  emit("statement", place = state$place, text = as.list(text), uses = as.list(all.names(code)), changed = as.list(changed))
+  is_assignment <- is.call(code) && deparse1(code[[1]]) %in% c("<-", "=") && is.name(code[[2]])
+  uses <- all.names(if (is_assignment) code[[3]] else code)
+  calls_own_function <- any(vapply(intersect(uses, variable_order), function(name) is.function(value_of(name)), NA))
+  emit(
+    "statement", place = state$place, text = as.list(text), uses = as.list(uses), changed = as.list(changed),
+    is_compound = calls_own_function || any(c("for", "while", "function", "{", "%>%") %in% uses)
+  )
   send_compared(code)
 }

@@ -60,7 +60,8 @@ table_of_tests <- function(table, labels = rownames(table), ...) {
   table <- as.data.frame(unclass(table), check.names = FALSE)[!duplicated(colnames(table))]
   heading <- intersect(headings, names(table))[1]
   statistic <- if (!is.na(heading)) table[[heading]]
-  several_tests(paste("test of", trimws(labels)), table[[p_column(table)]], statistic, ...)
+  labels <- sub("^(\\d+)$", "model \\1", trimws(labels))
+  several_tests(paste("test of", labels), table[[p_column(table)]], statistic, ...)
 }
 
 joined <- function(records) kind("several", parts = unlist(lapply(unname(records), `[[`, "parts"), recursive = FALSE))
@@ -70,7 +71,10 @@ as_record.anova <- as_record.anova.lme <- as_record.rstatix_test <- function(x, 
   if (inherits(x, "rstatix_test")) table_of_tests(x, x[[1]], rounded = TRUE) else table_of_tests(x)
 }
 
-as_record.summary.aov <- as_record.TukeyHSD <- function(x, rows) joined(lapply(x, table_of_tests))
+as_record.summary.aov <- function(x, rows) joined(lapply(x, table_of_tests))
+
+# ptukey is accurate to about 1e-8, and not in proportion to the p-value.
+as_record.TukeyHSD <- function(x, rows) joined(lapply(x, table_of_tests, resolution = 1e-8))
 
 as_record.summary.manova <- function(x, rows) table_of_tests(x$stats)
 

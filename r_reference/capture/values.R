@@ -34,6 +34,7 @@ plain <- function(x, depth) {
   if (is.data.frame(x)) return(plain_table(x))
   if (is.atomic(x) || inherits(x, "POSIXlt")) return(plain_array(x))
   if (inherits(x, "bootci")) return(bootstrap_limits(x))
+  if (inherits(x, "power.htest")) return(kind("result", n = c(x[["n"]], x[["n1"]], x[["N"]])[1], power = x[["power"]]))
   if (is.object(x) || !is.list(x)) return(skipped("no converter for the class '", class(x)[1], "'"))
   if (is_omega_choice(x)) return(kind("result", best = x[[1]], criterion = unname(x[[2]])))
   if (length(x) > MOST_ITEMS || depth >= MOST_DEPTH) return(skipped("the list is too long or too deep"))

@@ -17,18 +17,19 @@ from covadjust.models.estimation import Estimate
 from covadjust.models.exact_fits import FULL_LEVERAGE, lone_directions, rest_on
 from covadjust.models.family import Family, are_counts, get_family
 from covadjust.models.fit import Fit
+from covadjust.models.given_df import GivenDf
 from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.models.response import code_response
 from covadjust.models.survey_fit import SurveyErrors
-from covadjust.results.distributions import two_sided_p
+from covadjust.results.distributions import critical_value, t_critical_value, two_sided_p
 from covadjust.results.sandwich import sandwich_factor
 from covadjust.study.sets import takes_sets
 from covadjust.study.survey import takes_survey
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GlmFit(Fit):
+class GlmFit(Fit, GivenDf):
     """The result of `glm`."""
 
     cov_type: str = "model"
@@ -63,8 +64,16 @@ class GlmFit(Fit):
     def _pvalues(self) -> Floats:
         with np.errstate(all="ignore"):
             statistic = self.coefficients / self._se
+        return two_sided_p(statistic, self.wald_df)
+
+    @property
+    def wald_df(self) -> int | None:
+        """The degrees of freedom of the Wald tests; None where they use the normal distribution."""
         uses_t = self.family.has_dispersion and self._robust_factor is None
-        return two_sided_p(statistic, self.df_resid if uses_t else None)
+        return self._given_df or (self.df_resid if uses_t else None)
+
+    def _critical_value(self, alpha: float) -> float:
+        return t_critical_value(alpha, self._given_df) if self._given_df else critical_value(alpha)
 
     @cached_property
     def deviance(self) -> float:

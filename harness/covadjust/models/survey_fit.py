@@ -1,13 +1,13 @@
 """What a regression's errors, tests and limits become under a survey's design."""
 
-from copy import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.errors import InputError, check_count
+from covadjust.errors import InputError
+from covadjust.models.given_df import GivenDf
 from covadjust.models.wald import WaldTests, hotelling_test
 from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.survey_design import SurveyDesign
@@ -18,10 +18,8 @@ def refuse_robust() -> InputError:
     return InputError("The errors already follow the survey's design. Leave out robust and cluster.")
 
 
-class SurveyErrors(WaldTests):
+class SurveyErrors(WaldTests, GivenDf):
     """For a fit whose covariance is the design's. It has no likelihood, and its limits are Student's."""
-
-    _given_df: int | None = None
 
     if TYPE_CHECKING:  # the fit that it is mixed into has these
 
@@ -41,12 +39,10 @@ class SurveyErrors(WaldTests):
         """The degrees of freedom of the tests and limits: the design's clusters less its strata."""
         return self._given_df or self.survey.degrees_of_freedom
 
-    def with_df(self, df: int) -> Self:
-        """The same fit with tests and limits on other degrees of freedom. R's `svyglm` has `df_resid + 1 - rank`."""
-        check_count("df", df)
-        fit = copy(self)
-        object.__setattr__(fit, "_given_df", int(df))
-        return fit
+    @property
+    def wald_df(self) -> int | None:
+        """The degrees of freedom of the Wald tests."""
+        return self.df_resid
 
     @property
     def llf(self) -> float:

@@ -63,10 +63,21 @@ CAUSES = {
     "observed-information": ("errors", "Both are valid, and differ little in large samples. Accept the difference."),
     "ddof": ("errors", "R divides by n - 1, or by n less the coefficients. Pass ddof=1, or the like correction."),
     "fisher-information": ("errors", "logistf inverts X'diag((w + h) p (1 - p))X, which ca.firth gives as bse."),
-    "covariance-type": ("errors", "Ask for the same covariance. R's vcovHC is HC3 by default."),
+    "covariance-type": (
+        "errors",
+        "Ask for the same covariance. By default R's vcovHC is HC3, and lm_robust HC2 or CR2.",
+    ),
     "interval-type": (
         "intervals",
         "R's confint is a profile interval, which ca.glm(...).conf_int() gives; confint.default is Wald's.",
+    ),
+    "t-or-normal": (
+        "intervals",
+        "Pass use_t=True or False to statsmodels' fit, or call with_df() on covadjust's; or accept the difference.",
+    ),
+    "curve-limits": (
+        "intervals",
+        "Use ca.kaplan_meier, which has R's limits, or pass conf.type='log-log' in R; or accept the difference.",
     ),
     "percentile-rule": (
         "intervals",

@@ -68,13 +68,14 @@ class FitRecord:
     lower: Floats | None = None  # 95% profile limits, where the fit itself holds them
     upper: Floats | None = None
     settled_se: Floats | None = None  # of R's glm, at its final estimate
-    method: str = ""  # glm, firth, flic, flac, gee, cox, mixed, multinomial, ordinal or estimates; empty if unknown
+    method: str = ""  # glm, firth, flic, flac, gee, cox, mixed, multinomial, ordinal, quantile or estimates
     family: str = ""
     link: str = ""
     ridge: float = 0.0  # the penalty is ridge / 2 times the sum of squared slopes
     options: dict[str, Any] = field(default_factory=dict)  # such as the rule for ties
     nuisance: Floats | None = None  # variances of random effects, or a negative binomial's dispersion
     loglik: float | None = None
+    df: float | None = None  # of the t distribution of its tests and limits, where that is known; inf for the normal
     formula: str = ""
     terms: list[str] = field(default_factory=list)  # of each column. This and the next two are R's
     levels: dict[str, list[str]] = field(default_factory=dict)
@@ -121,6 +122,7 @@ class HypothesisTest:
     df: Floats | None = None
     estimate: Floats | None = None
     rounded: bool = False  # to three digits
+    resolution: float = 0.0  # p-values that are nearer than this cannot be told apart
     samples: list[Any] = field(default_factory=list)  # R's; never stored
     variants: list[Variant] = field(default_factory=list)
 
@@ -133,14 +135,15 @@ class Curve:
     steps: "pd.DataFrame | Aggregates"
     subjects: float  # at risk at the first event
     events: float
+    scale: str = ""  # of its limits, if it holds any: "log", "log-log" and so on
 
     @classmethod
-    def of(cls, label: str, time: Any, survival: Any, at_risk: Any, events: Any) -> "Curve":
+    def of(cls, label: str, time: Any, survival: Any, at_risk: Any, events: Any, scale: str = "") -> "Curve":
         """From vectors, which may also cover times with no event."""
         columns = {"time": time, "survival": survival, "at_risk": at_risk, "events": events}
         steps = pd.DataFrame({name: np.atleast_1d(np.asarray(values, dtype=float)) for name, values in columns.items()})
         steps = steps[steps.events > 0].reset_index(drop=True)
-        return cls(label, steps, float(steps.at_risk.to_numpy().max(initial=0)), float(steps.events.sum()))
+        return cls(label, steps, float(steps.at_risk.to_numpy().max(initial=0)), float(steps.events.sum()), scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -272,6 +275,7 @@ class Statement:
     lines: list[str]
     uses: set[str]
     changes: set[str]
+    is_compound: bool  # whether it has fits in a loop, a block or a function
 
 
 class Variables(dict[str, Any]):

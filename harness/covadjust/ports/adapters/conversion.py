@@ -88,7 +88,8 @@ def quick_fingerprint(value: Any) -> float | None:
 
 def key_of(record: Any) -> str:
     """What tells a result from all others."""
-    errors = [part.se.tobytes() for part in parts_of(record) if isinstance(part, FitRecord) and part.se is not None]
+    models = [part for part in parts_of(record) if isinstance(part, FitRecord)]
+    errors = [np.append(model.se, model.df or 0).tobytes() for model in models if model.se is not None]
     return f"{fingerprint(record)!r} {hashlib.sha256(b''.join(errors)).hexdigest()[:16]}"
 
 

@@ -39,6 +39,8 @@ def _fit(fit: Any, rows: bool) -> FitRecord:
         model.loglik = None if np.isnan(fit.llf) else fit.llf
     else:
         model.method, model.family, model.link = fit.model, fit.family.name, fit.family.link
+    if hasattr(type(fit), "wald_df"):
+        model.df = float(fit.wald_df or np.inf)
     if not rows:
         return model
     model.rows = Rows.of(design.matrix, response.y, response.weights, design.offset)

@@ -40,7 +40,15 @@ def _base(result: Any, count: int | None = None) -> FitRecord:
         floats(result.bse)[:count] if hasattr(type(result), "bse") else None,
         formula=formula if isinstance(formula, str) else f"{model.endog_names} ~",
         nobs=len(model.endog),
+        df=_degrees_of_freedom(result),
     )
+
+
+def _degrees_of_freedom(result: Any) -> float | None:
+    use_t = getattr(result, "use_t", None)
+    if use_t is None:
+        return None
+    return float(getattr(result, "df_resid_inference", result.df_resid)) if use_t else np.inf
 
 
 def _add_rows(record: FitRecord, model: Any, y: Any, weights: Any = None) -> None:

@@ -64,7 +64,7 @@ class Collector:
 
     def _statement(self, event: dict[str, Any]) -> None:
         parts = event["statement"], event["place"], event["text"], set(event["uses"]), set(event["changed"])
-        self.variables.statements.append(Statement(*parts))
+        self.variables.statements.append(Statement(*parts, event["is_compound"]))
 
     def _read(self, event: dict[str, Any]) -> None:
         self.variables.files.append(Path(event["path"]))

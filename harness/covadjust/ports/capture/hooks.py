@@ -36,7 +36,8 @@ _WATCHED = {
     "firthmodels.": {"fit"},
     "linearmodels.": {"fit"},
     "pyfixest.estimation.": {"feols", "fepois", "feglm", "vcov"},
-    "covadjust.": {*covadjust.__all__, "robust", "log_rank", "proportional_hazards"} - _OURS_THAT_FIT_NOTHING,
+    "covadjust.": {*covadjust.__all__, "robust", "with_df", "log_rank", "proportional_hazards"}
+    - _OURS_THAT_FIT_NOTHING,
 }
 # These open files in compiled code.
 _WRITERS = {"write_csv", "write_parquet", "write_excel", "write_ipc", "write_table"}

@@ -137,8 +137,12 @@ def explain_design(r: FitRecord, rows: Rows, python: FitRecord, pairs: dict[int,
     for j in lone:
         if _xor(r.names[j], rows.x[:, j], mine):
             return explained("xor", f"Python read the ^ in '{r.names[j]}' as exclusive or, not as a power.")
-    if in_span(theirs, own.x) and in_span(mine, rows.x):
-        if not close(rows.x @ np.nan_to_num(r.coef), own.x @ np.nan_to_num(python.coef), 1e-3):
+    baseline = ones if r.method == "cox" else ones[:, :0]  # a Cox model's baseline hazard serves as its intercept
+    if in_span(theirs, np.hstack([baseline, own.x])) and in_span(mine, np.hstack([baseline, rows.x])):
+        fitted = [x @ np.nan_to_num(model.coef) for x, model in ((rows.x, r), (own.x, python))]
+        if r.method == "cox":
+            fitted = [values - values.min() + 1 for values in fitted]
+        if not close(fitted[0], fitted[1], 1e-3):
             return None
         detail = f"These are two codings of one model: {terms} has other columns, and the fitted values are the same."
         return explained(_coding(r, theirs, mine, lone), detail)

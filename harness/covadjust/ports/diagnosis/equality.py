@@ -17,7 +17,7 @@ from covadjust.rbridge.tolerances import relative_errors
 # R's lmer, geeglm, multinom, polr and glm.nb, and their Python peers, stop when the likelihood or the estimates change
 # by 1e-4 to 1e-8. That leaves estimates up to this many standard errors from the maximum.
 OPTIMISER_SLACK = 2e-3
-_STOP_EARLY = ("gee", "mixed", "multinomial", "ordinal", "cox")
+_STOP_EARLY = ("gee", "mixed", "multinomial", "ordinal", "cox", "quantile")
 _CANONICAL = {
     **dict.fromkeys(["binomial", "quasibinomial"], ("logit",)),
     **dict.fromkeys(["poisson", "quasipoisson"], ("log",)),
@@ -133,7 +133,7 @@ def p_error(theirs: Any, mine: Any) -> Any:
 
 def hypothesis_errors(r: HypothesisTest, python: HypothesisTest) -> dict[str, float]:
     """For each part that both have."""
-    errors = {"p-value": float(p_error(r.p, python.p))}
+    errors = {"p-value": 0.0 if abs(r.p - python.p) < r.resolution else float(p_error(r.p, python.p))}
     same_kind = kind_of_test(r) == kind_of_test(python) != ""
     if r.statistic is not None and python.statistic is not None:
         forms = [(r.statistic, python.statistic)]
@@ -144,7 +144,7 @@ def hypothesis_errors(r: HypothesisTest, python: HypothesisTest) -> dict[str, fl
     for part, theirs, mine in (("degrees of freedom", r.df, python.df), ("estimate", r.estimate, python.estimate)):
         if same_kind and theirs is not None and mine is not None and theirs.shape == mine.shape:
             errors[part] = float(relative_errors(theirs, mine, 1e-6).max())
-    is_telling = 1e-300 < r.p < 0.9999 or len(errors) > 1 or same_kind
+    is_telling = 1e-300 < r.p < 0.9999 or len(errors) > 1 or same_kind or r.resolution > 0
     if not is_telling:  # many different tests have a p-value of 0 or 1
         errors["kind of test"] = np.inf
     if r.rounded:

@@ -38,7 +38,7 @@ def compare_curves(r: Curve, python: Curve, tolerance: float) -> Finding:
     """The numbers at risk and the events fix Greenwood's errors, so those agree if these do."""
     finding = TableComparer(tolerance).compare(r.steps, python.steps)
     if finding.ok:
-        return Finding(AGREES, "Compared the survival, the number at risk and the events at each time.")
+        return Finding(AGREES, "Compared the survival, the number at risk and the events at each time, but no limits.")
     counts = f"R's curve '{r.label}' has {r.events:,.6g} events, and Python's {python.events:,.6g}."
     if r.events < python.events and python.events >= python.subjects:
         return explained("censoring-ignored", f"{counts} Python counts every time as an event.")

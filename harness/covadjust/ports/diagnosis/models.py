@@ -46,8 +46,9 @@ def _with_columns(model: FitRecord, order: list[int]) -> FitRecord:
 
 
 def _rows_that_r_has(r: FitRecord, python: FitRecord) -> FitRecord:
-    """A table of estimates may hold more than R's, as an effect has ratios beside its difference."""
-    if python.method != "estimates" or len(python.names) <= len(r.names):
+    """A table of estimates may hold more than R's, and so may a fit whose fixed effects R has absorbed."""
+    is_absorbed = r.signatures is None and not r.method and len(r.names) > 1
+    if not (python.method == "estimates" or is_absorbed) or len(python.names) <= len(r.names):
         return python
     pairs, distances = match_by_numbers(r, python, with_errors=False)
     if not distances.size or distances.max() > OPTIMISER_SLACK:

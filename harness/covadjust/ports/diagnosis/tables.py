@@ -96,7 +96,8 @@ class TableComparer:
             )
         if len(r) != len(python):
             return self._row_counts(found, len(r), len(python))
-        rows, key = align_rows(found.pairs, self.spellings) if len(r) else (None, [])
+        has_key = len(r) > 0 and len(found.pairs) > 1  # a lone column is the values, and their order counts
+        rows, key = align_rows(found.pairs, self.spellings) if has_key else (None, [])
         if rows is None:
             rows = np.array(self.spellings.orders.get(tuple(labels_of(r.index)), range(len(r))), dtype=int)
         pairs = [(theirs, mine.take(rows)) for theirs, mine in found.pairs]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from covadjust.ports.diagnosis.equality import by_variants, distance, match_by_numbers, model_distance
+from covadjust.ports.diagnosis.limits import other_limits
 from covadjust.ports.diagnosis.models import models_agree
 from covadjust.ports.findings import AGREES, FIT, UNCHECKED, UNEXPLAINED, Finding, explained, unexplained
 from covadjust.ports.names import variable_key
@@ -60,6 +61,12 @@ def _items(side: Variables) -> list[Item]:
 
 def _root(name: str) -> str:
     return re.split(r"\$|\[\[", name)[0]
+
+
+def _only_lacks_errors(r: Any, python: Any) -> bool:
+    if not (isinstance(r, FitRecord) and isinstance(python, FitRecord)):
+        return False
+    return python.se is None and model_distance(r, python, with_errors=False) < 1e-4
 
 
 class ResultPairing:
@@ -204,7 +211,8 @@ class ResultPairing:
                 if len(stems) > 1 or "$" in item.names[0]:  # models may be numbered otherwise, but groups not
                     item.finding = explained("swapped-arms", f"Python has it as {equal.names[0]}, and the reverse.")
                 continue
-            is_contradicted = any(similarity(item.value, other.value) >= COUNTERPART for other in namesakes)
+            rivals = [other.value for other in namesakes if not _only_lacks_errors(item.value, other.value)]
+            is_contradicted = any(similarity(item.value, rival) >= COUNTERPART for rival in rivals)
             if is_contradicted and not owners and self._is_spoken_for(equal, item):
                 item.partner = item.finding = None
 
@@ -228,6 +236,19 @@ class ResultPairing:
                     item.partner = other
                     item.finding = Finding(AGREES, "Compared the estimates, and the robust errors that R adds to them.")
                     break
+
+    def _check_shown_limits(self) -> None:
+        """Equal estimates and errors can still be shown with other p-values and limits."""
+        for item in self.theirs:
+            is_shown = item.capture.shown or getattr(item.value, "options", {}).get("tests")
+            if not (is_shown and item.partner and item.finding and item.finding.ok):
+                continue
+            if other_limits(item.value, item.partner.value, self._tolerance(item)) is None:
+                continue
+            equals = [other for other in self.mine if self._equal(item, other.value)]
+            findings = [other_limits(item.value, other.value, self._tolerance(item)) for other in equals]
+            if findings and all(findings):
+                item.finding = findings[0]
 
     def _find_nearest(self) -> None:
         candidates = []
@@ -291,9 +312,9 @@ class ResultPairing:
         finding = item.finding or self._diagnose(item)
         if len(items) > 1:
             which = f" In {item.names[0]}:" if item.names and item.names[0] != capture.label else " The first:"
-            finding = replace(
-                finding, detail=f"{len(open_items)} of its {len(items)} do not agree.{which} {finding.detail}"
-            )
+            among = f"first {len(items)}" if capture.count > len(capture.values) else len(items)
+            counts = f"{len(open_items)} of its {among} do not agree."
+            finding = replace(finding, detail=f"{counts}{which} {finding.detail}")
         return finding, item
 
     def _of_capture(self, capture: Capture) -> Finding:
@@ -327,6 +348,7 @@ class ResultPairing:
         self._find_equals()
         self._reopen_misnamed()
         self._forgive_robust_errors()
+        self._check_shown_limits()
         self._find_nearest()
         for item in self.theirs:
             if item.partner is not None:

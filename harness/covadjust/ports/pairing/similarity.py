@@ -52,6 +52,10 @@ def _models(r: FitRecord, python: FitRecord) -> float:
         distances = match_by_numbers(r, mirrored, with_errors=False)[1]
         if distances.size and same_size:
             nearness = max(nearness, float(np.clip(-np.log10(np.median(distances) + 1e-4), 0, 4)))
+    if len(r.names) < len(python.names) and len(r.names) > 1:  # R's may have absorbed its fixed effects
+        distances = match_by_numbers(r, python, with_errors=False)[1]
+        if distances.size and distances.max() < 1e-5:
+            return COUNTERPART + 2
     if "estimates" in (r.method, python.method):
         return 1.0 * (r.method == python.method) + 3 * _columns(r, python) * same_size + 1.5 * nearness
     columns = _columns(r, python)
@@ -76,6 +80,7 @@ def _tests(r: HypothesisTest, python: HypothesisTest) -> float:
     for word in ("pearson", "spearman", "kendall"):
         score += 2.0 * (word in r.name.lower() and word in python.name.lower())
     errors = hypothesis_errors(r, python)
+    score += 4.0 * (errors.get("statistic", 1) < 1e-6)
     return score + sum(min(-np.log10(error + 1e-3), 2) for error in errors.values() if error < 1)
 
 

@@ -34,8 +34,9 @@ class Checkpoint:
         for data in self.users:
             wanted = set(data.inputs)
             earlier = [statement for statement in statements if statement.number < data.statement]
-            if not any(statement.changes & wanted for statement in earlier):  # it was made in a function or a loop
-                wanted = wanted.union(*(own.uses for own in statements if own.number == data.statement))
+            own = next((own for own in statements if own.number == data.statement), None)
+            if own and own.is_compound and not any(statement.changes & wanted for statement in earlier):
+                wanted |= own.uses  # it was made in a function or a loop
             for statement in reversed(earlier):
                 if statement.changes & wanted:
                     found.add(statement.number)

@@ -26,7 +26,7 @@ def comment(text: str) -> list[str]:
 
 def why_not_ported(finding: Finding) -> str:
     """For files that are committed. A finding's detail may quote the data."""
-    return f"`covadjust check` finds {finding.cause}" if finding.cause else "no call is known to give R's numbers"
+    return f"`covadjust check` finds {finding.cause}" if finding.cause else "`covadjust check` says why"
 
 
 def _quoted(lines: list[str]) -> list[str]:

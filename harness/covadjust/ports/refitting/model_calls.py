@@ -76,8 +76,8 @@ def _call(record: Any, specification: Specification, formula: str, table: Data, 
                 options.pop("cluster", None)
             if not survey and "cluster" not in options and (is_robust or "weights" in options):
                 options["robust"] = is_robust
-            if record.options.get("ties", "efron") != "efron":
-                options["ties"] = record.options["ties"]
+            if record.options.get("ties") == "breslow":  # "exact" is Efron's where no events tie, as in clogit
+                options["ties"] = "breslow"
             return Call("ca.cox", (formula, data), options)
         case "firth" if record.method != "glm":
             return Call(f"ca.{record.method}", (formula, data), options)

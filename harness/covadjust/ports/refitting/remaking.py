@@ -9,6 +9,7 @@ import numpy as np
 from covadjust.errors import CovadjustError, listing
 from covadjust.ports.diagnosis.equality import distance, match_by_numbers
 from covadjust.ports.diagnosis.hypotheses import compare_curves
+from covadjust.ports.diagnosis.limits import other_limits
 from covadjust.ports.diagnosis.models import ModelPair, models_agree
 from covadjust.ports.findings import AGREES, FIT, UNCHECKED, Finding
 from covadjust.ports.records import Capture, Curve, FitRecord, HypothesisTest, Several, Skipped, Variables, parts_of
@@ -54,6 +55,15 @@ def gives(call: Call, record: Any, tolerance: float) -> bool:
     return all(any(_has_equal(part, own, tolerance) for own in ours) for part in parts_of(record))
 
 
+def _with_rs_df(remade: Remade, record: Any, tolerance: float) -> Remade:
+    """So that a port shows R's p-values too."""
+    if remade.call is None or other_limits(record, remade.call.record, tolerance) is None:
+        return remade
+    if not (isinstance(record, FitRecord) and float(record.df or np.inf).is_integer()):
+        return remade
+    return replace(remade, call=Call("with_df", (int(record.df or 0),), on=remade.call))
+
+
 def of_place(capture: Capture, findings: list[Finding]) -> Finding:
     """The one finding that speaks for all that a place made."""
     open_findings = sorted((own for own in findings if not own.ok), key=lambda own: own.verdict == UNCHECKED)
@@ -88,7 +98,7 @@ class Remaker:
         for record, specification in zip(capture.values, specifications, strict=False):
             remade = self._remade(record, specification, tolerance)
             self._by_result[id(record)] = remade, specification
-            yield remade
+            yield _with_rs_df(remade, record, tolerance)
 
     def _remade(self, record: Any, specification: Specification, tolerance: float) -> Remade:
         if isinstance(record, Skipped):
@@ -165,6 +175,8 @@ class Remaker:
         has_other_errors = specification.get("robust") or record.method == "gee"
         if has_other_errors and match_by_numbers(record, call.record, with_errors=False)[1].max() <= tolerance:
             return unchecked("covadjust lacks this form of robust errors. The estimates agree").finding
+        if record.options.get("ties") == "exact":
+            return unchecked("covadjust has no exact partial likelihood for tied events").finding
         if record.options.get("correlation", "independence") != "independence":
             return unchecked("covadjust has no working correlations").finding
         return ModelPair(record, call.record, [], tolerance).compare()
