@@ -49,7 +49,8 @@ key_of <- function(record) {
     numbers <- as.numeric(rapply(list(x), as.numeric, c("numeric", "integer")))
     sprintf("%.11g", sum(asinh(numbers), na.rm = TRUE))
   }
-  if (identical(record[[".kind"]], "model")) return(c(total(record[["coef"]]), total(record[["se"]])))
+  in_order <- function(x) total(x * seq_along(x))  # so that the same terms in another order are another fit
+  if (identical(record[[".kind"]], "model")) return(c(total(record[["coef"]]), in_order(record[["se"]])))
   c(total(record), if (identical(record[[".kind"]], "skipped")) record$reason else "")
 }
 

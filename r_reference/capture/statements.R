@@ -95,9 +95,7 @@ end_statement <- function(code, value, visible) {
     # What was just read is the subjects' data, which a golden file must not hold, though the script may drop it later.
     tables <- if (length(files) && job$send_tables) Filter(is.data.frame, lapply(changed, value_of))
     if (job$specify) send_statement(code, changed)
-    # Compiled code may create the stream and draw nothing. Its position is then still 624.
     drew <- !identical(state$seed, globalenv()$.Random.seed)
-    drew <- drew && !(is.null(state$seed) && identical(globalenv()$.Random.seed[2], 624L))
     emit("ends", random = drew, changed = as.list(changed), files = as.list(files), tables = lapply(tables, plain_table))
     if (!identical(state$libraries, .libPaths())) await_packages()
   })

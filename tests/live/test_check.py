@@ -111,3 +111,18 @@ def test_effects_are_cross_validated(r, mixed, estimate):
 def test_an_effect_that_r_lacks_is_refused(r, mixed):
     with pytest.raises(ca.InputError, match="no counterpart in R of an effect with 'trim'"):
         ca.cross_validate(ca.ipw(mixed, **QUESTION, trim=0.1), session=r)
+
+
+def test_a_null_model_a_matched_study_and_reordered_terms(checked, tmp_path):
+    (tmp_path / "a.R").write_text(
+        """library(survival)
+        null <- coxph(Surv(time, status) ~ 1, lung)
+        matched <- clogit(case ~ spontaneous + induced + strata(stratum), infert)
+        first <- lm(time ~ age + sex, lung)
+        second <- lm(time ~ sex + age, lung)
+        tests <- anova(first)
+        """
+    )
+    report = checked("a.R")
+    assert failures(report).keys() <= {"null"}, report["text"]
+    assert report["coverage"]["r_results"] == 5

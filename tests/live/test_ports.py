@@ -130,3 +130,31 @@ def test_the_plugin_asks_r_under_xdist(tmp_path, mode):
     )
     assert "2 passed" in result.stdout, result.stdout
     assert (tmp_path / "analysis.golden.json").exists() == (mode == "record")
+
+
+def test_what_r_prints_beyond_estimates_and_errors_is_compared_or_listed(tmp_path):
+    copy_pairs(tmp_path)
+    (tmp_path / "a.R").write_text(
+        """d <- read.csv("d.csv")
+        fit <- lm(sbp ~ age, d[1:30, ])
+        robust <- lmtest::coeftest(fit, sandwich::vcovHC(fit))
+        t.test(sbp ~ trt, d, conf.level = 0.9)
+        power.t.test(delta = 0.5, power = 0.8)
+        curve <- survival::survfit(survival::Surv(age, dead) ~ 1, d)
+        curve
+        """
+    )
+    (tmp_path / "b.py").write_text(
+        "import pandas as pd, statsmodels.formula.api as smf, lifelines, scipy.stats\n"
+        "d = pd.read_csv('d.csv')\n"
+        "fit = smf.ols('sbp ~ age', d[:30]).fit()\n"
+        "robust = smf.ols('sbp ~ age', d[:30]).fit(cov_type='HC3')\n"
+        "scipy.stats.ttest_ind(d.sbp[d.trt == 0], d.sbp[d.trt == 1], equal_var=False, nan_policy='omit')\n"
+        "curve = lifelines.KaplanMeierFitter().fit(d.age, d.dead)\n"
+    )
+    findings = ca.compare_scripts(tmp_path / "a.R", tmp_path / "b.py").findings
+    assert {own.variable: own.cause for own in findings if own.fails} == {
+        "robust": "t-or-normal",
+        "curve": "curve-limits",
+    }
+    assert [own.r_place for own in findings if own.verdict == "unchecked"] == ["line 4", "line 5"]

@@ -68,12 +68,12 @@ class GlmFit(Fit, GivenDf):
 
     @property
     def wald_df(self) -> int | None:
-        """The degrees of freedom of the Wald tests; None where they use the normal distribution."""
+        """The degrees of freedom of the tests and limits; None where they use the normal distribution."""
         uses_t = self.family.has_dispersion and self._robust_factor is None
         return self._given_df or (self.df_resid if uses_t else None)
 
     def _critical_value(self, alpha: float) -> float:
-        return t_critical_value(alpha, self._given_df) if self._given_df else critical_value(alpha)
+        return t_critical_value(alpha, self.wald_df) if self.wald_df else critical_value(alpha)
 
     @cached_property
     def deviance(self) -> float:

@@ -65,7 +65,7 @@ CAUSES = {
     "fisher-information": ("errors", "logistf inverts X'diag((w + h) p (1 - p))X, which ca.firth gives as bse."),
     "covariance-type": (
         "errors",
-        "Ask for the same covariance. By default R's vcovHC is HC3, and lm_robust HC2 or CR2.",
+        "Ask for the same covariance. R's vcovHC defaults to HC3, and lm_robust to HC2.",
     ),
     "interval-type": (
         "intervals",

@@ -13,7 +13,7 @@ data["band"] = pd.cut(data.age, [0, 50, 70, 120], right=True)
 
 ps = smf.logit("trt ~ age + I(age**2) + sex + bmi", data).fit(disp=0).predict()
 weights = np.where(data.trt == 1, 1 / ps, 1 / (1 - ps))
-msm = smf.wls("sbp ~ trt", data, weights=weights).fit(cov_type="HC1")
+msm = smf.wls("sbp ~ trt", data, weights=weights).fit(cov_type="HC1", use_t=True)
 model = smf.logit("dead ~ trt + band + np.log(crp)", data).fit(disp=0)
 poisson = smf.glm("dead ~ trt + old", data, family=sm.families.Poisson(), offset=np.log(data.time)).fit()
 linear = [smf.ols(outcome + " ~ trt + age + site", data).fit() for outcome in ["sbp", "bmi"]]

@@ -265,3 +265,18 @@ def test_the_likelihood_takes_fractional_weights_as_they_are(mixed, scale):
     assert fit.llf == pytest.approx(weights @ stats.bernoulli.logpmf(mixed.event, fit.fittedvalues))
     smaller = ca.glm("event ~ a", mixed, "binomial", weights=weights)
     assert ca.drop1(fit).loc["x", "aic"] == pytest.approx(smaller.aic)
+
+
+def test_a_linear_model_has_students_limits_unless_others_are_asked_for():
+    few = MIXED.iloc[:9]
+    fit = ca.glm("y ~ x + pos", few)
+    for same, quantile in ((fit, stats.t.ppf(0.975, 6)), (fit.with_df(np.inf), stats.norm.ppf(0.975))):
+        assert np.allclose(same.conf_int()["upper"], fit.params + quantile * fit.bse)
+    assert np.allclose(fit.robust().with_df(6).pvalues, 2 * stats.t.sf(abs(fit.params / fit.robust().bse), 6))
+
+
+def test_profile_limits_follow_the_degrees_of_freedom():
+    fit = ca.glm("pos ~ x", MIXED.iloc[:12], "Gamma", link="log")
+    own = fit.conf_int()
+    assert (fit.with_df(np.inf).conf_int()["upper"] < own["upper"]).all()
+    pd.testing.assert_frame_equal(fit.conf_int(), own)

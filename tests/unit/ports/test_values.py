@@ -43,6 +43,7 @@ def test_named_values_are_never_matched_by_position():
         (np.inf, -np.inf),
         ("a", "b"),
         ([1, 2], [1, 2, 3]),
+        (["keep", "reject", "keep"], ["reject", "keep", "keep"]),
         ({"a": 1, "b": [1, 2]}, {"a": 1}),
         (np.eye(2), np.eye(2)[::-1]),
         (pd.DataFrame({"p": [1e-30, 0.5]}), pd.DataFrame({"p": [1e-20, 0.5]})),

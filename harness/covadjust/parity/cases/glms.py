@@ -58,7 +58,7 @@ def glm_summary(data: Any, limits: bool = False, alpha: float = 0.05, **model: A
 def _predictions(data: Any, new_rows: list[int], **model: Any) -> dict[str, Any]:
     fit = glm(data=data, **model)
     new = data.iloc[np.array(new_rows) - 1]
-    found = {"wald": fit.conf_int(method="wald"), "vcov": fit.cov_params()}
+    found = {"wald": fit.with_df(np.inf).conf_int(method="wald"), "vcov": fit.cov_params()}
     found |= {scale: fit.predict(new, scale, alpha=0.05)[["estimate", "se"]] for scale in ("link", "response")}
     kinds = ("deviance", "pearson", "working", "response")
     return found | {f"residual_{kind}": fit.residuals(kind).iloc[:6] for kind in kinds}

@@ -12,6 +12,7 @@ import covadjust
 
 _OURS_THAT_FIT_NOTHING = {name for name in covadjust.__all__ if name.startswith(("load_", "compare", "read"))}
 _OURS_THAT_FIT_NOTHING |= {"run_r", "register", "check_script", "port_script", "cross_validate", "survey", "impute"}
+_OUR_METHODS = {"robust", "with_df", "log_rank", "proportional_hazards"}
 _SCIPY_TESTS = """
     ttest_1samp ttest_ind ttest_ind_from_stats ttest_rel f_oneway alexandergovern tukey_hsd chisquare power_divergence
     chi2_contingency fisher_exact barnard_exact boschloo_exact binomtest poisson_means_test mannwhitneyu ranksums
@@ -36,8 +37,7 @@ _WATCHED = {
     "firthmodels.": {"fit"},
     "linearmodels.": {"fit"},
     "pyfixest.estimation.": {"feols", "fepois", "feglm", "vcov"},
-    "covadjust.": {*covadjust.__all__, "robust", "with_df", "log_rank", "proportional_hazards"}
-    - _OURS_THAT_FIT_NOTHING,
+    "covadjust.": {*covadjust.__all__, *_OUR_METHODS} - _OURS_THAT_FIT_NOTHING,
 }
 # These open files in compiled code.
 _WRITERS = {"write_csv", "write_parquet", "write_excel", "write_ipc", "write_table"}

@@ -71,6 +71,9 @@ def _of_model(source: int, model: FitRecord) -> Iterator[Recipe]:
                 np.append(beta - quantile * se, beta + quantile * se),
             )
     with contextlib.suppress(CovadjustError):
+        if model.method == "glm" and fit.wald_df:
+            yield Recipe(source, "intervals", "profile limits (t)", fit.conf_int().to_numpy().ravel())
+            fit = fit.with_df(np.inf)
         yield Recipe(source, "intervals", "profile limits", fit.conf_int().to_numpy().ravel())
 
 

@@ -340,7 +340,7 @@ class ResultPairing:
             detail = f"The first {len(capture.values)} of {capture.count:,} agree. A later one differs or is missing."
             finding = unexplained("estimates", detail)
         if capture.random and finding.cause == UNEXPLAINED:
-            finding = replace(finding, detail=f"{finding.detail} R drew random numbers for it.")
+            finding = replace(finding, detail=f"{finding.detail} Its statement drew random numbers.")
         return replace(finding, python_place=item.partner.capture.place if item.partner else "")
 
     def findings(self) -> Iterator[tuple[Capture, Finding]]:
