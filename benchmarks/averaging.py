@@ -42,12 +42,18 @@ def _score_tasks():
         ("ipw", "survey_ipw", "glm, svyglm"),
         ("aipw", "plain_aipw", "glm, lm"),
         ("tmle", "package_tmle", "tmle"),
-        ("psa", "plain_psa", "glm, lm"),
     ):
         estimator = getattr(ca, name)
         yield Task(
             f"`{name}`", lambda d, f=estimator: f(*roles(d)).tidy()["estimate"], {peer: r_peer(function)}, close=2e-3
         )
+    yield Task(
+        "`psa`",
+        lambda d: ca.psa(*roles(d)).tidy(),
+        {"glm, lm": r_peer("plain_psa")},
+        close=2e-3,
+        in_peers_form=lambda d: ca.psa(*roles(d), by_arm=False).tidy()["estimate"],
+    )
     peers = {"glm, cov.wt": r_peer("plain_balance")}
     yield Task(
         "`balance`", lambda d: ca.balance(d.data, "a", d.covariates).tidy()["smd_after"].iloc[0], peers, close=1e-6

@@ -50,7 +50,13 @@ def _effect(given, **options):
 
 def _resampling_tasks():
     peers = {"marginaleffects": r_peer("marginal_effect")}
-    yield Task("`glm` and `standardize`", lambda d: _effect(d)[["estimate", "se"]], peers, close=1e-5)
+    yield Task(
+        "`glm` and `standardize`",
+        _effect,
+        peers,
+        close=1e-5,
+        in_peers_form=lambda d: _effect(d, variance="model")[["estimate", "se"]],
+    )
     peers = {"boot with glm.fit": r_peer("boot_standardized", n_boot=REPLICATES)}
     yield Task(
         f"the same, {REPLICATES} replicates",
