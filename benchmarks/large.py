@@ -6,7 +6,6 @@ from timing import cpu_time, ratio, row, seconds  # isort: skip
 
 import numpy as np
 import pandas as pd
-from glum import GeneralizedLinearRegressor
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
@@ -27,6 +26,8 @@ def with_sites(n, levels):
 
 
 def _glum(given):
+    from glum import GeneralizedLinearRegressor  # here, so that the other tables run without it
+
     frame = given.data[["a", *given.covariates]]
     model = GeneralizedLinearRegressor(family="binomial", alpha=0, drop_first=True)
     return cpu_time(lambda: model.fit(frame, given.y).coef_[0], 2)

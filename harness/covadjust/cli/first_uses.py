@@ -75,8 +75,9 @@ def _bayesian_scores() -> None:
 
 def _bpsa() -> None:
     data = ca.load_nhefs()
-    for options in ({}, {"debias": False}, {"feedback": True}):
-        ca.bpsa(data, *_BINARY, **options | _SHORT)
+    ca.bpsa(data, *_BINARY, **_SHORT)
+    ca.bpsa(data, *_BINARY, debias=False, **_SHORT)
+    ca.bpsa(data, *_BINARY, feedback=True, **_SHORT)
 
 
 def _random_numbers() -> None:
