@@ -31,9 +31,9 @@ def as_series(column: Any) -> pd.Series:
     if isinstance(column, np.ma.MaskedArray):
         values = pd.Series(pd.array(column.data) if column.dtype.kind in "iub" else column.data)
         return values.mask(np.ma.getmaskarray(column))
-    if hasattr(column, "to_physical"):
+    if hasattr(type(column), "to_physical"):
         return _from_polars(column)
-    if hasattr(column, "to_pylist"):  # an array of pyarrow's
+    if hasattr(type(column), "to_pylist"):  # an array of pyarrow's
         column = pd.arrays.ArrowExtensionArray(column)
     if not isinstance(column, pd.Series):
         column = pd.Series(column)

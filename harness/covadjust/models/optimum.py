@@ -119,7 +119,9 @@ def climb_from(likelihood: Likelihood, theta: Floats, watch_separation: bool = T
     free = np.empty((0, likelihood.width))
     problem = likelihood.problem
     status, height, maxima = maximise(problem, work, theta, free, FOR_ESTIMATES, -np.inf, watch_separation)
-    if status != FAILED and likelihood.family.link != "logit" and not likelihood.family.is_least_squares:
+    family = likelihood.family
+    has_one_information = family.link == "logit" or family.is_least_squares or family == PARTIAL
+    if status != FAILED and not has_one_information:
         reached = evaluate(problem, work, theta, False)  # for the expected information
         if status == CONVERGED:
             status, height = CONVERGED if reached > -np.inf else FAILED, reached

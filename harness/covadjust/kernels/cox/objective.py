@@ -13,7 +13,14 @@ from typing import NamedTuple
 
 from covadjust.arrays import Floats
 from covadjust.kernels.compile import as_int, inlined, kernel
-from covadjust.kernels.cox.risk_sets import RiskSets, Sweep, expected_sums, risk_means, sweep_arrays
+from covadjust.kernels.cox.risk_sets import (
+    RiskSets,
+    Sweep,
+    expected_sums,
+    risk_means,
+    subtract_expected_products,
+    sweep_arrays,
+)
 from covadjust.kernels.hessian import exact_penalty_hessian
 from covadjust.kernels.interrupts import allow_interrupt
 from covadjust.kernels.linalg import (
@@ -69,15 +76,31 @@ def _log_likelihood(problem: CoxProblem, sweep: Sweep, eta: Floats) -> float:
     w, shifts, totals = problem.rows[W], sweep.shifts, sweep.totals
     joined, first_death, _, _, _, _, slots, slot_weight, slot_share = problem.sets
     value = 0.0
+    product, power = 1.0, slot_weight[0]  # of a run of slots of one weight, which then need only one logarithm
     for k in range(first_death.size):
         dying = own = 0.0
         for i in range(first_death[k], joined[k + 1]):
             dying += w[i]
             own += w[i] * (eta[i] - shifts[k])
         for slot in range(slots[k], slots[k + 1]):
-            own -= slot_weight[slot] * math.log(totals[slot] / (slot_share[slot] * dying))
+            if slot_weight[slot] != power or not 1e-100 < product < 1e100:
+                own -= power * math.log(product)
+                product, power = 1.0, slot_weight[slot]
+            product *= totals[slot] / (slot_share[slot] * dying)
         value += own
-    return value
+    return value - power * math.log(product)
+
+
+@inlined
+def _times_inverse(root: Floats, means: Floats, p: int, padded_slots: int) -> Floats:
+    """inv(I) a, for each slot."""
+    products, inverse_row = aligned_zeros(p, padded_slots), aligned_zeros(as_int(1), p + 2)[0]
+    for j in range(p):
+        inverse_row[:] = 0.0
+        for row in range(j, p):
+            add_multiple(inverse_row, root[row, j], root[row, : inverse_row.size])
+        combine(means, p, inverse_row, products[j], as_int(0), padded_slots)
+    return products
 
 
 @inlined
@@ -91,7 +114,6 @@ def _set_penalty_score(problem: CoxProblem, work: Work, sweep: Sweep, padded_slo
     p, n = z.shape
     zero = as_int(0)
     by_row, by_slot = aligned_zeros(as_int(2), problem.n), aligned_zeros(as_int(2), problem.n)
-    inverse_row = aligned_zeros(as_int(1), p + 2)[0]
     factor, part, v = by_row[0], by_row[1], work.rows[V]
     mean_norm, own = by_slot[0], by_slot[1]
     squared_norms(z, p, root, factor, zero, n)
@@ -102,15 +124,8 @@ def _set_penalty_score(problem: CoxProblem, work: Work, sweep: Sweep, padded_slo
     expected_sums(problem.sets, sweep, own, part)
     for i in range(n):
         factor[i] = 0.5 * (v[i] * factor[i] + part[i])
-    for j in range(p):
-        inverse_row[:] = 0.0
-        for row in range(j, p):
-            add_multiple(inverse_row, root[row, j], root[row, : inverse_row.size])
-        combine(means, p, inverse_row, own, zero, padded_slots)
-        expected_sums(problem.sets, sweep, own, part)
-        for i in range(n):
-            factor[i] -= z[j, i] * part[i]
-        allow_interrupt(n * (p + 10))
+    subtract_expected_products(problem.sets, sweep, z, _times_inverse(root, means, p, padded_slots), factor)
+    allow_interrupt(n * p * p)
     work.vectors[PENALTY_SCORE] = 0.0
     add_products(z, p, factor, work.vectors[PENALTY_SCORE], zero, n)
 

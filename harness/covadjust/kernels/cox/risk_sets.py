@@ -14,6 +14,7 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.kernels.compile import inlined, kernel
+from covadjust.kernels.elementary import exp_negative
 from covadjust.kernels.interrupts import allow_interrupt
 
 _HEADROOM = 100.0  # how far a linear predictor may lie above the shift, so that no sum overflows
@@ -57,6 +58,19 @@ def _grown(values: Any, used: int, size: int) -> Any:
     return larger
 
 
+@inlined
+def _shift_afresh(exits: Ints, k: int, low: int, high: int, w: Floats, eta: Floats, own_risk: Floats) -> float:
+    """The highest linear predictor at risk at time k among some rows. Their risks are set against it."""
+    shift = -math.inf
+    for i in range(low, high):
+        if exits[i] > k:
+            shift = max(shift, eta[i])
+    for i in range(low, high):
+        if exits[i] > k:
+            own_risk[i] = w[i] * math.exp(eta[i] - shift)
+    return shift
+
+
 @kernel
 def sweep_arrays(sets: RiskSets, w: Floats, eta: Floats) -> tuple[Ints, Floats, Ints, Bools, Floats, Floats]:
     """The fields of a `Sweep`.
@@ -73,7 +87,14 @@ def sweep_arrays(sets: RiskSets, w: Floats, eta: Floats) -> tuple[Ints, Floats, 
     shifts = np.zeros(times)
     totals = np.full(slots[times], np.nan)
     count = 0
-    shift = total = peak = 0.0
+    total = peak = 0.0
+    shift = lowest = eta[0]
+    for i in range(n):
+        shift, lowest = max(shift, eta[i]), min(lowest, eta[i])
+    one_shift = shift - lowest < _HEADROOM  # as is usual; then the exponentials can be taken several at a time
+    if one_shift:
+        for i in range(n):
+            own_risk[i] = w[i] * exp_negative(eta[i] - shift)
     for k in range(times):
         high = joined[k + 1]
         restart = block_start[k] == k
@@ -83,8 +104,9 @@ def sweep_arrays(sets: RiskSets, w: Floats, eta: Floats) -> tuple[Ints, Floats, 
                 total += risks[count]
                 count += 1
             for i in range(joined[k], high):
-                restart |= eta[i] > shift + _HEADROOM
-                own_risk[i] = w[i] * math.exp(eta[i] - shift)
+                if not one_shift:
+                    restart |= eta[i] > shift + _HEADROOM
+                    own_risk[i] = w[i] * math.exp(eta[i] - shift)
                 rows[count], risks[count] = i, own_risk[i]
                 total += own_risk[i]
                 count += 1
@@ -96,14 +118,11 @@ def sweep_arrays(sets: RiskSets, w: Floats, eta: Floats) -> tuple[Ints, Floats, 
                 break
             if count + most - low - left[k] > rows.size:
                 rows, risks = _grown(rows, count, 2 * (count + most)), _grown(risks, count, 2 * (count + most))
-            shift = -math.inf
-            for i in range(low, high):
-                if exits[i] > k:
-                    shift = max(shift, eta[i])
+            if not one_shift:
+                shift = _shift_afresh(exits, k, low, high, w, eta, own_risk)
             total = peak = 0.0
             for i in range(low, high):
                 if exits[i] > k:
-                    own_risk[i] = w[i] * math.exp(eta[i] - shift)
                     rows[count], risks[count] = i, own_risk[i]
                     total += own_risk[i]
                     count += 1
@@ -123,32 +142,37 @@ def risk_means(sets: RiskSets, sweep: Sweep, values: Floats, out: Floats) -> Non
     """Set out[j, slot] to the mean of values[j] over the slot's risk set, weighted by risk."""
     joined, first_death, slots, slot_share = sets.joined, sets.first_death, sets.slots, sets.slot_share
     rows, risks, moved, afresh, _, totals = sweep
-    width = values.shape[0]
-    sums, dying = np.zeros(width), np.zeros(width)
-    for k in range(first_death.size):
+    times, moves, width = first_death.size, moved[first_death.size], values.shape[0]
+    # A move adds to the last one's sum unless it starts afresh. A slot's sum lies between that of all its time's
+    # moves, and that before its deaths joined. So no loop over columns has a branch that depends on the data.
+    carried = np.ones(moves + 1)
+    ends, before_deaths = np.empty(totals.size, np.uint64), np.empty(totals.size, np.uint64)
+    on_end, on_before = np.empty(totals.size), np.empty(totals.size)
+    for k in range(times):
+        first_dying = moved[k + 1] - (joined[k + 1] - first_death[k])
         if afresh[k]:
-            for j in range(width):
-                sums[j] = 0.0
-        for m in range(moved[k], moved[k + 1]):
-            i, risk = np.uint64(rows[m]), risks[m]
-            for j in range(width):
-                sums[j] += risk * values[j, i]
-        first = np.uint64(slots[k])
-        scale = 1.0 / totals[first]
-        for j in range(width):
-            out[j, first] = sums[j] * scale
-        if slots[k + 1] == slots[k] + 1:
-            continue
-        for j in range(width):
-            dying[j] = 0.0
-        for m in range(moved[k + 1] - (joined[k + 1] - first_death[k]), moved[k + 1]):
-            i, risk = np.uint64(rows[m]), risks[m]
-            for j in range(width):
-                dying[j] += risk * values[j, i]
-        for slot in range(slots[k] + 1, slots[k + 1]):
-            gone, scale = 1.0 - slot_share[slot], 1.0 / totals[slot]
-            for j in range(width):
-                out[j, np.uint64(slot)] = (sums[j] - gone * dying[j]) * scale
+            carried[moved[k]] = 0.0
+        for slot in range(slots[k], slots[k + 1]):
+            ends[slot] = moved[k + 1]
+            before_deaths[slot] = 0 if afresh[k] and first_dying == moved[k] else first_dying
+            on_end[slot], on_before[slot] = slot_share[slot] / totals[slot], (1.0 - slot_share[slot]) / totals[slot]
+    sums = np.zeros((moves + 1, 4))
+    for low in range(0, width, 4):  # four sums at a time, since each waits for its last term
+        j1, j2, j3 = min(low + 1, width - 1), min(low + 2, width - 1), min(low + 3, width - 1)
+        x0, x1, x2, x3 = values[low], values[j1], values[j2], values[j3]
+        s0 = s1 = s2 = s3 = 0.0
+        for m in range(moves):
+            i, risk, keep, after = np.uint64(rows[m]), risks[m], carried[m], np.uint64(m + 1)
+            s0, s1 = keep * s0 + risk * x0[i], keep * s1 + risk * x1[i]
+            s2, s3 = keep * s2 + risk * x2[i], keep * s3 + risk * x3[i]
+            sums[after, 0], sums[after, 1], sums[after, 2], sums[after, 3] = s0, s1, s2, s3
+        y0, y1, y2, y3 = out[low], out[j1], out[j2], out[j3]
+        for slot in range(totals.size):
+            end, before, whole, spared = ends[slot], before_deaths[slot], on_end[slot], on_before[slot]
+            y0[slot] = whole * sums[end, 0] + spared * sums[before, 0]
+            y1[slot] = whole * sums[end, 1] + spared * sums[before, 1]
+            y2[slot] = whole * sums[end, 2] + spared * sums[before, 2]
+            y3[slot] = whole * sums[end, 3] + spared * sums[before, 3]
 
 
 @kernel
@@ -173,6 +197,32 @@ def expected_sums(sets: RiskSets, sweep: Sweep, values: Floats, out: Floats) -> 
             out[rows[m]] += risks[m] * (cumulative - spared if m >= first_dying else cumulative)
         if afresh[k]:
             cumulative = 0.0
+
+
+@inlined
+def subtract_expected_products(sets: RiskSets, sweep: Sweep, z: Floats, values: Floats, out: Floats) -> None:
+    """Take from out[i] the sum over j of z[j, i] times the `expected_sums` of values[j], in one sweep for all j."""
+    joined, first_death, slots = sets.joined, sets.first_death, sets.slots
+    rows, risks, moved, afresh, _, totals = sweep
+    p = z.shape[0]
+    cumulative, own = np.zeros(p), np.zeros(p)  # the second is without the hazard that the dying are spared
+    for k in range(first_death.size - 1, -1, -1):
+        for j in range(p):
+            own[j] = cumulative[j]
+        for slot in range(slots[k], slots[k + 1]):
+            hazard, share = sets.slot_weight[slot] / totals[slot], sets.slot_share[slot]
+            for j in range(p):
+                step = hazard * values[j, np.uint64(slot)]
+                cumulative[j] += step
+                own[j] += share * step
+        first_dying = moved[k + 1] - (joined[k + 1] - first_death[k])
+        for m in range(moved[k], moved[k + 1]):
+            i, is_dying, product = np.uint64(rows[m]), m >= first_dying, 0.0
+            for j in range(p):
+                product += z[j, i] * (own[j] if is_dying else cumulative[j])
+            out[i] -= risks[m] * product
+        if afresh[k]:
+            cumulative[:] = 0.0
 
 
 @kernel

@@ -17,6 +17,7 @@ from covadjust.models.family import PARTIAL
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.memory import padded_rows
 
+_PEEK = 32  # rows, which are nearly always enough to show that a column is more than rounding
 _MOST_ROUNDING = 1e-5  # as a share of a column of the basis
 
 
@@ -134,8 +135,10 @@ class PartialLikelihood(Likelihood):
             centred_columns(columns, self.used, self.blocks, z)
             z[dropped] = 0.0
             self._choose_basis(z, n, metric)
-            sizes = np.maximum(z[: self.rank].max(axis=1), -z[: self.rank].min(axis=1))
-            is_noise = np.abs(self.transform) @ rounding > _MOST_ROUNDING * sizes
+            noise = np.abs(self.transform) @ rounding / _MOST_ROUNDING
+            is_noise = noise > np.abs(z[: self.rank, :_PEEK]).max(axis=1)
+            if is_noise.any():
+                is_noise &= noise > np.abs(z[: self.rank]).max(axis=1)
             if not is_noise.any():
                 return
             dropped.append(int(np.flatnonzero(self.kept)[np.argmax(is_noise)]))
