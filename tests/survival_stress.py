@@ -207,7 +207,7 @@ def judge_firth(r, data, model):
     theirs = _ask(r, "firth_cox_summary", data, model | {"limits": False})
     if theirs is not None and not _differences(theirs, ours):
         return AGREE
-    axes = 1e-4 * np.linalg.cholesky(referee.covariance(fit.params.to_numpy())).T
+    axes = 1e-3 * np.linalg.cholesky(referee.covariance(fit.params.to_numpy())).T
     assert all(referee.penalised(fit.params.to_numpy() + step) < height + 1e-9 for step in (*axes, *-axes))
     if theirs is None:
         return "R fails; the referee confirms a maximum"

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import covadjust as ca
+import survival_stress
 
 COHORT = ca.load_cohort()
 SMALL = COHORT[:200]
@@ -98,3 +99,15 @@ def test_the_fit_command(cli, tmp_path):
     assert "Log-rank" in cli("fit", path, "Surv(years, died) ~ stage", "--model", "kaplan-meier", "--times", "1,5")[1]
     status, _, errors = cli("fit", path, MODEL, "--model", "flic")
     assert (status, "cannot take a time to an event" in errors) == (2, True)
+
+
+def test_a_monotone_likelihood_is_found_past_late_entries():
+    data, model = survival_stress.problem(350)
+    with pytest.warns(ca.SeparationWarning, match="by 'x1'"):
+        ca.cox(data=data, **model)
+
+
+def test_firth_takes_the_higher_maximum_beside_a_far_out_row():
+    data, model = survival_stress.problem(432)
+    fit, referee = ca.cox(data=data, firth=True, **model), survival_stress.Referee(data, model, ["x0"])
+    assert fit.llf >= max(referee.penalised(np.array([beta])) for beta in np.linspace(0, 5e-6, 30))

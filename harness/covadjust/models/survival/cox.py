@@ -26,6 +26,7 @@ from covadjust.models.survival.design import CoxDesign, build_cox_design, read_s
 from covadjust.models.survival.hazards import Hazards
 from covadjust.models.survival.likelihood import Events, PartialLikelihood
 from covadjust.models.survival.limits import probability_columns
+from covadjust.models.survival.maxima import highest_maximum
 from covadjust.models.survival.predicted import cumulative_hazards
 from covadjust.models.survival.proportional import proportional_hazards, score_statistic
 from covadjust.results.distributions import chi_square_p, two_sided_p
@@ -378,6 +379,8 @@ def fit_cox(design: CoxDesign, ties: str, firth: bool, cause: Any = None) -> Cox
             "undefined. Leave out what is constant or redundant, or merge levels."
         )
     optimum = find_optimum(likelihood)
+    if firth:
+        optimum = highest_maximum(optimum)
     response = Response(likelihood.y, weights, note=design.response.note)
     kind = CoxFit if design.survey is None else SurveyCoxFit
     fit = kind(design, response, Estimate("firth" if firth else "glm", optimum, optimum, optimum.beta))

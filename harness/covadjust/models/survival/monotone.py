@@ -52,7 +52,8 @@ def find_monotone(likelihood: PartialLikelihood, eta: Floats) -> Separation | No
         return lowest * n + rows, heights[lowest] - heights
 
     if len(sets.leaving):
-        pairs = np.union1d(pairs, lowest_pairs(eta)[0])
+        with_highest = lowest_pairs(-eta)[0]  # or no pair might show a row that lies far below some deaths
+        pairs = np.unique(np.concatenate([pairs, lowest_pairs(eta)[0], with_highest]))
     for _ in range(_MOST_ROUNDS):
         above, below = np.divmod(pairs, n)
         near = eta[above] - eta[below] > _FAR_BELOW
