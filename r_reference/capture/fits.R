@@ -188,7 +188,9 @@ as_record.coxph <- function(x, rows) {
 }
 
 as_record.survreg <- function(x, rows) {
-  model(coef(x), standard_errors(x), formula = formula_text(x), loglik = x$loglik[2])
+  covariance <- vcov(x)
+  coef <- setNames(c(coef(x), log(x$scale))[seq_len(nrow(covariance))], rownames(covariance))
+  model(coef, sqrt(diag(covariance)), formula = formula_text(x), loglik = x$loglik[2])
 }
 
 as_record.merMod <- function(x, rows) {

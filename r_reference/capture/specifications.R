@@ -102,6 +102,14 @@ formula_of <- function(x, caller) {
   if (!is.null(terms)) formula(terms) else as.formula(eval(x$call$formula, caller), caller)
 }
 
+# Text and large numbers, which may be subjects' own unless the script itself has them. A port is committed.
+constants_in <- function(code) {
+  if (is.call(code)) return(unlist(lapply(as.list(code)[-1], constants_in)))
+  if (is.character(code) || is.numeric(code) && any(abs(code) >= 1000, na.rm = TRUE)) format(code, scientific = FALSE)
+}
+
+is_in_script <- function(text) any(grepl(trimws(text), c(state$strings, state$tokens$text), fixed = TRUE))
+
 # The formula as it was written, on the columns that it names.
 as_written <- function(x, caller) {
   call <- x$call
@@ -109,7 +117,9 @@ as_written <- function(x, caller) {
   enclosure <- if (is.null(environment(formula))) caller else environment(formula)
   data <- data_of(x, call, caller, enclosure)
   translation <- new_translation(data, enclosure, NROW(eval(formula[[2]], data, enclosure)))
-  text <- deparse1(translation$translate(formula), control = c("keepNA", "niceNames", "digits17"), backtick = TRUE)
+  translated <- translation$translate(formula)
+  stopifnot(vapply(c(constants_in(formula), constants_in(translated)), is_in_script, NA))
+  text <- deparse1(translated, control = c("keepNA", "niceNames", "digits17"), backtick = TRUE)
   found <- list(formula = gsub(" +", " ", text), is_plain = !translation$computed())
 
   arguments <- c(weights = "weights", offset = "offset", cluster = "id", cluster = "cluster")
@@ -165,6 +175,7 @@ model_specification <- function(x, caller, frame) {
     inputs = all.vars(x$call),
     unknown_arguments = as.list(setdiff(names(x$call), c(KNOWN_ARGUMENTS, ""))),
     converged = !isFALSE(x[["converged"]]),
+    own_stopping_rule = inherits(x, c("glm", "logistf")) && any(c("control", "maxit", "epsilon") %in% names(x$call)),
     robust = if (inherits(x, "lm_robust")) x$se_type else if (!is.null(x[["naive.var"]])) "robust",
     rho = attempt(eval(x$call$rho, caller))
   )
@@ -219,7 +230,7 @@ on_predict <- function(value, frame) {
     method = "predict",
     models = list(reference_to(fit)),
     data = if (!is.null(data)) plain_table(data[intersect(names(data), all.vars(formula_of(fit, globalenv())))]),
-    scale = if (identical(arguments$type, "response")) "response" else "link",
+    scale = if (identical(pmatch(arguments$type, "response"), 1L)) "response" else "link",
     values = as.numeric(value),
     upper = if (!is.null(upper)) as.numeric(upper)
   ))

@@ -180,6 +180,7 @@ class Skipped:
     reason: str
 
 
+COMPARED_ELSEWHERE = Skipped("it is compared where it was made")
 NOT_STORED = Skipped("it is not stored, as it may show subjects' values. Compare live, or [[store]] it")
 
 

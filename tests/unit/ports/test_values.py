@@ -55,6 +55,12 @@ def test_what_differs_does_not_pass(r, python):
         ca.compare(r, python).assert_ok()
 
 
+def test_coefficients_under_each_others_names_differ(mixed):
+    swapped = mixed.rename(columns={"x": "pos", "pos": "x"})
+    (finding,) = ca.compare(ca.glm("y ~ x + pos", mixed), ca.glm("y ~ x + pos", swapped)).findings
+    assert finding.cause == "swapped-arms"
+
+
 def test_types_that_mean_the_same_agree():
     r = pd.DataFrame(
         {"body.mass": [1.5, np.nan], "flag": [True, False], "site": pd.Categorical(["1", "2"]), "g": ["u", "v"]}

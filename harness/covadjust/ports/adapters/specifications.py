@@ -10,7 +10,8 @@ from covadjust.ports.adapters.of_covadjust import saved_effect
 from covadjust.ports.capture.hooks import WatchedCall
 
 _SOLVER_OPTIONS = {"solver", "max_iter", "tol", "random_state", "n_jobs", "verbose", "warm_start", "fit_intercept"}
-_NO_PENALTY: dict[str, tuple[Any, ...]] = {"C": (np.inf,), "penalty": (None, "none"), "alpha": (0,)}
+_NEGLIGIBLE_PENALTY = 1e8  # as scikit-learn's C
+_NO_PENALTY: dict[str, tuple[Any, ...]] = {"penalty": (None, "none"), "alpha": (0,)}
 
 
 def _codes(groups: Any) -> Any:
@@ -67,6 +68,8 @@ def _of_sklearn(model: Any) -> dict[str, Any]:
     defaults = inspect.signature(type(model)).parameters
     chosen = {name: value for name, value in model.get_params().items() if repr(value) != repr(defaults[name].default)}
     turns_penalty_off = {name for name, off in _NO_PENALTY.items() if name in chosen and chosen[name] in off}
+    if chosen.get("C", 0) >= _NEGLIGIBLE_PENALTY:
+        turns_penalty_off.add("C")
     options = sorted(chosen.keys() - _SOLVER_OPTIONS - turns_penalty_off)
     if type(model).__name__ == "Ridge":
         options = ["alpha"]
@@ -92,6 +95,8 @@ def _of_scipy(call: WatchedCall) -> dict[str, Any]:
 
 def specification_of(value: Any, call: WatchedCall) -> dict[str, Any]:
     """Empty where the object does not have the members that its library's fits usually have."""
+    if call.function.__name__ == "get_prediction":
+        return {"is_prediction": True}
     try:
         match call.function.__module__.partition(".")[0]:
             case "statsmodels":

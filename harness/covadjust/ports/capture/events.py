@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from covadjust.ports.records import Capture, Reference, Skipped, Statement, Variables
+from covadjust.ports.records import COMPARED_ELSEWHERE, Capture, Reference, Statement, Variables
 
 
 class Collector:
@@ -114,7 +114,7 @@ class Collector:
 
     def _resolved(self, value: Any, variable: str = "") -> Any:
         if isinstance(value, Reference):
-            latest = self._by_key.get(value.key, (None, Skipped("it is compared where it was made")))[1]
+            latest = self._by_key.get(value.key, (None, COMPARED_ELSEWHERE))[1]
             return self._by_name.get((variable, value.key), latest)
         if type(value) is dict:
             return {name: self._resolved(item, variable) for name, item in value.items()}

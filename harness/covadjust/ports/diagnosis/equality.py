@@ -73,8 +73,8 @@ def match_by_numbers(r: FitRecord, python: FitRecord, with_errors: bool = True) 
 
 
 def crossed_names(r: FitRecord, python: FitRecord, pairs: dict[int, int]) -> list[str]:
-    """R's names whose numbers Python has under another of R's names. Where both have a design, its values decide."""
-    if r.signatures is not None and python.signatures is not None:
+    """R's names whose numbers Python has under another of R's names. A library's own x1, x2 and so on name nothing."""
+    if python.signatures is not None and all(re.fullmatch(r"x\d+|const|\(Intercept\)", name) for name in python.names):
         return []
     theirs, mine = ([label_key(name) for name in model.names] for model in (r, python))
     crossed = [j for j, k in pairs.items() if theirs[j] != mine[k] and theirs[j] in mine and mine[k] in theirs]

@@ -83,6 +83,8 @@ def explain_estimates(r: FitRecord, rows: Rows, python: FitRecord) -> Finding | 
         )
     if right is None:
         return None
+    if right.optimum.separation and python.ridge:
+        return explained("ridge", "The data are separated. Only scikit-learn's ridge penalty keeps Python's finite.")
     if right.optimum.separation:
         return explained(
             "separation", "The data are separated, so some estimates are infinite and each side shows where it stopped."

@@ -265,9 +265,11 @@ class TableComparer:
                 return dict(enumerate(own[k] for k in order))
             return dict(enumerate(keys + own)) if len(r.missing) == len(keys + own) else {}
         free = {column_key(self.spellings.synonyms.get(column.name, column.name)): column for column in keys + own}
+        namesakes = {column.name: column for column in keys + own}
         found = {}
         for j, name in enumerate(r.columns):
-            column = free.get(column_key(name.removesuffix(LABELS_SUFFIX)))
+            heading = name.removesuffix(LABELS_SUFFIX)
+            column = namesakes.get(heading) or free.get(column_key(heading))
             has_two_forms = name.endswith(LABELS_SUFFIX) or name + LABELS_SUFFIX in r.columns
             if column is not None and not (has_two_forms and name.endswith(LABELS_SUFFIX) == (column.labels is None)):
                 found[j] = column

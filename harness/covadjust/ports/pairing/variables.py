@@ -15,7 +15,16 @@ from covadjust.ports.findings import DATA, DEFAULT_TOLERANCE, UNCHECKED, VARIABL
 from covadjust.ports.names import RESULT_HEADINGS, column_key, variable_key
 from covadjust.ports.pairing.context import TABLES, Context
 from covadjust.ports.pairing.numbers import exactly, numbers_in
-from covadjust.ports.records import RESULTS, Aggregates, FitRecord, HypothesisTest, Parts, Skipped, results_in
+from covadjust.ports.records import (
+    COMPARED_ELSEWHERE,
+    RESULTS,
+    Aggregates,
+    FitRecord,
+    HypothesisTest,
+    Parts,
+    Skipped,
+    results_in,
+)
 
 _SHORT = 10  # values. Longer vectors of two lengths are two different things, or rows of different data
 _FEWEST_DATA_ROWS = 6
@@ -178,7 +187,7 @@ def variable_findings(context: Context, left_out: list[tuple[str, str]]) -> Iter
         partner = wanted if wanted in python else by_key.get(variable_key(wanted))
         if partner is None and wanted != name and not python.stopped:
             raise InputError(f"The settings rename '{name}' to '{wanted}', which the Python script does not define.")
-        if isinstance(value, RESULTS):
+        if isinstance(value, RESULTS) or value is COMPARED_ELSEWHERE:
             continue
         if partner is None:
             if not any(results_in(value)):

@@ -15,6 +15,7 @@ from covadjust.ports.capture.r_run import RRun, execute, lend_files
 from covadjust.ports.columns import tables_in
 from covadjust.ports.record.wording import Unmasker, Vocabulary
 from covadjust.ports.records import (
+    COMPARED_ELSEWHERE,
     RESULTS,
     Aggregates,
     Capture,
@@ -225,7 +226,7 @@ def _opened(content: dict[str, Any], files: list[Path]) -> Variables:
             return value
         position, k = map(int, value.key.split())
         kept = captures[position].values
-        return kept[k] if k < len(kept) else Skipped("it is compared where it was made")
+        return kept[k] if k < len(kept) else COMPARED_ELSEWHERE
 
     variables = Variables(_rebuilt(_unmasked(values, words), resolved))
     variables.captures = captures

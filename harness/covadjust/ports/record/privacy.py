@@ -14,7 +14,7 @@ from covadjust.ports.diagnosis.cells import decimals_of
 from covadjust.ports.diagnosis.tables import is_among
 from covadjust.ports.names import column_key
 from covadjust.ports.pairing.numbers import derived_numbers, numbers_in, without_numbers
-from covadjust.ports.record.wording import MOST_LEVELS, Vocabulary
+from covadjust.ports.record.wording import MOST_LEVELS, Vocabulary, are_groups
 from covadjust.ports.records import (
     NOT_STORED,
     BootstrapRecord,
@@ -76,6 +76,7 @@ class Redactor:
                 distinct = np.unique(column.values[np.isfinite(column.values)])
                 if column.labels is None and distinct.size:
                     is_group = len(distinct) <= min(MOST_LEVELS, len(source) / FEWEST_APART) / 2
+                    is_group = is_group and are_groups(len(distinct), len(source))
                     (self.groups if is_group else self.personal).append(distinct)
         everything = np.concatenate([np.empty(0), *self.personal])
         self.distinctive = np.unique(everything[(everything != np.round(everything)) | (np.abs(everything) >= 1000)])
@@ -93,7 +94,7 @@ class Redactor:
             return True
         if not all(map(self.vocabulary.allows, result.names)) or len(result.names) > 2 * _MOST_RESULT_ROWS:
             return False
-        if any(len(levels) > MOST_LEVELS for levels in result.levels.values()):
+        if not all(are_groups(len(levels), result.nobs) for levels in result.levels.values()):
             return False
         if result.nobs and result.nobs < max(FEWEST_ROWS, len(result.coef) + _FEWEST_SPARE_ROWS):
             return False
@@ -161,6 +162,8 @@ class Redactor:
 
     def _is_group(self, column: Column) -> bool:
         """Whether a column names groups or terms, and not subjects."""
+        if column.labels and all(label.isdecimal() for label in column.labels):  # they may be subjects' numbers
+            return any(set(map(float, column.labels)) == set(group) for group in self.groups)
         if column.labels is not None:
             return all(map(self.vocabulary.allows, column.labels))
         known = column.values[~np.isnan(column.values)]

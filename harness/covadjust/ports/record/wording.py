@@ -17,6 +17,8 @@ from covadjust.ports.sources import code_of, is_source
 
 WITHHELD = "?"
 MOST_LEVELS = 30  # of a column whose values are groups, and not identifiers
+_FEW_LEVELS = 10
+_ROWS_OF_A_GROUP = 20  # on average, where there are more levels than those few
 _WORD = re.compile(r"[^\W_]+")
 _DIGEST = re.compile(r"<([0-9a-f]{12})>")
 _PRINTED_BY_R = """
@@ -43,13 +45,18 @@ def _digest(word: str, key: bytes) -> str:
     return hashlib.blake2b(word.encode(errors="replace"), digest_size=6, key=key).hexdigest()
 
 
+def are_groups(levels: int, rows: int) -> bool:
+    """Whether a column's levels are groups of subjects. Many small ones may be subjects, each with several rows."""
+    return levels <= _FEW_LEVELS or levels <= min(MOST_LEVELS, rows / _ROWS_OF_A_GROUP)
+
+
 def _words_of_groups(tables: Iterable[pd.DataFrame]) -> set[str]:
     """In the headings, and in the columns that have few distinct values."""
     words: set[str] = set()
     for table in tables:
         for heading, column in table.items():
             distinct = column.dropna().unique()
-            labels = [heading, *distinct] if len(distinct) <= MOST_LEVELS else [heading]
+            labels = [heading, *distinct] if are_groups(len(distinct), len(column)) else [heading]
             words.update(word for label in labels for word in _WORD.findall(str(label)))
     return words
 

@@ -25,7 +25,7 @@ from covadjust.ports.sources import code_of
 from covadjust.rbridge.session import RSession
 
 _KNOWN_COVARIANCES = ("nonrobust", "robust", "cluster", "HC0", "HC1", "HC2", "HC3")
-_CARET = re.compile(r"I\((\w+) ?\^ ?(\d)\)")
+_CARET = re.compile(r"I\((.+?) ?\^ ?(\d)\)")
 
 
 class _NotInRError(Exception):
@@ -65,7 +65,7 @@ def _given(record: Any, specification: dict[str, Any], code: str) -> dict[str, A
     given = {"covariance": "nonrobust", "ties": "efron"} | specification
     if given["covariance"] not in _KNOWN_COVARIANCES:
         raise _NotInRError(f"no counterpart of the covariance '{given['covariance']}' is known")
-    if "breslow" not in code.lower():  # then the script did not ask for it
+    if not re.search(r"[\"']breslow[\"']", code.lower()):  # then the script did not ask for it
         given["ties"] = "efron"
     given |= {"method": record.method, "family": record.family, "link": record.link, "names": record.names}
     if record.rows is not None:
@@ -152,6 +152,8 @@ def findings_in_r(
     waiting: list[tuple[Capture, Any, dict[str, Any]]] = []
     with RSession(timeout) as session:
         for capture, record, specification in _results(run):
+            if specification.get("is_prediction"):
+                continue
             findings = found.setdefault(capture, [])
             if "saved" in specification:
                 findings.append(_cross_validated(specification["saved"], session))

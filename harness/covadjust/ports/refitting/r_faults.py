@@ -48,7 +48,7 @@ def separation(r: FitRecord, call: Call) -> Finding | None:
 
 
 def no_convergence(r: FitRecord, ours: FitRecord) -> Finding:
-    """For a fit that R itself marks as not converged."""
+    """For a fit that R itself marks as not converged, or that the script told to stop early."""
     j = int(np.nanargmax(np.abs(r.coef - ours.coef) / ours.se))
     detail = f"R's fit did not converge. Its '{r.names[j]}' is {r.coef[j]:.6g}, and should be {ours.coef[j]:.6g}."
     return explained("r-fault", detail)

@@ -175,6 +175,8 @@ class Remaker:
         has_other_errors = specification.get("robust") or record.method == "gee"
         if has_other_errors and match_by_numbers(record, call.record, with_errors=False)[1].max() <= tolerance:
             return unchecked("covadjust lacks this form of robust errors. The estimates agree").finding
+        if specification["own_stopping_rule"] and record.method != "gee" and not specification.get("survey"):
+            return no_convergence(record, call.record)
         if record.options.get("ties") == "exact":
             return unchecked("covadjust has no exact partial likelihood for tied events").finding
         if record.options.get("correlation", "independence") != "independence":
