@@ -57,6 +57,11 @@ class SurveyDesign:
         clusters, strata = self._occupied
         return len(self.strata) - len(self.stratum_sizes) if self.is_replicate else clusters - strata
 
+    @property
+    def free_share(self) -> float:
+        """The share of the clusters' degrees of freedom that the strata leave: about half, if they are pairs."""
+        return self.degrees_of_freedom / max(self._occupied[0] - 1, self.degrees_of_freedom)
+
     def check_variance(self) -> None:
         """Refuse rows from which no variance can be estimated."""
         if self.degrees_of_freedom < 1:

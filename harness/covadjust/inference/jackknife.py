@@ -127,7 +127,7 @@ class MeanErrors:
         numbers = [max(float(self.units[level]), 2.0) for level in levels]
         df = sum(1 / n for n in numbers) ** 2 / sum(1 / n**2 / (n - 1) for n in numbers)
         if self.survey is not None:
-            return float(min(df, self.survey.degrees_of_freedom))
+            return float(min(max(df * self.survey.free_share, 1), self.survey.degrees_of_freedom))
         return float(df if self.clusters is None else min(df, self.clusters - 1))
 
     def moved_to(self, difference: float, scale: float = 1.0, added_variance: float = 0.0) -> "MeanErrors":
