@@ -11,6 +11,7 @@ import averaging
 import bayes
 import commands
 import event_times
+import incomplete
 import large
 import libraries
 import regression
@@ -31,6 +32,7 @@ TABLES = {
     "selection": by_size(selection),
     "averaging": by_size(averaging),
     "bayes": by_size(bayes),
+    "incomplete": incomplete.sizes,
     "commands": by_size(commands),
     "shapes": lambda: regression.shapes([selection.backward_firth()]),
     "grid": lambda: (regression.grid(), selection.paper_sizes()),

@@ -33,7 +33,7 @@ def _session():
 
 def in_r(function, **arguments):
     """The CPU time and the value of the work that a function of peers.R or samplers.R sets up."""
-    scripts = [Path(__file__).with_name(name) for name in ("peers.R", "samplers.R")]
+    scripts = [Path(__file__).with_name(name) for name in ("peers.R", "samplers.R", "incomplete.R")]
     reply = decode(_session().call(scripts, "time_peer", {"name": function, "arguments": arguments}).value)
     return reply["time"], reply["value"]
 

@@ -26,6 +26,7 @@ from covadjust.models.generalized import glm
 from covadjust.models.modification import PER_COEFFICIENT
 from covadjust.simulation.scenarios import Scenario
 from covadjust.simulation.studies.candidate import Candidate
+from covadjust.simulation.studies.incomplete import with_imputation, with_informative_sampling, with_lost_outcomes
 from covadjust.simulation.studies.random_designs import Sample, draw_design, generate, mechanism
 from covadjust.simulation.study import Study
 
@@ -94,6 +95,11 @@ CANDIDATES = {
     "psa": Candidate(partial(_without_clusters, psa), _for_psa, takes_clusters=False),
     "bayes_ipw": Candidate(partial(_sampled, bayes_ipw), takes_clusters=False, reps=100),
     "bpsa": Candidate(partial(_sampled, bpsa), _for_bpsa, takes_clusters=False, reps=100),
+    "effect imputed": Candidate(partial(with_imputation, standardize_data), _outcome_model_is_right, reps=25),
+    "effect lost": Candidate(partial(with_lost_outcomes, standardize_data), _outcome_model_is_right, reps=50),
+    "ipw lost": Candidate(partial(with_lost_outcomes, ipw), reps=50),
+    "effect survey": Candidate(partial(with_informative_sampling, standardize_data), _outcome_model_is_right, reps=50),
+    "ipw survey": Candidate(partial(with_informative_sampling, ipw), reps=50),
     "R marginaleffects": Candidate(_as_marginaleffects, _main_effects_are_right, is_ours=False, reps=100),
     "R survey": Candidate(partial(_with_clusters, _svyglm), is_ours=False, reps=100),
     "R tmle": Candidate(partial(_with_clusters, _r_tmle), is_ours=False, reps=100),
