@@ -11,7 +11,8 @@ demo: $(VENV)/.package
 	$(BIN)/covadjust demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	$(BIN)/covadjust compile
+	$(BIN)/pytest --numprocesses 2
 
 # Sums round differently at each vector width, and a processor uses only one by default.
 test-widths: $(VENV)/.test

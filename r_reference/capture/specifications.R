@@ -153,13 +153,14 @@ beside_design <- function(x) {
 
 survey_of <- function(design) {
   if (!inherits(design, "survey.design2")) stop("its design has replicate weights or two phases")
-  if (!is.null(design$fpc$popsize)) stop("its design has a finite population correction")
+  if (NCOL(design$fpc$popsize) > 1) stop("its design has a finite population correction at several stages")
   if (!is.null(design$postStrata)) stop("its design is calibrated")
   list(
     weight = as.numeric(1 / design$prob),
     stratum = as.integer(factor(design$strata[[1]])),
     psu = as.integer(factor(design$cluster[[1]])),
     psus_in_stratum = as.integer(design$fpc$sampsize[, 1]),
+    population = if (!is.null(design$fpc$popsize)) as.numeric(design$fpc$popsize),
     lonely = getOption("survey.lonely.psu")
   )
 }

@@ -113,7 +113,7 @@ def test_an_effect_that_r_lacks_is_refused(r, mixed):
         ca.cross_validate(ca.ipw(mixed, **QUESTION, trim=0.1), session=r)
 
 
-def test_a_null_model_a_matched_study_and_reordered_terms(checked, tmp_path):
+def test_a_null_model_a_matched_study_reordered_terms_and_a_finite_population(checked, tmp_path):
     (tmp_path / "a.R").write_text(
         """library(survival)
         null <- coxph(Surv(time, status) ~ 1, lung)
@@ -121,8 +121,10 @@ def test_a_null_model_a_matched_study_and_reordered_terms(checked, tmp_path):
         first <- lm(time ~ age + sex, lung)
         second <- lm(time ~ sex + age, lung)
         tests <- anova(first)
+        design <- survey::svydesign(~1, strata = ~sex, fpc = ~size, data = transform(lung, size = 200 * sex))
+        finite <- survey::svyglm(time ~ age, design)
         """
     )
     report = checked("a.R")
     assert failures(report).keys() <= {"null"}, report["text"]
-    assert report["coverage"]["r_results"] == 5
+    assert report["coverage"]["r_results"] == 6

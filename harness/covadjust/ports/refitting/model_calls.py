@@ -30,12 +30,18 @@ def _in_survey(data: Data, survey: dict[str, Any]) -> Call:
     empty = pd.DataFrame({"survey_weight": 1.0, "survey_stratum": absent.index.repeat(absent)})
     empty["survey_psu"] = len(design) + np.arange(len(empty))
 
+    options = {"weights": "survey_weight"}
+    if survey.get("population") is not None:
+        design["survey_population"] = survey["population"]
+        populations = design.groupby("survey_stratum")["survey_population"].first()
+        empty["survey_population"] = empty["survey_stratum"].map(populations)
+        options["population"] = "survey_population"
+
     data.frame = pd.concat([data.frame, design], axis=1)
     data.is_shared = False
     if len(empty):
         data.frame = pd.concat([data.frame, empty], ignore_index=True)
         data.note += f" Its last {len(empty):,} rows are empty, and stand for the sampling units outside this model."
-    options = {"weights": "survey_weight"}
     if len(absent) > 1:
         options["strata"] = "survey_stratum"
     if data.frame["survey_psu"].duplicated().any():
@@ -110,8 +116,10 @@ def _from_design(record: FitRecord, specification: Specification) -> Call | None
         arguments["offset"] = rows.offset
     arguments = {name: values for name, values in arguments.items() if values is not None}
     columns |= arguments
-    for name in [*arguments, *(_SURVEY_COLUMNS if specification.get("survey") else ())]:
-        right += f" - {name}"
+    left_out = list(arguments)
+    if survey := specification.get("survey"):
+        left_out += [*_SURVEY_COLUMNS, *(["survey_population"] if survey.get("population") is not None else [])]
+    right += "".join(f" - {name}" for name in left_out)
     if columns.keys() & terms.keys() or any(len(values) != len(rows.y) for values in columns.values()):
         return None
     note = "These are the columns of R's model matrix, since covadjust's formulas do not give them."
