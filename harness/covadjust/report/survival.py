@@ -3,8 +3,10 @@
 from functools import partial
 
 from covadjust.effects.match import MatchedEffect
+from covadjust.effects.survival.pooled import PooledSurvivalEffect
 from covadjust.effects.survival.result import SurvivalEffect
 from covadjust.effects.weighted import WeightedEffect
+from covadjust.imputation.pooled_effect import PooledEffect
 from covadjust.inference.effect import Effect
 from covadjust.plots.survival import round_times
 from covadjust.report.analysis import Analysis
@@ -13,15 +15,17 @@ from covadjust.report.contents import ESTIMATES, Contents
 from covadjust.results.result import Summary
 
 
-def _curves(result: SurvivalEffect, alpha: float) -> Summary:
+def _curves(result: SurvivalEffect | PooledSurvivalEffect, alpha: float) -> Summary:
     times = [*round_times(result.horizon)[1:], result.horizon]
     note = "The estimate is the adjusted risk. Limits hold for each time by itself. at_risk counts rows, unweighted."
     return Summary("Adjusted risks over time", result.curves(times, alpha).set_index("level"), (note,))
 
 
 @contents_of.register
-def _survival(result: SurvivalEffect, analysis: Analysis) -> Contents:
-    other_kind = next(kind for kind in (MatchedEffect, WeightedEffect, Effect) if isinstance(result, kind))
+def _survival(result: SurvivalEffect | PooledSurvivalEffect, analysis: Analysis) -> Contents:
+    other_kind = next(
+        kind for kind in (PooledEffect, MatchedEffect, WeightedEffect, Effect) if isinstance(result, kind)
+    )
     contents = contents_of.dispatch(other_kind)(result, analysis)
     caption = "The risk over time if all had each level of the exposure, with the numbers at risk."
     contents.add_figure(caption, partial(result.plot_curves, analysis.alpha), ESTIMATES)

@@ -71,6 +71,12 @@ def test_the_flow_of_rows_keeps_those_without_an_outcome(cli):
         assert f"\nused,{used}\n" in cli("effect", FILE, *question, *options)[1]
 
 
+def test_a_pooled_time_to_event_has_its_curves_and_its_pooling(cli):
+    question = ["--outcome", "Surv(time, died)", "--horizon", 5, "--exposure", "a", "--covariates", "x", "bmi"]
+    for table, words in (("curves", "Adjusted risks over time"), ("pooling", "missing_information")):
+        assert words in cli("effect", FILE, *question, *IMPUTE, "--table", table)[1]
+
+
 def test_results_of_python_report_their_design_and_their_sets(design, tmp_path):
     sets = ca.impute(design, 2, 1, seed=1, columns=["y_seen", "a", "x"])
     results = {
