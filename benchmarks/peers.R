@@ -189,11 +189,15 @@ plain_balance <- function(data, formula) function() {
 
 read_table <- function(path) function() nrow(read.csv(path))
 
-weightit_effect <- function(data, formula, method, exposure = "a") function() {
-  found <- WeightIt::weightit(on_covariates(exposure, data), data, method)
-  fit <- WeightIt::lm_weightit(reformulate(exposure, "y"), data, weightit = found)
-  vcov(fit)
-  coef(fit)[[2]]
+weightit_effect <- function(data, formula, method, exposure = "a") {
+  work <- function() {
+    found <- WeightIt::weightit(on_covariates(exposure, data), data, method)
+    fit <- WeightIt::lm_weightit(reformulate(exposure, "y"), data, weightit = found)
+    vcov(fit)
+    coef(fit)[[2]]
+  }
+  for (again in 1:2) work()  # R loads the package, and compiles it
+  work
 }
 
 matchit_effect <- function(data, formula) function() {

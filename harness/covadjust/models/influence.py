@@ -93,10 +93,14 @@ class Deletion:
 
 
 def without_own_information(step: Floats, factor: Floats) -> Floats:
-    """inv(1 - factor factor') step: a unit's step, once its own part is taken from an information of 1."""
+    """inv(1 - factor factor') step: a unit's step, once its own part is taken from an information of 1.
+
+    Several units may be stacked along a first axis.
+    """
     axes, singular_values, _ = np.linalg.svd(factor, full_matrices=False)
     shares = np.minimum(singular_values**2, MOST_LEVERAGE)  # of the information, along each axis
-    return step + axes @ (shares / (1 - shares) * (step @ axes))
+    along_axes = np.einsum("...i,...ij->...j", step, axes)
+    return step + np.einsum("...ij,...j->...i", axes, shares / (1 - shares) * along_axes)
 
 
 def _cluster_changes(white: Floats, information: Floats, scores: Floats, leverage: Floats, clusters: Ints) -> Floats:

@@ -8,6 +8,8 @@ from covadjust.models.multinomial import MultinomialOptimum
 from covadjust.resampling.schemes import groups_of
 from covadjust.study.units import Units
 
+_BLOCK = 1 << 20  # cells
+
 
 class MultinomialDeletion:
     """A row has a score, and a change, in each level's log odds against the reference: (levels - 1, rows)."""
@@ -27,10 +29,15 @@ class MultinomialDeletion:
         steps: Floats = np.array([np.bincount(unit_of, row) for row in whitened], dtype=float)
         is_heavy = np.bincount(unit_of, self._leverage()) > SLIGHT_LEVERAGE  # for the others, I - I_g is about I
         heavy_rows = np.flatnonzero(is_heavy[unit_of])
-        for members in groups_of(unit_of[heavy_rows]) if heavy_rows.size else ():
-            rows = heavy_rows[members]
-            unit = unit_of[rows[0]]
-            steps[:, unit] = without_own_information(steps[:, unit], self._information_factor(rows))
+        if units.clusters is None:
+            for rows in np.array_split(heavy_rows, len(heavy_rows) * len(self._root) * len(self._p) // _BLOCK + 1):
+                factors = self._information_factors(rows).T
+                steps[:, rows] = without_own_information(steps[:, rows].T, factors).T
+        elif heavy_rows.size:
+            for members in groups_of(unit_of[heavy_rows]):
+                rows = heavy_rows[members]
+                unit, factor = unit_of[rows[0]], np.hstack(list(self._information_factors(rows)))
+                steps[:, unit] = without_own_information(steps[:, unit], factor)
 
         steps = steps[:, unit_of]
         self._own_change = np.array([np.einsum("ij,ij->j", root.T @ steps, self._z) for root in self._own_roots])
@@ -46,12 +53,12 @@ class MultinomialDeletion:
             mean += white * p
         return self._weights * (squares - np.einsum("ij,ij->j", mean, mean))
 
-    def _information_factor(self, rows: Ints) -> Floats:
-        """F with F F' the information of some rows, where that of the fit is the identity."""
+    def _information_factors(self, rows: Ints) -> Floats:
+        """Vectors whose squares add up to each row's information, if the fit's is 1: (levels, coefficients, rows)."""
         p = self._p[:, rows]
         white = np.array([np.zeros((len(self._root), len(rows))), *(r @ self._z[:, rows] for r in self._own_roots)])
         centred = white - np.einsum("kr,kjr->jr", p, white)
-        return np.hstack(list(centred * np.sqrt(self._weights[rows] * p)[:, None]))
+        return centred * np.sqrt(self._weights[rows] * p)[:, None]
 
     def of_quantity(self, by_log_odds: Floats) -> Floats:
         """Each row's influence on a sum over rows, whose terms have these derivatives in their rows' log odds."""
