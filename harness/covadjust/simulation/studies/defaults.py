@@ -25,6 +25,7 @@ from covadjust.inference.effect import Effect
 from covadjust.models.generalized import glm
 from covadjust.models.modification import PER_COEFFICIENT
 from covadjust.simulation.scenarios import Scenario
+from covadjust.simulation.studies import any_exposure
 from covadjust.simulation.studies.candidate import Candidate
 from covadjust.simulation.studies.incomplete import with_imputation, with_informative_sampling, with_lost_outcomes
 from covadjust.simulation.studies.random_designs import Sample, draw_design, generate, mechanism
@@ -100,6 +101,7 @@ CANDIDATES = {
     "ipw lost": Candidate(partial(with_lost_outcomes, ipw), reps=50),
     "effect survey": Candidate(partial(with_informative_sampling, standardize_data), _outcome_model_is_right, reps=50),
     "ipw survey": Candidate(partial(with_informative_sampling, ipw), reps=50),
+    **any_exposure.CANDIDATES,
     "R marginaleffects": Candidate(_as_marginaleffects, _main_effects_are_right, is_ours=False, reps=100),
     "R survey": Candidate(partial(_with_clusters, _svyglm), is_ours=False, reps=100),
     "R tmle": Candidate(partial(_with_clusters, _r_tmle), is_ours=False, reps=100),
