@@ -66,7 +66,6 @@ class Task:
     peers: dict[str, Callable] = field(default_factory=dict)
     prepare: Callable = lambda given: given
     close: float = 1e-3  # the peers stop at about 1e-4
-    target: float = 2
     in_peers_form: Callable | None = None  # our value to check, if the default that is timed estimates another way
     memory: Callable | None = None  # in place of `peak_memory`, for work in another process
 
@@ -87,7 +86,7 @@ class Task:
                     np.ravel(value), np.ravel(theirs), atol=self.close, err_msg=f"{self.name}, {name}"
                 )
         best = min((name for name in times if times[name] < math.inf), key=times.get, default="")
-        return time, seconds(time) + (f", {ratio(times[best], time, self.target)}" if best else ""), best
+        return time, seconds(time) + (f", {ratio(times[best], time, 2)}" if best else ""), best
 
     def by_size(self, wider=3):
         """A row of COLUMNS. Growth is the exponent of time in n from the usual size up, and in the columns there."""
@@ -105,7 +104,4 @@ class Task:
         row(self.name, self._peers(peers), *cells)
 
     def _peers(self, names):
-        text = ", ".join(dict.fromkeys(filter(None, names))) or "none"
-        if self.target != 2:
-            text += f"; target {self.target:,}x"
-        return text
+        return ", ".join(dict.fromkeys(filter(None, names))) or "none"

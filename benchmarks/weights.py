@@ -48,12 +48,12 @@ def tasks():
     line = {"values": (0, 1), "dose_df": 1}
     matchit = {"MatchIt": r_peer("matchit_effect"), "MatchIt, without errors": r_peer("matchit_pairs")}
     return [
-        Task("entropy balancing", difference(ca.ipw, propensity="entropy"), weightit("ebal", "a"), target=15),
-        Task("three arms", difference(ca.ipw, "arm"), weightit("glm", "arm"), target=15),
+        Task("entropy balancing", difference(ca.ipw, propensity="entropy"), weightit("ebal", "a")),
+        Task("three arms", difference(ca.ipw, "arm"), weightit("glm", "arm")),
         Task("three arms, entropy", difference(ca.ipw, "arm", propensity="entropy"), weightit("ebal", "arm")),
         Task("a dose", difference(ca.ipw, "dose", **line), weightit("glm", "dose")),
         Task("a dose, entropy", difference(ca.ipw, "dose", propensity="entropy", **line), weightit("ebal", "dose")),
-        Task("matching", difference(ca.match), matchit, target=3),
+        Task("matching", difference(ca.match), matchit),
     ]
 
 
