@@ -41,12 +41,14 @@ def test_no_estimator_hides_its_arguments_and_every_result_is_exported():
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 def test_a_method_takes_what_its_row_says(method, mixed):
     exposures = {"two levels": ("a", None), "more levels": ("g", ["control", "Drug"]), "dose": ("age", [40, 60])}
-    outcomes = {"continuous": ("y", None), "binary": ("event", None), "count": ("count", "poisson")}
+    outcomes = {"continuous": ("y", {}), "binary": ("event", {}), "count": ("count", {"family": "poisson"})}
+    outcomes["time to event"] = "Surv(pos, event)", {"horizon": 1}
     calls = [("event", "a", {"estimand": name} if "estimand" in method.options else {}) for name in method.estimands]
-    calls += [(outcomes[kind][0], "a", {"family": outcomes[kind][1]}) for kind in method.outcomes]
+    calls += [(outcomes[kind][0], "a", outcomes[kind][1]) for kind in method.outcomes]
     for exposure, values in map(exposures.get, method.exposures):
         calls.append(("y", exposure, {"values": values} if "values" in method.options else {}))
     for outcome, exposure, options in calls:
+        options = options | ({"replace": True} if method.name == "match" else {})  # the controls are few
         result = ca.effect(mixed, outcome, exposure, ["x", "z"], method.name, **quick(method), **options)
         assert isinstance(result, ca.Effect) == method.single_effect
         if method.single_effect:
