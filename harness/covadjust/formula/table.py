@@ -19,6 +19,7 @@ from covadjust.formula.values import Factor, Value, as_factor, take, take_or_mis
 from covadjust.survey_design import SurveyDesign
 
 T = TypeVar("T")
+_MANY_PLAIN = 8  # columns of numbers, from which it pays to take them out of a mixed frame together
 _FEW_ROWS, _FEW_CELLS = 20_000, 500_000
 
 
@@ -69,8 +70,12 @@ class Table:
         self.frame = _copy_of_pandas(data, dtypes)
         # Reading a column from pandas takes as long as copying thousands of numbers.
         few_cells = len(labels) > 4 and self.size < _FEW_ROWS and self.size * len(labels) < _FEW_CELLS
-        if few_cells and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        plain = [j for j, dtype in enumerate(dtypes) if isinstance(dtype, np.dtype) and dtype.kind in "iuf"]
+        if few_cells and len(plain) == len(labels):
             self._converted = dict(zip(self.names, self.frame.to_numpy(np.float64).T, strict=True))
+        elif few_cells and len(plain) > _MANY_PLAIN:
+            columns = self.frame.take(plain, axis=1).to_numpy(np.float64).T
+            self._converted = {self.names[j]: column for j, column in zip(plain, columns, strict=True)}
 
     @staticmethod
     @lru_cache(maxsize=8)
