@@ -136,7 +136,7 @@ TASKS = {
         5e-3,
     ),
     "`ipw` at a horizon": (_weighted(ca.ipw), {"riskRegression": (_ate("IPTW"), 2)}, ((300, 4), *SMALL[1:]), 0.05),
-    "`aipw` at a horizon": (_weighted(ca.aipw), {"riskRegression": (_ate("AIPTW"), 2)}, ((300, 4), (500, 11)), 0.05),
+    "`aipw` at a horizon": (_weighted(ca.aipw), {}, USUAL[:2], 0),
 }
 
 
@@ -154,7 +154,7 @@ def beside_peers(names=TASKS):
                 own = np.ravel(value)[: np.size(theirs)]
                 np.testing.assert_allclose(own, np.ravel(theirs), atol=close, err_msg=f"{name}, {peer}")
                 cells.append(f"{peer} {ratio(their_time, time, target)}")
-            row(name, f"{size[0]:,} x {size[1]}", seconds(time), "; ".join(cells))
+            row(name, f"{size[0]:,} x {size[1]}", seconds(time), "; ".join(cells) or "no peer was timed")
 
 
 LARGE = """
@@ -166,7 +166,6 @@ def cohort(n):
     d['a'] = (d['x0'] + 2 * rng.logistic(size=n) > 0) * 1.0
     event, censoring = rng.exponential(size=n) / np.exp(0.3 * d['x0'] - 0.3 * d['a']), rng.exponential(2, n)
     d['time'], d['status'] = np.minimum(event, censoring), event <= censoring
-    d['start'] = d['time'] * rng.random(n)
     return d
 terms, outcome = [f'x{{j}}' for j in range(19)], 'Surv(time, status)'
 formula = outcome + ' ~ a + ' + ' + '.join(terms)
@@ -178,9 +177,7 @@ print(time.process_time() - start, high_water() * 1e-9)
 """
 MILLION = {
     "`cox`": "ca.cox(formula, d).tidy()",
-    "`cox` with start times and robust errors": "ca.cox(formula.replace('(', '(start, '), d, robust=True).tidy()",
     "`cox`, then `standardize`": "ca.standardize(ca.cox(formula, d), 'a', horizon=1).tidy()",
-    "`effect`": "ca.effect(d, outcome, 'a', terms, horizon=1).tidy()",
     "`ipw`": "ca.ipw(d, outcome, 'a', terms, horizon=1).tidy()",
     "`kaplan_meier` with the log-rank test": "ca.kaplan_meier(outcome + ' ~ a', d).summary()",
 }

@@ -239,7 +239,7 @@ curves_at <- function(data, formula, times) function() {
 
 log_rank <- function(data, formula) function() survival::survdiff(as.formula(formula), data)$chisq
 
-# riskRegression::ate. Standardisation starts from a fit, as ours does; the others fit their models too.
+# riskRegression::ate. Standardisation starts from a fit, as ours does; weighting fits its models too.
 risks_at_horizon <- function(data, estimator, horizon) {
   library(survival)
   data$a <- factor(data$a)
@@ -247,8 +247,7 @@ risks_at_horizon <- function(data, estimator, horizon) {
   given <- if (estimator == "G-formula") cox("Surv(time, status)", "a")
   function() {
     models <- if (is.null(given)) {
-      event <- if (estimator == "IPTW") c("time", "status") else cox("Surv(time, status)", "strata(a)")
-      list(event, glm(on_covariates("a", data), binomial, data), cox("Surv(time, status == 0)", "strata(a)"))
+      list(c("time", "status"), glm(on_covariates("a", data), binomial, data), cox("Surv(time, status == 0)", "strata(a)"))
     } else {
       list(given, "a")
     }

@@ -25,8 +25,8 @@ from covadjust.inference.effect import Effect
 from covadjust.models.generalized import glm
 from covadjust.models.modification import PER_COEFFICIENT
 from covadjust.simulation.scenarios import Scenario
-from covadjust.simulation.studies import any_exposure
-from covadjust.simulation.studies.candidate import Candidate
+from covadjust.simulation.studies import any_exposure, event_times
+from covadjust.simulation.studies.candidate import Candidate, always
 from covadjust.simulation.studies.incomplete import with_imputation, with_informative_sampling, with_lost_outcomes
 from covadjust.simulation.studies.random_designs import Sample, draw_design, generate, mechanism
 from covadjust.simulation.study import Study
@@ -83,6 +83,13 @@ def _score_model_can_follow(additive_outcomes: tuple[str, ...], design: Scenario
     return is_constant or _has_arms_for(design, 3)
 
 
+def _at_horizon(
+    method: Callable[..., Any], row: str, reps: int, holds: Callable[[Scenario], bool] = always
+) -> Candidate:
+    estimate, truth = partial(event_times.at_horizon, method), partial(event_times.true_effect, row)
+    return Candidate(estimate, holds, row=row, truth=truth, reps=reps)
+
+
 _for_psa = partial(_score_model_can_follow, ("normal", "skewed", "binary", "count"))
 _for_bpsa = partial(_score_model_can_follow, ("normal", "skewed", "binary"))  # it has no model of counts
 _svyglm = partial(ipw, variance="plain")
@@ -102,6 +109,9 @@ CANDIDATES = {
     "effect survey": Candidate(partial(with_informative_sampling, standardize_data), _outcome_model_is_right, reps=50),
     "ipw survey": Candidate(partial(with_informative_sampling, ipw), reps=50),
     **any_exposure.CANDIDATES,
+    "survival effect": _at_horizon(standardize_data, "RD", 50, event_times.cox_model_is_right),
+    "survival ipw": _at_horizon(ipw, "RD", 50),
+    "survival aipw": _at_horizon(aipw, "RD", 15),
     "R marginaleffects": Candidate(_as_marginaleffects, _main_effects_are_right, is_ours=False, reps=100),
     "R survey": Candidate(partial(_with_clusters, _svyglm), is_ours=False, reps=100),
     "R tmle": Candidate(partial(_with_clusters, _r_tmle), is_ours=False, reps=100),
