@@ -21,7 +21,7 @@ _NO_TEXTS = pa.array([], pa.string())
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class CellColumn:
     """A cell has a number, a text, both or neither. The texts of a column of plain numbers are not kept."""
 
     numbers: Floats  # NaN for a cell that is no number
@@ -31,7 +31,7 @@ class Column:
     ambiguous: str | None = None  # a cell that may be a decimal or thousands, if nothing tells which
 
     @classmethod
-    def of_numbers(cls, numbers: Floats) -> "Column":
+    def of_numbers(cls, numbers: Floats) -> "CellColumn":
         """With no texts."""
         return cls(numbers, np.broadcast_to(np.int64(-1), len(numbers)), _NO_TEXTS)
 
@@ -58,11 +58,11 @@ class Column:
             return self.texts[self.codes[row]].as_py()
         return repr(float(self.numbers[row])).removesuffix(".0") if self.is_number[row] else ""
 
-    def take(self, rows: Any) -> "Column":
+    def take(self, rows: Any) -> "CellColumn":
         """Some rows."""
         return replace(self, numbers=self.numbers[rows], codes=self.codes[rows])
 
-    def without(self, cells: Bools) -> "Column":
+    def without(self, cells: Bools) -> "CellColumn":
         """With some cells emptied."""
         return replace(self, numbers=np.where(cells, np.nan, self.numbers), codes=np.where(cells, -1, self.codes))
 
@@ -102,17 +102,17 @@ def _if_plain_numbers(cells: pa.Array, marks: DecimalMarks) -> Floats | None:
     return numbers
 
 
-def read_column(cells: pa.Array, marks: DecimalMarks, keep_text: bool = False, empty: list[str] = EMPTY) -> Column:
+def read_column(cells: pa.Array, marks: DecimalMarks, keep_text: bool = False, empty: list[str] = EMPTY) -> CellColumn:
     """From each cell's text, or null."""
     if not keep_text and (plain := _if_plain_numbers(cells, marks)) is not None:
-        return Column.of_numbers(plain)
+        return CellColumn.of_numbers(plain)
     codes, texts = distinct_texts(cells, empty)
     may_be_number = np.asarray(pc.match_substring_regex(texts, "^(?:[-+\u2212.,0-9]|[Ii]nf$)"))
     numbers = np.full(len(texts) + 1, np.nan)
     if not may_be_number.any():
-        return Column(numbers[codes], codes, texts)
+        return CellColumn(numbers[codes], codes, texts)
     candidates = texts.filter(may_be_number)
     decimal = marks.of(candidates)
     numbers[:-1][may_be_number] = as_numbers(candidates, decimal or ".")
     ambiguous = None if decimal else ambiguous_cell(candidates)
-    return Column(numbers[codes], codes, texts, decimal or ".", ambiguous)
+    return CellColumn(numbers[codes], codes, texts, decimal or ".", ambiguous)

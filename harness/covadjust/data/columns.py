@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covadjust.arrays import Ints
-from covadjust.data.cells import MISSING_NUMBER, Column
+from covadjust.data.cells import MISSING_NUMBER, CellColumn
 from covadjust.data.dates import may_be_dates, read_dates
 from covadjust.data.decimals import as_numbers, bare_numbers
 from covadjust.data.request import Request
@@ -30,7 +30,7 @@ def marked(marks: Iterable[Any]) -> tuple[set[str], list[float]]:
     return texts, numbers[~np.isnan(numbers)].tolist()
 
 
-def without_marks(column: Column, marks: Iterable[Any]) -> Column:
+def without_marks(column: CellColumn, marks: Iterable[Any]) -> CellColumn:
     """With the cells emptied that the user calls missing."""
     texts, numbers = marked(marks)
     is_mark = [text.casefold() in texts for text in column.texts.to_pylist()]
@@ -43,7 +43,7 @@ def _with_decimal_commas(texts: set[str]) -> list[float]:
     return as_numbers(pa.array([text for text in texts if "," in text], pa.string()), ",").tolist()
 
 
-def as_text(column: Column) -> pd.Series:
+def as_text(column: CellColumn) -> pd.Series:
     """Each cell as it was typed, or NaN."""
     distinct = np.asarray(column.texts, dtype=object)
     stored_numbers = np.flatnonzero(column.is_number & (column.codes < 0)).tolist()  # as a sheet has them
@@ -55,7 +55,7 @@ def as_text(column: Column) -> pd.Series:
     return pd.Series(texts)
 
 
-def _long_integers(column: Column) -> pd.Series | None:
+def _long_integers(column: CellColumn) -> pd.Series | None:
     """Integers with every digit; as text if they are too long for 64 bits. None if some number is no integer."""
     digits = bare_numbers(column.texts, column.decimal).take(pa.array(column.codes, mask=column.codes < 0))
     are_integers = pc.all(pc.match_substring_regex(digits, "^-?[0-9]+$")).as_py()
@@ -70,7 +70,7 @@ def _long_integers(column: Column) -> pd.Series | None:
     return as_text(column.without(column.is_word))
 
 
-def _as_numbers(column: Column) -> pd.Series:
+def _as_numbers(column: CellColumn) -> pd.Series:
     numbers = column.numbers
     if (np.abs(numbers) >= EXACT_INTEGERS).any():
         exact = _long_integers(column)
@@ -80,7 +80,7 @@ def _as_numbers(column: Column) -> pd.Series:
     return pd.Series(numbers, copy=True)
 
 
-def _as_logicals(column: Column, words: list[str], codes: Ints) -> pd.Series:
+def _as_logicals(column: CellColumn, words: list[str], codes: Ints) -> pd.Series:
     meanings = np.zeros(len(column.texts), dtype=bool)
     meanings[codes] = [_LOGICAL[word.casefold()] for word in words]
     values = column.by_row(meanings, False)
@@ -89,7 +89,7 @@ def _as_logicals(column: Column, words: list[str], codes: Ints) -> pd.Series:
     return pd.Series(pd.arrays.BooleanArray(values, ~column.is_filled))
 
 
-def _as_dates(name: str, column: Column, request: Request) -> pd.Series | None:
+def _as_dates(name: str, column: CellColumn, request: Request) -> pd.Series | None:
     """None for dates that are in doubt, unless the column is to be used."""
     codes, rows = np.unique(column.codes, return_inverse=True)
     texts = column.texts.take(codes[codes >= 0]).to_pylist()
@@ -118,7 +118,7 @@ def two_spellings(words: Iterable[str]) -> tuple[str, str] | None:
     return None
 
 
-def _check_words(name: str, column: Column, words: list[str]) -> None:
+def _check_words(name: str, column: CellColumn, words: list[str]) -> None:
     """Refuse what looks like numbers with a stray word or with signs, or like one level in two spellings."""
     keep = f"To keep the column as categories, name it in text (--text '{name}')."
     distinct_numbers = len(np.unique(column.numbers[column.is_number]))
@@ -138,7 +138,7 @@ def _check_words(name: str, column: Column, words: list[str]) -> None:
         raise InputError(f"Column '{name}' has both '{pair[0]}' and '{pair[1]}'. Spell them alike. {keep}")
 
 
-def interpret(name: str, column: Column, request: Request) -> pd.Series:
+def interpret(name: str, column: CellColumn, request: Request) -> pd.Series:
     """Numbers, dates, logicals or text. A column that is in doubt is an error if it is checked, and else text."""
     if name in request.missing:
         column = without_marks(column, request.missing[name])

@@ -17,7 +17,7 @@ from covadjust.data.encoding import decode, detect_encoding, encoding_notes
 from covadjust.data.grid import read_grid
 from covadjust.data.layout import SAMPLE_ROWS, find_header, find_separator
 from covadjust.data.quoting import Row, count_lines, split_rows
-from covadjust.data.request import Contents, Request
+from covadjust.data.request import FileColumns, Request
 from covadjust.errors import InputError
 
 _LARGEST_BLOCK = 1 << 30
@@ -127,7 +127,7 @@ def _split_irregular(rows: list[Row], names: Sequence[str], request: Request) ->
     return [pc.if_else(pc.is_in(column, pa.array(EMPTY)), None, column) for column in columns]
 
 
-def read_delimited(path: Path, request: Request) -> Contents:
+def read_delimited(path: Path, request: Request) -> FileColumns:
     """The encoding, the separator, the decimal mark and the header's line are found from the file."""
     raw = path.read_bytes()
     encoding = request.encoding or detect_encoding(raw)

@@ -14,7 +14,7 @@ from covadjust.data.delimited import read_delimited
 from covadjust.data.labelled import READERS, read_labelled
 from covadjust.data.parquet import read_parquet
 from covadjust.data.r_files import read_r
-from covadjust.data.request import Contents, Request
+from covadjust.data.request import FileColumns, Request
 from covadjust.data.workbook import read_workbook
 from covadjust.errors import CovadjustError, InputError, check_choice, check_count, listed
 from covadjust.formula.attributes import attach
@@ -23,7 +23,7 @@ from covadjust.formula.attributes import attach
 class _Format(NamedTuple):
     """A reader, and which it takes of the options that only some formats have."""
 
-    reader: Callable[[Path, Request], Contents]
+    reader: Callable[[Path, Request], FileColumns]
     options: tuple[str, ...]
 
 
@@ -55,7 +55,7 @@ def _check(request: Request) -> None:
         raise InputError(f"There is no encoding '{request.encoding}'. Name one such as cp1252.") from None
 
 
-def _contents(path: Path, request: Request) -> Contents:
+def _contents(path: Path, request: Request) -> FileColumns:
     file_format = _BY_SUFFIX.get(path.suffix.lower(), _TEXT)
     for option in FORMAT_OPTIONS:
         if getattr(request, option) and option not in file_format.options:
@@ -85,7 +85,7 @@ def _distinct(names: list[str]) -> list[str]:
     return list(distinct)
 
 
-def _frame(contents: Contents, request: Request) -> pd.DataFrame:
+def _frame(contents: FileColumns, request: Request) -> pd.DataFrame:
     for name, what in contents.left_aside.items():
         if name in (request.check or ()) and name not in contents.names:
             raise InputError(f"Column '{name}' holds {what}, which no model can use. Convert it, and save it again.")

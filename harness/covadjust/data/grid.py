@@ -6,14 +6,14 @@ from functools import reduce
 
 import numpy as np
 
-from covadjust.data.cells import Column
+from covadjust.data.cells import CellColumn
 from covadjust.data.columns import interpret
-from covadjust.data.request import Contents, Request
+from covadjust.data.request import FileColumns, Request
 from covadjust.data.summary_rows import count_observations
 from covadjust.errors import InputError, listing
 
 
-def _observations(names: list[str], columns: list[Column], request: Request) -> tuple[list[Column], list[str]]:
+def _observations(names: list[str], columns: list[CellColumn], request: Request) -> tuple[list[CellColumn], list[str]]:
     """The columns without empty rows, and without the notes and summaries under them; and notes that say so."""
     is_filled = reduce(np.logical_or, (column.is_filled for column in columns))
     rows = np.flatnonzero(is_filled)
@@ -37,14 +37,14 @@ def _observations(names: list[str], columns: list[Column], request: Request) -> 
     return columns, [f"{what} left out, as totals, means or other summaries of the rows above."]
 
 
-def read_grid(names: list[str], columns: list[Column], request: Request, notes: Sequence[str] = ()) -> Contents:
+def read_grid(names: list[str], columns: list[CellColumn], request: Request, notes: Sequence[str] = ()) -> FileColumns:
     """`names` are the header's cells. A first column without a name holds row names, and is left out."""
     if repeated := [name for name, count in Counter(names).items() if count > 1 and request.checks(name)]:
         raise InputError(f"The header names {listing(repeated)} twice. Rename or delete one.")
     columns, own_notes = _observations(names, columns, request)
     in_use = [position for position, name in enumerate(names) if name or columns[position].is_filled.any()]
     kept = in_use if names[in_use[0]] else in_use[1:]
-    return Contents(
+    return FileColumns(
         names=[names[position] or f"X{position + 1}" for position in kept],
         columns=[interpret(names[position], columns[position], request) for position in kept],
         notes=[*notes, *own_notes],

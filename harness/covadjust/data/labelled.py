@@ -10,7 +10,7 @@ import pandas as pd
 
 from covadjust.data.encoding import encoding_notes
 from covadjust.data.extras import require
-from covadjust.data.request import Contents, Request
+from covadjust.data.request import FileColumns, Request
 from covadjust.data.typed import as_labelled
 
 READERS = {
@@ -112,7 +112,7 @@ def _with_dates(column: pd.Series, display_format: str, clocks: list[_Clock]) ->
     return pd.Series(np.datetime64(clock.origin, "us") + elapsed)
 
 
-def read_labelled(path: Path, request: Request) -> Contents:
+def read_labelled(path: Path, request: Request) -> FileColumns:
     """Declared missing values are missing. Text that is not in the encoding that the file states is Windows's."""
     pyreadstat = require("pyreadstat", "files", "Reading a Stata, SPSS or SAS file")
     notes: list[str] = []
@@ -128,4 +128,4 @@ def read_labelled(path: Path, request: Request) -> Contents:
     for name, column, display_format, labels in zip(names, stored.columns, stored.formats, stored.labels, strict=True):
         column = as_labelled(name, column, labels, request)
         columns.append(column if name in request.codes else _with_dates(column, display_format, clocks))
-    return Contents(names, columns, notes, variable_labels=dict(enumerate(stored.variable_labels)))
+    return FileColumns(names, columns, notes, variable_labels=dict(enumerate(stored.variable_labels)))

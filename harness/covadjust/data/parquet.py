@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covadjust.data.request import Contents, Request
+from covadjust.data.request import FileColumns, Request
 from covadjust.data.typed import as_saved
 from covadjust.formula.conversion import EXACT_INTEGERS
 
@@ -47,7 +47,7 @@ def _restored(column: pd.Series, field: pa.Field, stored: pa.ChunkedArray, facto
     return column
 
 
-def read_parquet(path: Path, request: Request) -> Contents:
+def read_parquet(path: Path, request: Request) -> FileColumns:
     """An index with a name becomes a column."""
     from pyarrow import parquet
 
@@ -66,4 +66,4 @@ def read_parquet(path: Path, request: Request) -> Contents:
         if (position := table.schema.get_field_index(str(label))) >= 0:
             column = _restored(column, table.field(position), table.column(position), factors)
         columns.append(as_saved(name, column, request))
-    return Contents(names, columns)
+    return FileColumns(names, columns)

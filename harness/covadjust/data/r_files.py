@@ -10,7 +10,7 @@ import pandas as pd
 
 from covadjust.data.encoding import decode, detect_encoding, encoding_notes
 from covadjust.data.r_serialization import LATIN1, NA_INTEGER, UTF8, Kind, RValue, String, unserialize
-from covadjust.data.request import Contents, Request
+from covadjust.data.request import FileColumns, Request
 from covadjust.data.typed import as_saved
 from covadjust.errors import FormulaError
 from covadjust.formula.contrasts import STANDARD, numbered, standard_contrasts
@@ -173,7 +173,7 @@ def _chosen_frame(root: RValue, reader: _Reader, request: Request) -> RValue:
     return _expanded(objects[request.choose(frames, [], "data frame")])
 
 
-def read_r(path: Path, request: Request) -> Contents:
+def read_r(path: Path, request: Request) -> FileColumns:
     """Dates and times are R's numbers, and labelled numbers are numbers."""
     root, stated = unserialize(path.read_bytes())
     reader = _Reader(request.encoding or (None if stated in _STATE_NOTHING else stated))
@@ -199,4 +199,4 @@ def read_r(path: Path, request: Request) -> Contents:
         if own is not None and own.columns.shape[1] == len(columns[position].cat.categories)
     }
     notes = [note for encoding in sorted(reader.detected) for note in encoding_notes(encoding)]
-    return Contents(names, columns, notes, kept_contrasts, left_aside, labels)
+    return FileColumns(names, columns, notes, kept_contrasts, left_aside, labels)

@@ -191,7 +191,7 @@ def _run(step: Step) -> Any:
     return result
 
 
-class _Parser:
+class _Unserializer:
     def __init__(self, stream: _Binary | _Ascii) -> None:
         self.stream = stream
         self.references: list[RValue] = []
@@ -360,4 +360,4 @@ def _parsed(stream: _Binary | _Ascii) -> tuple[RValue, str | None]:
     if version not in (2, 3):
         raise InputError(f"It is in version {version} of R's format. Save it again with version = 3.")
     encoding = stream.text(stream.integer()).decode() if version == 3 else None
-    return _run(_Parser(stream).item()), encoding
+    return _run(_Unserializer(stream).item()), encoding

@@ -62,7 +62,7 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Contents:
+class FileColumns:
     """A file's columns, by position. A name is '' if the column has none, and may be repeated."""
 
     names: list[str]

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.data.cells import MISSING_NUMBER, Column
+from covadjust.data.cells import MISSING_NUMBER, CellColumn
 from covadjust.data.decimals import first_cells
 from covadjust.data.summary_values import BESIDE_SUBTOTALS, Cell, Match, matches
 from covadjust.errors import InputError
@@ -31,10 +31,10 @@ def _continues_numbering(value: float, above: Floats, rows_between: int) -> bool
     return bool(value == above[-1] + 1 + rows_between and above[-1] == above[-2] + 1)
 
 
-class _Table:
+class _SplitTable:
     """A `split` is the number of rows that are taken for observations."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    def __init__(self, columns: Sequence[CellColumn]) -> None:
         self.columns = columns
 
     @cached_property
@@ -50,7 +50,7 @@ class _Table:
         return any(column.is_number[row] for column in self.columns)
 
     @staticmethod
-    def _is_lone_word(column: Column, row: int) -> bool:
+    def _is_lone_word(column: CellColumn, row: int) -> bool:
         """Whether a cell holds a word that no other cell of its column does."""
         if not column.is_word[row] or np.count_nonzero(column.codes == column.codes[row]) > 1:
             return False
@@ -143,14 +143,14 @@ class _Table:
         return min(candidates, key=lambda match: (match.misses > 0, match.chance), default=_NO_MATCH)
 
     def question(self, split: int, suspicion: str) -> InputError:
-        cells = [text for column in self.columns if (text := column.text_at(split))]
+        cells = list(filter(None, (column.text_at(split) for column in self.columns)))
         return InputError(
             f"The row '{', '.join(cells[:4])}' at the end of the table {suspicion}. Delete it and any below it, or "
             f"give the number of rows that are observations (--rows {split} leaves it out)."
         )
 
 
-def _without_notes(table: _Table, size: int, gaps: Sequence[int]) -> int:
+def _without_notes(table: _SplitTable, size: int, gaps: Sequence[int]) -> int:
     """The rows left without the notes at the end. A stray word next to a note goes with it."""
     if len(table.columns) == 1:
         return size
@@ -175,7 +175,7 @@ def _chance_of_block(found: list[Match]) -> float:
     return math.prod(by_statistic.values())
 
 
-def _summaries_start_at(table: _Table, split: int, size: int) -> bool:
+def _summaries_start_at(table: _SplitTable, split: int, size: int) -> bool:
     """Whether the rows from `split` on surely summarise those above. If they may, that is an error."""
     first = table.best_match(split, split)
     starts_apart = table.stands_apart(split, split)
@@ -201,12 +201,14 @@ def _summaries_start_at(table: _Table, split: int, size: int) -> bool:
     return False
 
 
-def count_observations(columns: Sequence[Column], gaps: Sequence[int], categories: Container[int]) -> tuple[int, int]:
+def count_observations(
+    columns: Sequence[CellColumn], gaps: Sequence[int], categories: Container[int]
+) -> tuple[int, int]:
     """How many rows are observations, and how many under them are summaries. The rest are notes.
 
     No row is empty; `gaps` are the rows that had an empty one before them. The columns at `categories` hold no labels.
     """
-    table = _Table(columns)
+    table = _SplitTable(columns)
     size = _without_notes(table, len(columns[0].numbers), gaps)
     splits = range(max(size - _MOST_ROWS, 2), size)
     with np.errstate(all="ignore"):

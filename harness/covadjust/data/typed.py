@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from covadjust.data.cells import Column, read_column
+from covadjust.data.cells import CellColumn, read_column
 from covadjust.data.columns import as_text, interpret, marked, two_spellings, without_marks
 from covadjust.data.decimals import DecimalMarks
 from covadjust.data.request import Request
@@ -21,7 +21,7 @@ def _is_text(column: pd.Series) -> bool:
     return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) == "string"
 
 
-def _cells(column: pd.Series) -> Column:
+def _cells(column: pd.Series) -> CellColumn:
     """Only an empty text is missing, since these formats have missing values of their own."""
     texts = pa.array(column.to_numpy(dtype=object), pa.string(), from_pandas=True)
     return read_column(texts, DecimalMarks([texts], "."), keep_text=True, empty=[""])
@@ -52,7 +52,8 @@ def _factor(column: pd.Series, codes: list[Any], labels: Labels) -> pd.Series:
 def _with_labels(name: str, column: pd.Series, labels: Labels, request: Request) -> pd.Series:
     """A factor if each code has a label; the numbers if none has."""
     codes = sorted(column.dropna().unique().tolist())
-    labels = {code: label for code in codes if (label := labels.get(code, "").strip())}
+    stripped = {code: labels.get(code, "").strip() for code in codes}
+    labels = {code: label for code, label in stripped.items() if label}
     if name in request.text or (labels and (len(labels) == len(codes) or _is_text(column))):
         return _factor(column, codes, labels)
     if labels and request.checks(name):
@@ -94,7 +95,7 @@ def as_labelled(name: str, column: pd.Series, labels: Labels, request: Request) 
     return column
 
 
-def _unlabelled_text(name: str, cells: Column, request: Request) -> pd.Series:
+def _unlabelled_text(name: str, cells: CellColumn, request: Request) -> pd.Series:
     """Digits that a format declares as text, such as postcodes, stay text."""
     found = interpret(name, cells, request)
     if found.dtype.kind not in "iuf" or name in request.codes:

@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from covadjust.arrays import Floats
-from covadjust.data.cells import Column, read_column
+from covadjust.data.cells import CellColumn, read_column
 from covadjust.data.decimals import DecimalMarks
 from covadjust.data.extras import require
 from covadjust.data.grid import read_grid
 from covadjust.data.layout import find_header, sample_of
 from covadjust.data.quoting import Row
-from covadjust.data.request import Contents, Request
+from covadjust.data.request import FileColumns, Request
 from covadjust.data.unsaved_formulas import has_unsaved_in_ods, unsaved_in_xlsx
 from covadjust.errors import InputError
 from covadjust.formula.conversion import time_as_number
@@ -51,7 +51,7 @@ def _numbers_and_texts(cells: tuple[Any, ...]) -> tuple[Floats, pa.Array]:
     return np.array(numbers, dtype=float), pa.array(texts, pa.string())
 
 
-def _columns(rows: Sheet, names: list[str], request: Request) -> list[Column]:
+def _columns(rows: Sheet, names: list[str], request: Request) -> list[CellColumn]:
     """A number that is stored as one has no decimal mark, so only text shows what the marks mean."""
     stored = [_numbers_and_texts(cells) for cells in list(zip(*rows, strict=True)) or [()] * len(names)]
     marks = DecimalMarks([texts for _, texts in stored], request.decimal)
@@ -120,7 +120,8 @@ def _choose_sheet(path: Path, request: Request) -> tuple[str, Sheet]:
         return name, _read_sheet(book, name, has_merges)
     visible = [sheet.name for sheet in worksheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
     for group in (visible, names):
-        sheets = {name: rows for name in group if (rows := _read_sheet(book, name, has_merges))}
+        read = {name: _read_sheet(book, name, has_merges) for name in group}
+        sheets = {name: rows for name, rows in read.items() if rows}
         if sheets:
             break
     tables = [name for name, rows in sheets.items() if _is_table(rows)]
@@ -152,7 +153,7 @@ def _check_formulas(path: Path, sheet: str, rows: Sheet, header: Row, names: lis
             )
 
 
-def read_workbook(path: Path, request: Request) -> Contents:
+def read_workbook(path: Path, request: Request) -> FileColumns:
     """The one sheet that holds a table. A formula gives its saved value, and an error such as #N/A is missing."""
     sheet, rows = _choose_sheet(path, request)
     as_text = (Row(line, [_text(cell) for cell in row]) for line, row in enumerate(rows, 1))

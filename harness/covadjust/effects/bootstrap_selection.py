@@ -15,7 +15,7 @@ from covadjust.effects.sample import Resampling, Sample
 from covadjust.effects.selected_models import MODELS, under_each_model
 from covadjust.effects.standardization import event_note
 from covadjust.effects.survival.selection import CoxStatistic
-from covadjust.effects.survival.standardization import Question, Request, refuse_people, standardize_cox, units_of
+from covadjust.effects.survival.standardization import Choices, Question, refuse_people, standardize_cox, units_of
 from covadjust.effects.targets import regression_checks
 from covadjust.errors import InputError, check_choice, listed
 from covadjust.formula.design import Design
@@ -303,7 +303,7 @@ def _of_cox(
     fixed = {}
     if endpoint is not None:
         estimands["mRR"] = True
-        request = Request("all", "robust", None, {"cluster": resampling.get("cluster")})
+        request = Choices("all", "robust", None, {"cluster": resampling.get("cluster")})
         assert isinstance(selection.fit, CoxFit)
         full = standardize_cox(fit, exposure, values, horizon, request)
         with warnings.catch_warnings(action="ignore"):  # the full model has given them

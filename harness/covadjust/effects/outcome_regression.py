@@ -21,7 +21,7 @@ from covadjust.effects.standardization import (
     standardize_sample,
 )
 from covadjust.effects.survival.result import SurvivalEffect
-from covadjust.effects.survival.standardization import Request, fit_of, standardize_design
+from covadjust.effects.survival.standardization import Choices, fit_of, standardize_design
 from covadjust.effects.targets import ESTIMANDS
 from covadjust.errors import InputError, check_choice, check_count, listed, listing
 from covadjust.formula.coding import numeric_term
@@ -302,7 +302,7 @@ def standardize_data(
         covariates, person_time = split_person_time(table, covariates, person_time, outcome, exposure)
     formula, table = _formula(table, outcome, exposure, covariates, dose_df)
     if is_timed:
-        request = Request(target, variance, n_boot, resampling)
+        request = Choices(target, variance, n_boot, resampling)
         return standardize_design(
             build_cox_design(formula, table), exposure, values, horizon, cause, model, by_arm, request
         )

@@ -13,7 +13,7 @@ from covadjust.effects.conditional import ConditionalOddsRatio
 from covadjust.effects.sample import Resampling, Sample
 from covadjust.effects.subgroups import SubgroupEffect, labelled, unassigned_notes
 from covadjust.effects.survival.result import SurvivalEffect
-from covadjust.effects.survival.standardization import Request, standardize_cox
+from covadjust.effects.survival.standardization import Choices, standardize_cox
 from covadjust.effects.targets import ESTIMANDS, regression_checks, target_weights, target_words
 from covadjust.errors import InputError, check_choice
 from covadjust.formula.design import Design
@@ -298,7 +298,7 @@ def standardize(
         if person_time is not None:
             raise InputError("person_time needs a Poisson model of the events. A Cox fit takes a horizon instead.")
         estimate = partial(
-            standardize_cox, fit, exposure, values, horizon, Request(target, variance, n_boot, resampling)
+            standardize_cox, fit, exposure, values, horizon, Choices(target, variance, n_boot, resampling)
         )
     else:
         refuse_timing(horizon=horizon)

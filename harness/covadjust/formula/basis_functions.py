@@ -110,7 +110,7 @@ def _harrell_knots(values: Floats, count: int) -> Floats:
     distinct, ties = np.unique(values, return_counts=True)
     if len(distinct) - 2 <= count:
         return distinct[1:-1]
-    outer = 0.1 if count == 3 else 0.05 if count <= 6 else 0.025
+    outer = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05}.get(count, 0.025)
     is_heavy = ties / len(values) >= 0.05
     heavy_low = is_heavy[0] and not is_heavy[1:-1].any()
     heavy_high = is_heavy[-1] and not is_heavy[1:-1].any()

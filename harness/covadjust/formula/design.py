@@ -17,7 +17,7 @@ from covadjust.formula.arguments import State
 from covadjust.formula.coding import INTERCEPT, Term, code_terms, model_columns
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.grouped import Columns, GroupedMatrix, some_columns
-from covadjust.formula.syntax import Call, Chain, Name, Node, names_in, quote
+from covadjust.formula.syntax import Call, Name, Node, Operations, names_in, quote
 from covadjust.formula.table import Table
 from covadjust.formula.terms import Terms, expand
 from covadjust.formula.values import Factor, Matrix, Value, is_missing, numbers, take
@@ -187,7 +187,7 @@ def check_finite(design: Design, matrix_too: bool = True) -> None:
 
 def _report_new_missing(label: str, node: Node, missing: Any, table: Table) -> None:
     """A transform that turns values into NaN, as log(-1) does, loses rows that the user may not expect."""
-    if isinstance(node, Call | Chain) and "NA" not in label:
+    if isinstance(node, Call | Operations) and "NA" not in label:
         for name in names_in(node):
             if name in table:
                 missing = missing & ~is_missing(table[name])

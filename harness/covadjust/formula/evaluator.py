@@ -12,7 +12,7 @@ from covadjust.formula.arguments import State
 from covadjust.formula.functions import FUNCTIONS
 from covadjust.formula.operators import binary, unary
 from covadjust.formula.special_forms import SPECIAL_FORMS
-from covadjust.formula.syntax import Call, Chain, Literal, Name, Node, deparse
+from covadjust.formula.syntax import Call, Literal, Name, Node, Operations, deparse
 from covadjust.formula.table import Table
 from covadjust.formula.values import Factor, Logical, Value, length
 
@@ -117,7 +117,7 @@ def _walk(node: Node, table: Table, states: dict[str, State]) -> Value:
         return table[node.name]
     if isinstance(node, Literal):
         return _literal(node)
-    if isinstance(node, Chain):
+    if isinstance(node, Operations):
         result = _walk(node.operands[0], table, states)
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
             result = binary(operator, result, _walk(operand, table, states))

@@ -12,7 +12,7 @@ from covadjust.formula.conditions import NA, case_when
 from covadjust.formula.contrasts import STANDARD, numbered, standard_contrasts
 from covadjust.formula.operators import check_lengths
 from covadjust.formula.survival import crossed, surv
-from covadjust.formula.syntax import Call, Chain, Literal, Name, Node, deparse, names_in
+from covadjust.formula.syntax import Call, Literal, Name, Node, Operations, deparse, names_in
 from covadjust.formula.values import ContrastMatrix, Factor, Logical, Matrix, Value, as_factor, length, numbers
 
 Evaluate = Callable[[Node], Value]
@@ -36,7 +36,7 @@ def _case_when(call: Call, evaluate: Evaluate, state: State) -> Value:
     for key, arg in zip(call.keys, call.args, strict=True):
         if key == ".default":
             default = evaluate(arg)
-        elif not key and isinstance(arg, Chain) and arg.operators == ("~",):
+        elif not key and isinstance(arg, Operations) and arg.operators == ("~",):
             conditions.append(evaluate(arg.operands[0]))
             values.append(evaluate(arg.operands[1]))
         else:

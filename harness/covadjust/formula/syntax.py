@@ -39,14 +39,14 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Chain:
+class Operations:
     """Operands joined from left to right by operators of one rank. Flat, so long sums don't nest."""
 
     operands: tuple["Node", ...]
     operators: tuple[str, ...]
 
 
-Node: TypeAlias = Name | Literal | Call | Chain
+Node: TypeAlias = Name | Literal | Call | Operations
 
 _TOKEN = re.compile(
     r"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
@@ -147,7 +147,7 @@ class _Parser:
                 operators.append(self.peek())
                 self.position += 1
                 operands.append(self.expression(10 if rank == 11 else rank + 1, depth + 1))
-            node = Chain(tuple(operands), tuple(operators))
+            node = Operations(tuple(operands), tuple(operators))
             depth += 1
         return node
 
@@ -212,7 +212,7 @@ def deparse(node: Node) -> str:
         return quote(node.name)
     if isinstance(node, Literal):
         return node.text
-    if isinstance(node, Chain):
+    if isinstance(node, Operations):
         parts = [deparse(node.operands[0])]
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
             parts += [operator if operator in _TIGHT else f" {operator} ", deparse(operand)]

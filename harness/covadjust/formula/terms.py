@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from covadjust.errors import FormulaError
-from covadjust.formula.syntax import Call, Chain, Literal, Name, Node, deparse, names_in, parse
+from covadjust.formula.syntax import Call, Literal, Name, Node, Operations, deparse, names_in, parse
 
 MAX_TERMS = 5_000
 _MAX_PRODUCTS = 2_000_000
@@ -62,7 +62,7 @@ class _Expander:
             result = self.cross(base, result)
         return result
 
-    def chain(self, node: Chain, adding: bool) -> list[int]:
+    def chain(self, node: Operations, adding: bool) -> list[int]:
         left = self.expand(node.operands[0], adding)
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
             if operator == "^":
@@ -95,7 +95,7 @@ class _Expander:
             return []
         if node == Name("."):
             return self.unique([self.variable(Name(name)) for name in self.dot])
-        if isinstance(node, Chain):
+        if isinstance(node, Operations):
             if node.operators[0] == "|":
                 raise FormulaError(
                     f"'{deparse(node)}': random effects are not supported. For a logical 'or', use I(a | b)."
@@ -128,7 +128,7 @@ def expand(formula: str, columns: tuple[str, ...]) -> Terms:
     """The terms of `formula`, where '.' stands for the `columns` that the response does not use."""
     tree = parse(formula)
     left: Node | None = None
-    if isinstance(tree, Chain) and tree.operators == ("~",):
+    if isinstance(tree, Operations) and tree.operators == ("~",):
         left, right = tree.operands
     elif isinstance(tree, Call) and tree.function == "~":
         right = tree.args[0]

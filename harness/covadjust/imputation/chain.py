@@ -9,7 +9,7 @@ from covadjust.errors import ConvergenceError
 from covadjust.formula.syntax import Name, quote
 from covadjust.formula.values import as_factor, numbers, take
 from covadjust.imputation.draws import draw_levels, match_means
-from covadjust.imputation.plan import Plan, Target
+from covadjust.imputation.plan import IncompleteColumn, Plan
 from covadjust.kernels.linalg import aligned_zeros
 from covadjust.models.softmax import Climb
 
@@ -39,7 +39,7 @@ class Chain:
         for target in plan.targets:
             self._fill(target, self.generator.choice(target.observed, len(target.missing)))
 
-    def _fill(self, target: Target, donors: Ints) -> None:
+    def _fill(self, target: IncompleteColumn, donors: Ints) -> None:
         """Give the missing rows their donors' values, and compute the terms that read them anew."""
         name, predictors = target.name, self.plan.predictors
         sources = self.sources.setdefault(name, np.arange(self.size))
@@ -54,7 +54,7 @@ class Chain:
             elif predictor.node is not None:
                 rows[:, : self.size] = predictor.standardised(predictors.evaluate(predictor.node, self.table))
 
-    def _predictors_of(self, target: Target) -> Floats:
+    def _predictors_of(self, target: IncompleteColumn) -> Floats:
         end = len(target.columns)
         np.take(self.z, target.columns, axis=0, out=self.work[:end], mode="clip")
         for factors in target.products:
@@ -62,7 +62,7 @@ class Chain:
             np.prod(self.z[factors], axis=0, out=self.work[start:end])
         return self.work[:end]
 
-    def _draw_group(self, target: Target, z: Floats, group: int, observed: Ints, missing: Ints) -> Ints:
+    def _draw_group(self, target: IncompleteColumn, z: Floats, group: int, observed: Ints, missing: Ints) -> Ints:
         if target.codes is None:
             y = self.z[self.plan.predictors.by_label[quote(target.name)].span.start]
             return match_means(z, y, observed, missing, self.generator)
@@ -72,7 +72,7 @@ class Chain:
         codes, self.fits[key] = draw_levels(z, target.codes, observed, missing, self.fits.get(key), self.generator)
         return target.examples[codes]
 
-    def _draw(self, target: Target) -> Ints:
+    def _draw(self, target: IncompleteColumn) -> Ints:
         """A donor for each missing row."""
         z, by = self._predictors_of(target), self.plan.by
         if by is None or not target.is_by_group:
@@ -85,7 +85,7 @@ class Chain:
             donors[is_own] = self._draw_group(target, z, group, observed, target.missing[is_own])
         return donors
 
-    def _mean(self, target: Target, donors: Ints) -> float:
+    def _mean(self, target: IncompleteColumn, donors: Ints) -> float:
         if target.codes is None:
             return float(numbers(self.plan.values[target.name])[donors].mean())
         return float(np.mean(target.codes[donors] == 0))

@@ -25,7 +25,7 @@ _AS_CATEGORIES = ("factor", "as.factor", "ordered", "as.ordered", "as.character"
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class IncompleteColumn:
     """An incomplete column, and its model."""
 
     name: str
@@ -59,7 +59,7 @@ class Plan:
     values: dict[str, Value] = field(default_factory=dict)  # of the columns in the models; a category is a factor
     outcomes: list[str] = field(default_factory=list)  # labels of predictors
     interactions: list[tuple[str, ...]] = field(default_factory=list)
-    targets: list[Target] = field(default_factory=list)
+    targets: list[IncompleteColumn] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -151,7 +151,7 @@ class Plan:
         levels = range(len(as_factor(self.values[self.by]).levels))
         return all(_informative_rows(observed[groups == k], codes) >= _PER_COEFFICIENT * width for k in levels)
 
-    def _target(self, name: str) -> Target:
+    def _target(self, name: str) -> IncompleteColumn:
         value = self.values[name]
         is_absent = is_missing(value)
         observed = np.flatnonzero(~is_absent)
@@ -167,7 +167,9 @@ class Plan:
         width = len(columns) + sum(factors.shape[1] for factors in products)
         if _informative_rows(observed, codes) < _PER_COEFFICIENT * width:
             products = []
-        return Target(name, observed, np.flatnonzero(is_absent), codes, examples, columns, products, is_by_group)
+        return IncompleteColumn(
+            name, observed, np.flatnonzero(is_absent), codes, examples, columns, products, is_by_group
+        )
 
     def finish(self) -> None:
         """Lay out a model for each incomplete column."""

@@ -52,7 +52,7 @@ class Tests(NamedTuple):
     p: Floats
 
 
-class Baseline(NamedTuple):
+class ReferenceFit(NamedTuple):
     """What tests need of the glm that others are compared with."""
 
     family: Family
@@ -62,7 +62,7 @@ class Baseline(NamedTuple):
     dispersion: float
 
     @classmethod
-    def of(cls, optimum: Optimum) -> "Baseline":
+    def of(cls, optimum: Optimum) -> "ReferenceFit":
         """Of a fit."""
         likelihood = optimum.likelihood
         return cls(likelihood.family, likelihood.n, likelihood.rank, deviance_of(optimum), dispersion_of(optimum))
@@ -102,7 +102,7 @@ class LeastSquares:
     def __init__(self, optimum: Optimum) -> None:
         factor = optimum.information.factor
         lengths = np.linalg.norm(factor, axis=0)
-        self.baseline = Baseline.of(optimum)
+        self.baseline = ReferenceFit.of(optimum)
         self._factor = factor / lengths
         self._beta = optimum.beta / lengths
 
@@ -136,7 +136,7 @@ class LeastSquares:
         self._beta = self._beta - coordinates @ along
         deviance += float(coordinates @ coordinates)
         rank -= len(span)
-        self.baseline = Baseline(family, n, rank, deviance, deviance / (n - rank))
+        self.baseline = ReferenceFit(family, n, rank, deviance, deviance / (n - rank))
 
 
 def deviances_without(optimum: Optimum, spans: list[range]) -> Floats:

@@ -14,7 +14,7 @@ import pandas as pd
 from covadjust.arrays import Floats
 from covadjust.errors import InputError, check_choice, listed
 from covadjust.formula.design import Design
-from covadjust.models.deviance import Baseline, deviances_and_ranks, deviances_without
+from covadjust.models.deviance import ReferenceFit, deviances_and_ranks, deviances_without
 from covadjust.models.family import gaussian_log_likelihood
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit, fit_glm
@@ -77,7 +77,7 @@ def _submodels(fit: GlmFit | CoxFit, models: Iterable[Iterable[str]]) -> Floats:
 
 
 def _one_term_table(fit: GlmFit | CoxFit, labels: list[str], others: Floats, test: str) -> pd.DataFrame:
-    df, change, statistic, p = Baseline.of(fit.optimum).tests(others, test)
+    df, change, statistic, p = ReferenceFit.of(fit.optimum).tests(others, test)
     deviance, rank = others
     if fit.family.name == "gaussian":  # not from the fit's own AIC, which is minus infinity if it is saturated
         weights = fit.response.weights[fit.optimum.likelihood.used]

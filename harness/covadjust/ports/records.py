@@ -128,7 +128,7 @@ class HypothesisTest:
 
 
 @dataclass(eq=False)
-class Curve:
+class CurveRecord:
     """A survival curve. `steps` has the time, survival, number at risk and events at each time with an event."""
 
     label: str
@@ -138,7 +138,7 @@ class Curve:
     scale: str = ""  # of its limits, if it holds any: "log", "log-log" and so on
 
     @classmethod
-    def of(cls, label: str, time: Any, survival: Any, at_risk: Any, events: Any, scale: str = "") -> "Curve":
+    def of(cls, label: str, time: Any, survival: Any, at_risk: Any, events: Any, scale: str = "") -> "CurveRecord":
         """From vectors, which may also cover times with no event."""
         columns = {"time": time, "survival": survival, "at_risk": at_risk, "events": events}
         steps = pd.DataFrame({name: np.atleast_1d(np.asarray(values, dtype=float)) for name, values in columns.items()})
@@ -191,7 +191,7 @@ class Reference:
     key: str
 
 
-RESULTS = (FitRecord, HypothesisTest, Curve, BootstrapRecord, Several)
+RESULTS = (FitRecord, HypothesisTest, CurveRecord, BootstrapRecord, Several)
 
 
 def parts_of(result: Any) -> list[Any]:
@@ -219,7 +219,7 @@ def fingerprint(result: Any) -> float:
             total += np.nansum(np.arcsinh(part.coef))
         elif isinstance(part, HypothesisTest):
             total += np.nansum(np.arcsinh(np.log(part.p + 1e-300)))
-        elif isinstance(part, Curve) and isinstance(part.steps, pd.DataFrame):
+        elif isinstance(part, CurveRecord) and isinstance(part.steps, pd.DataFrame):
             total += np.arcsinh(part.steps.survival).sum()
     return float(total)
 

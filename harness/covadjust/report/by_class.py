@@ -26,7 +26,7 @@ from covadjust.inference.effect import Effect
 from covadjust.models.learners import is_learner
 from covadjust.report.analysis import Analysis
 from covadjust.report.contents import BALANCE, ESTIMATES, Contents
-from covadjust.report.estimates import Estimate, distinct_names, method_name
+from covadjust.report.estimates import ReportedNumber, distinct_names, method_name
 from covadjust.results.result import Result
 from covadjust.weighting.bayesian import BayesianScores
 
@@ -112,12 +112,12 @@ def effect_contents(result: Effect, analysis: Analysis) -> Contents:
 
 @contents_of.register
 def _standardized(result: StandardizedEffect, analysis: Analysis) -> Contents:
-    def conditional() -> list[Estimate]:
+    def conditional() -> list[ReportedNumber]:
         if result.conditional is None:
             return []
         table = result.conditional.tidy(analysis.alpha)[["estimate", "lower", "upper", "p"]]
         rows = zip(table.index, table.to_numpy().tolist(), strict=True)
-        return [Estimate("Logistic regression", label[len("cOR ") :], "cOR", *row) for label, row in rows]
+        return [ReportedNumber("Logistic regression", label[len("cOR ") :], "cOR", *row) for label, row in rows]
 
     contents = effect_contents(result, analysis)
     contents.further_estimates = conditional
@@ -210,10 +210,10 @@ def _bac(result: Bac, analysis: Analysis) -> Contents:
     return contents
 
 
-def _differences(table: pd.DataFrame) -> list[Estimate]:
+def _differences(table: pd.DataFrame) -> list[ReportedNumber]:
     """A table of differences, a row for each method."""
     rows = table.reindex(columns=["estimate", "lower", "upper", "p"]).to_numpy().tolist()
-    return [Estimate(name, "", "RD", *row) for name, row in zip(table.index, rows, strict=True)]
+    return [ReportedNumber(name, "", "RD", *row) for name, row in zip(table.index, rows, strict=True)]
 
 
 @contents_of.register
@@ -240,13 +240,13 @@ def _strategies(result: BacStrategies, analysis: Analysis) -> Contents:
 
 @contents_of.register
 def _selection(result: SelectionBootstrap, analysis: Analysis) -> Contents:
-    def estimates() -> list[Estimate]:
+    def estimates() -> list[ReportedNumber]:
         table, rows = result.tidy(**analysis.display), []
         for model, name in (("full", "Full model"), ("selected", "After selection")):
             for estimand in result.estimands:
                 if estimand in ("cOR", "cHR", "mRR", "mRD"):  # the other conditional ones equal the marginal
                     numbers = table.loc[f"{estimand} {model}", ["estimate", "lower", "upper"]]
-                    rows.append(Estimate(name, "", estimand.removeprefix("m"), *numbers))
+                    rows.append(ReportedNumber(name, "", estimand.removeprefix("m"), *numbers))
         return rows
 
     contents = _basic(analysis, is_random=True)

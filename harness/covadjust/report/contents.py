@@ -10,7 +10,7 @@ import pandas as pd
 
 from covadjust.diagnostics.differences import Balance
 from covadjust.inference.effect import Effect
-from covadjust.report.estimates import Estimate
+from covadjust.report.estimates import ReportedNumber
 from covadjust.results.result import Summary
 
 Figures = dict[str, Callable[[], Any]]  # by caption; each gives its axes, or None if it has nothing to show
@@ -32,7 +32,7 @@ class Contents:
     """Each table and figure is made when it is asked for. A table that has no section goes under DETAILS."""
 
     effects: dict[str, Effect] = field(default_factory=dict)  # by their names in the main table
-    further_estimates: Callable[[], list[Estimate]] = list  # rows of that table which are no `Effect`
+    further_estimates: Callable[[], list[ReportedNumber]] = list  # rows of that table which are no `Effect`
     tables: dict[str, Callable[[], Summary]] = field(default_factory=dict)
     sections: dict[str, str | None] = field(default_factory=dict)  # of the tables; None keeps one out of the report
     figures: dict[str, Figures] = field(default_factory=lambda: defaultdict(dict))  # by section

@@ -21,7 +21,7 @@ CRUDE = "Crude"
 _LIMITS = ["estimate", "lower", "upper"]
 
 
-class Estimate(NamedTuple):
+class ReportedNumber(NamedTuple):
     """One number with its limits."""
 
     method: str
@@ -33,13 +33,13 @@ class Estimate(NamedTuple):
     p: float = np.nan
 
 
-def estimates_of(name: str, effect: Effect, alpha: float, interval: str | None = None) -> list[Estimate]:
+def estimates_of(name: str, effect: Effect, alpha: float, interval: str | None = None) -> list[ReportedNumber]:
     """Its means, then its contrasts."""
     quantities = effect.contrasts.quantities
     contrasts = effect.tidy(alpha, interval).loc[[one.label for one in quantities if one.measure != MEAN]]
     table = pd.concat([effect.means(alpha, interval), contrasts]).reindex(columns=[*_LIMITS, "p"])
     rows = zip(quantities, table.to_numpy().tolist(), strict=True)
-    return [Estimate(name, one.label.removeprefix(one.measure).strip(), one.measure, *row) for one, row in rows]
+    return [ReportedNumber(name, one.label.removeprefix(one.measure).strip(), one.measure, *row) for one, row in rows]
 
 
 def is_credible(effect: Effect | None) -> bool:
@@ -51,7 +51,7 @@ def is_credible(effect: Effect | None) -> bool:
 class Estimates:
     """Several methods' answers to one question."""
 
-    rows: list[Estimate]
+    rows: list[ReportedNumber]
     kind: str  # of the outcome: "risk", "rate" or "mean"
     alpha: float
     exposure: str
@@ -75,7 +75,7 @@ class Estimates:
         """Risks are percentages."""
         return 100 if self.kind == "risk" and measure in (MEAN, "RD") else 1
 
-    def _numbers(self, row: Estimate) -> tuple[float, float, float]:
+    def _numbers(self, row: ReportedNumber) -> tuple[float, float, float]:
         scale = self._scale(row.measure)
         return scale * row.estimate, scale * row.lower, scale * row.upper
 
@@ -97,7 +97,7 @@ class Estimates:
         name = measure_name(measure, self.kind)
         return name[0].upper() + name[1:] + (", percentage points" if self._scale(measure) == 100 else "")
 
-    def _row_name(self, row: Estimate) -> str:
+    def _row_name(self, row: ReportedNumber) -> str:
         """A conditional odds ratio has a row of its own, so that no one takes it for the marginal one."""
         name = f"{row.method}, conditional" if row.measure == "cOR" and "OR" in self.measures else row.method
         if not row.level:
@@ -140,13 +140,13 @@ class Estimates:
             panels.append(ForestPanel(table, label, measure in RATIOS, self._decimals(measure)))
         return stacked_forests(panels) if panels else None
 
-    def _contrast_words(self, row: Estimate, interval: str) -> str:
+    def _contrast_words(self, row: ReportedNumber, interval: str) -> str:
         value, lower, upper = interval_parts(*self._numbers(row), self._decimals(row.measure))
         unit = " percentage points" if self._scale(row.measure) == 100 else ""
         limits = f" ({self._level} {interval} {lower} to {upper})" if lower and upper else ""
         return f"the {measure_name(row.measure, self.kind)} was {value}{unit}{limits}"
 
-    def _sentence_of_levels(self, rows: list[Estimate], interval: str) -> str:
+    def _sentence_of_levels(self, rows: list[ReportedNumber], interval: str) -> str:
         """With three or more levels, one measure is as much as a sentence can hold."""
         first, *others = rows
         parts = [f"{self._contrast_words(first, interval)} for {first.level}"]

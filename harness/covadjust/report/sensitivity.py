@@ -8,7 +8,7 @@ import pandas as pd
 from covadjust.inference.e_values import e_values
 from covadjust.inference.effect import Effect
 from covadjust.measures import row_in_words
-from covadjust.report.estimates import Estimate
+from covadjust.report.estimates import ReportedNumber
 from covadjust.results.result import Summary
 from covadjust.rounding import fixed
 
@@ -38,7 +38,7 @@ def e_value_table(effects: Mapping[str, Effect], alpha: float) -> Summary:
     return Summary("E-values", whole, (_NOTE, _APPROXIMATE) if is_approximate else (_NOTE,), shown)
 
 
-def of_risk_ratios(rows: list[Estimate]) -> Summary:
+def of_risk_ratios(rows: list[ReportedNumber]) -> Summary:
     """For a result that is no `Effect`, such as that of selection."""
     found = [e_values(np.array([row.estimate, row.lower, row.upper])) for row in rows]
     table = pd.DataFrame(found, pd.Index([row.method for row in rows], name="Method"), ["estimate", "limit"])

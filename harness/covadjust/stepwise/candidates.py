@@ -8,7 +8,7 @@ from typing import NamedTuple
 from covadjust.arrays import Floats
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.screening import TIE, strength
-from covadjust.models.deviance import Baseline, deviances_without
+from covadjust.models.deviance import ReferenceFit, deviances_without
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.grouped.profiling import profiler_of
 
@@ -51,7 +51,7 @@ def least_strong(tests: list[Test]) -> Test:
     return next(test for test in tests if test.strength <= least + TIE)
 
 
-def glm_tests(terms: list[str], current: Baseline, others: Floats, rule: Rule) -> list[Test]:
+def glm_tests(terms: list[str], current: ReferenceFit, others: Floats, rule: Rule) -> list[Test]:
     """Test a glm against each of some others, which differ from it by one term, given by `deviances_and_ranks`."""
     found = (column.tolist() for column in current.tests(others, rule.test))
     tests = []
@@ -70,7 +70,7 @@ def glm_tests(terms: list[str], current: Baseline, others: Floats, rule: Rule) -
     return tests
 
 
-class Candidate:
+class CandidateModel:
     """The terms `spans` of a fitted model. Each span is a term's columns in the model's own likelihood."""
 
     def __init__(self, solution: Estimate, spans: dict[str, range], columns: list[int]) -> None:
@@ -86,12 +86,12 @@ class Candidate:
         """Test each of some terms."""
         if self.solution.model == "glm":
             smaller = deviances_without(self.solution.base, [self.spans[term] for term in terms])
-            return glm_tests(terms, Baseline.of(self.solution.base), smaller, rule)
+            return glm_tests(terms, ReferenceFit.of(self.solution.base), smaller, rule)
         profiler = profiler_of(self.solution.tested)
         found = [(term, len(self.spans[term]), profiler.statistic(self.spans[term], term)) for term in terms]
         return [Test(term, df, statistic, strength(statistic, df, rule.charge)) for term, df, statistic in found]
 
-    def without(self, *terms: str) -> "Candidate":
+    def without(self, *terms: str) -> "CandidateModel":
         """Refitted without some terms."""
         others = self.positions_without(terms)
         place = {j: k for k, j in enumerate(others)}
@@ -101,4 +101,4 @@ class Candidate:
             if term not in terms
         }
         solution = estimate(self.solution.model, self.solution.base.likelihood.with_columns(others))
-        return Candidate(solution, spans, [self.columns[j] for j in others])
+        return CandidateModel(solution, spans, [self.columns[j] for j in others])

@@ -9,10 +9,10 @@ from covadjust.kernels.screening import eliminate
 from covadjust.models.deviance import LeastSquares
 from covadjust.models.family import LOGISTIC
 from covadjust.models.memory import padded_rows
-from covadjust.stepwise.candidates import Candidate, Rule, Test, glm_tests, least_strong
+from covadjust.stepwise.candidates import CandidateModel, Rule, Test, glm_tests, least_strong
 
 
-def _screened(model: Candidate, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
+def _screened(model: CandidateModel, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
     optimum = model.solution.tested
     spans = [model.spans[term] for term in terms]
     likelihood, problem = optimum.likelihood, optimum.likelihood.problem
@@ -38,7 +38,7 @@ def _screened(model: Candidate, terms: list[str], last: Container[str], rule: Ru
     return [Test(terms[int(t)], len(spans[int(t)]), statistic, own) for t, statistic, own in found[:count].tolist()]
 
 
-def _by_projection(model: Candidate, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
+def _by_projection(model: CandidateModel, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
     fit = LeastSquares(model.solution.base)
     left = list(terms)
     tests = []
@@ -53,7 +53,7 @@ def _by_projection(model: Candidate, terms: list[str], last: Container[str], rul
     return tests
 
 
-def weakest_in_turn(model: Candidate, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
+def weakest_in_turn(model: CandidateModel, terms: list[str], last: Container[str], rule: Rule) -> list[Test]:
     """The weakest of some terms, then the weakest of the others without it, and so on; at least one.
 
     The list ends early with a term that is not weak, or that is one of the `last`.

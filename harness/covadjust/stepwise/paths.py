@@ -8,11 +8,11 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.formula.design import Design
-from covadjust.models.deviance import Baseline, deviances_and_ranks
+from covadjust.models.deviance import ReferenceFit, deviances_and_ranks
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
-from covadjust.stepwise.candidates import Candidate, Rule, Test, glm_tests, least_strong
+from covadjust.stepwise.candidates import CandidateModel, Rule, Test, glm_tests, least_strong
 from covadjust.stepwise.elimination import weakest_in_turn
 
 
@@ -34,27 +34,27 @@ class Procedure:
             term for term in present if term not in keep and (term not in within or within[term].isdisjoint(present))
         ]
 
-    def run(self, full: Candidate) -> tuple[list[Test], list[int]]:
+    def run(self, full: CandidateModel) -> tuple[list[Test], list[int]]:
         """Select among the terms of `full`."""
         if self.forward:
             return _forward(self, full)
         return _backward(self, full) if self.tau is None else _augmented(self, full)
 
 
-def full_candidate(design: Design, solution: Estimate) -> Candidate:
+def full_candidate(design: Design, solution: Estimate) -> CandidateModel:
     """The start of a path. In a replicate, Firth's methods first lose the columns that have become aliased."""
     likelihood = solution.base.likelihood
     if solution.model == "glm" or likelihood.full_rank:
-        return Candidate(solution, design.term_columns, list(range(len(design.names))))
+        return CandidateModel(solution, design.term_columns, list(range(len(design.names))))
     columns = np.flatnonzero(likelihood.kept)
     spans = {
         term: range(*np.searchsorted(columns, [span.start, span.stop])) for term, span in design.term_columns.items()
     }
     smaller = estimate(solution.model, likelihood.with_columns(columns), solution.base.beta[columns])
-    return Candidate(smaller, {term: span for term, span in spans.items() if span}, columns.tolist())
+    return CandidateModel(smaller, {term: span for term, span in spans.items() if span}, columns.tolist())
 
 
-def _backward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[int]]:
+def _backward(procedure: Procedure, full: CandidateModel) -> tuple[list[Test], list[int]]:
     model = full
     steps: list[Test] = []
     threshold = procedure.rule.threshold
@@ -79,7 +79,7 @@ def _spread(likelihood: Likelihood, values: Floats) -> Floats:
     return np.sqrt(w @ np.square(values - w @ values / w.sum()) / max(w.sum() - 1, 1))
 
 
-def _changes_estimates(procedure: Procedure, before: Candidate, after: Candidate) -> bool:
+def _changes_estimates(procedure: Procedure, before: CandidateModel, after: CandidateModel) -> bool:
     """Dunkler's criterion: a passive coefficient moves by `tau` on the scale of standard deviations."""
     assert procedure.tau is not None
     terms = [term for term in after.spans if procedure.passive is None or term in procedure.passive]
@@ -92,7 +92,7 @@ def _changes_estimates(procedure: Procedure, before: Candidate, after: Candidate
     return bool(np.any(change >= math.log1p(procedure.tau)))
 
 
-def _augmented(procedure: Procedure, model: Candidate) -> tuple[list[Test], list[int]]:
+def _augmented(procedure: Procedure, model: CandidateModel) -> tuple[list[Test], list[int]]:
     steps: list[Test] = []
     while True:
         tests = model.test(procedure.removable(model.spans), procedure.rule)
@@ -109,7 +109,7 @@ def _augmented(procedure: Procedure, model: Candidate) -> tuple[list[Test], list
         model = smaller
 
 
-def _forward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[int]]:
+def _forward(procedure: Procedure, full: CandidateModel) -> tuple[list[Test], list[int]]:
     rule = procedure.rule
     method = full.solution.model
     likelihood = full.solution.base.likelihood
@@ -122,7 +122,7 @@ def _forward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[in
         columns = positions(present | {term})
         first = columns.index(full.spans[term].start)
         spans = {term: range(first, first + len(full.spans[term]))}
-        return Candidate(estimate(method, likelihood.with_columns(columns)), spans, columns).test([term], rule)[0]
+        return CandidateModel(estimate(method, likelihood.with_columns(columns)), spans, columns).test([term], rule)[0]
 
     steps: list[Test] = []
     while True:
@@ -134,7 +134,7 @@ def _forward(procedure: Procedure, full: Candidate) -> tuple[list[Test], list[in
         }
         terms = [term for term in full.spans if term not in present and term not in waiting]
         if method == "glm":
-            current = Baseline.of(find_optimum(likelihood.with_columns(positions(present))))
+            current = ReferenceFit.of(find_optimum(likelihood.with_columns(positions(present))))
             larger = (find_optimum(likelihood.with_columns(positions(present | {term}))) for term in terms)
             tests = glm_tests(terms, current, deviances_and_ranks(larger), rule)
         else:

@@ -12,7 +12,7 @@ from covadjust.formula.conversion import level_text
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.special_forms import surv_arguments
 from covadjust.formula.survival import Surv
-from covadjust.formula.syntax import Call, Chain, Name, Node, deparse
+from covadjust.formula.syntax import Call, Name, Node, Operations, deparse
 from covadjust.formula.table import Table
 from covadjust.formula.values import as_factor, take
 from covadjust.results.sums import sums_between, sums_by
@@ -165,7 +165,7 @@ def merged_codes(response: Node, table: Table, rows: Ints) -> str:
     event = column = surv_arguments(response)[1]
     while isinstance(column, Call) and column.function in ("(", "I", "as.numeric", "as.integer") and column.args:
         column = column.args[0]
-    if not (event and isinstance(column, Chain) and column.operators in (("==",), ("%in%",))):
+    if not (event and isinstance(column, Operations) and column.operators in (("==",), ("%in%",))):
         return ""
     name = column.operands[0]
     if not isinstance(name, Name):

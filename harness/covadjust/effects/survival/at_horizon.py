@@ -132,7 +132,7 @@ class AtHorizon:
             against_bootstrap = risks.of_means.against_bootstrap
         if plan is None:
             return joined, notes
-        statistic = _Statistic(self, joined.contrasts, plan[0])
+        statistic = _HorizonStatistic(self, joined.contrasts, plan[0])
         replicates = run_bootstrap(statistic, joined.contrasts.names, joined.values, *plan)
         return Replicates.of(joined.contrasts, replicates, joined, against_bootstrap), notes
 
@@ -148,7 +148,7 @@ class AtHorizon:
 
 
 @dataclass(frozen=True, eq=False)
-class _Statistic:
+class _HorizonStatistic:
     """The statistic of a bootstrap."""
 
     analysis: AtHorizon

@@ -45,7 +45,7 @@ class StandardizedSurvivalEffect(SurvivalEffect):
     constant_effect: bool  # whether the exposure has one hazard ratio, for everyone and at all times
 
 
-class Request(NamedTuple):
+class Choices(NamedTuple):
     """The options that choose the population and the uncertainty."""
 
     target: str
@@ -132,7 +132,7 @@ def _standardized(
     models: dict[int, HazardModel],
     events: FittedHazard | None,
     units: Units,
-    request: Request,
+    request: Choices,
     fit_notes: list[str],
     subgroup: Ints | None = None,
 ) -> StandardizedSurvivalEffect:
@@ -217,7 +217,7 @@ def standardize_cox(
     exposure: str,
     values: Sequence[Any] | None,
     horizon: Any,
-    request: Request,
+    request: Choices,
     subgroup: Ints | None = None,
 ) -> StandardizedSurvivalEffect:
     """`standardize` for a Cox fit."""
@@ -262,7 +262,7 @@ def standardize_design(
     cause: Any,
     model: str | None,
     by_arm: bool | None,
-    request: Request,
+    request: Choices,
 ) -> StandardizedSurvivalEffect:
     """For `effect`. A dose, covariates that read the exposure, and `by_arm=False` get the model as it is written."""
     endpoint = Endpoint.of(FollowUp.of(design.response, design.response_name), cause, horizon)

@@ -27,7 +27,7 @@ from covadjust.weighting.weights import Weighter, Weights
 _MOST_LOG_WEIGHT = 200.0
 
 
-class _Arm:
+class _ArmAtRisk:
     """The weights at risk in one arm, at all arms' event times. Values "by event" are for its rows in `dying`."""
 
     def __init__(self, solution: "WeightedSolution", level: int, censoring: FittedHazard | None) -> None:
@@ -112,8 +112,8 @@ class WeightedSolution:
         return np.unique(self.endpoint.follow_up.stop[self.endpoint.has_ended])
 
     @cached_property
-    def _arms(self) -> list[_Arm]:
-        return [_Arm(self, level, self.censoring) for level in range(len(self.weights.by_level))]
+    def _arms(self) -> list[_ArmAtRisk]:
+        return [_ArmAtRisk(self, level, self.censoring) for level in range(len(self.weights.by_level))]
 
     def expected_loss(self, level: int, loss: Loss) -> Linearised:
         arm, follow_up = self._arms[level], self.endpoint.follow_up
@@ -128,7 +128,7 @@ class WeightedSolution:
         The weights for censoring are stabilised: they leave each arm's total at risk as it is without them.
         """
         arms, size = self._arms, len(self.positions)
-        plain = arms if self.censoring is None else [_Arm(self, arm.level, None) for arm in arms]
+        plain = arms if self.censoring is None else [_ArmAtRisk(self, arm.level, None) for arm in arms]
         times = [np.concatenate([np.arange(size), arm.time_of_event]) for arm in arms]
         weights = [np.concatenate([arm.curve.survivors, arm.event_weights]) for arm in arms]
         scales = [other.curve.at_risk / arm.curve.at_risk for arm, other in zip(arms, plain, strict=True)]

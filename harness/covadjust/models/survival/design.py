@@ -51,7 +51,8 @@ class CoxDesign(Design):
 def calls_of(function: str, parsed: Terms) -> list[str]:
     """The variables of a formula's terms that are calls of one function."""
     used = dict.fromkeys(variable for members in parsed.terms for variable in members)
-    return [label for label in used if isinstance(node := parsed.variables[label], Call) and node.function == function]
+    nodes = {label: parsed.variables[label] for label in used}
+    return [label for label, node in nodes.items() if isinstance(node, Call) and node.function == function]
 
 
 def parse_survival_formula(formula: Any, table: Table) -> Terms:

@@ -10,7 +10,7 @@ from covadjust.arrays import Floats
 from covadjust.ports.records import (
     Aggregates,
     BootstrapRecord,
-    Curve,
+    CurveRecord,
     FitRecord,
     HypothesisTest,
     Parts,
@@ -25,7 +25,7 @@ COUNTS = "counts"  # in the `attrs` of what R's table() gave
 _KINDS = {
     FitRecord: "model",
     HypothesisTest: "test",
-    Curve: "curve",
+    CurveRecord: "curve",
     BootstrapRecord: "draws",
     Aggregates: "aggregates",
     Skipped: "skipped",
@@ -78,8 +78,8 @@ def _test(parts: dict[str, Any]) -> HypothesisTest:
     return HypothesisTest(**parts)
 
 
-def _curve(parts: dict[str, Any]) -> Curve:
-    return Curve(**revive(parts)) if "steps" in parts else Curve.of(**parts)
+def _curve(parts: dict[str, Any]) -> CurveRecord:
+    return CurveRecord(**revive(parts)) if "steps" in parts else CurveRecord.of(**parts)
 
 
 def revive(value: Any) -> Any:
@@ -122,7 +122,7 @@ def _record(record: Any) -> dict[str, Any]:
         parts = {name: part for name, part in parts.items() if name not in _NOT_STORED}
     if isinstance(record, FitRecord):
         parts |= {"signatures": record.signatures} if record.rows is None else vars(record.rows)
-    if isinstance(record, Curve):
+    if isinstance(record, CurveRecord):
         parts["steps"] = flatten(record.steps)
     return {".kind": _KINDS[type(record)]} | {name: part for name, part in parts.items() if part is not None}
 

@@ -16,7 +16,7 @@ from covadjust.ports.capture.hooks import WatchedCall
 from covadjust.ports.findings import fault_words
 from covadjust.ports.records import (
     BootstrapRecord,
-    Curve,
+    CurveRecord,
     FitRecord,
     HypothesisTest,
     Parts,
@@ -96,7 +96,7 @@ def _curves(fit: Any) -> Any:
     if fit.has_competing_events:
         return Skipped("its curves have several states")
     groups = fit.tidy().groupby("group", sort=False)
-    return Several(Curve.of(label, own.time, own.estimate, own.at_risk, own.events) for label, own in groups)
+    return Several(CurveRecord.of(label, own.time, own.estimate, own.at_risk, own.events) for label, own in groups)
 
 
 def from_covadjust(result: Any, call: WatchedCall | None, rows: bool) -> Any:

@@ -8,7 +8,7 @@ import pandas as pd
 from covadjust.ports.adapters.general import floats, frames_of, several_tests
 from covadjust.ports.adapters.proportional_hazards import other_ties
 from covadjust.ports.capture.hooks import WatchedCall
-from covadjust.ports.records import Curve, FitRecord, HypothesisTest, Rows
+from covadjust.ports.records import CurveRecord, FitRecord, HypothesisTest, Rows
 
 
 def _add_rows(record: FitRecord, fit: Any, data: pd.DataFrame) -> None:
@@ -51,7 +51,7 @@ def from_lifelines(value: Any, call: WatchedCall | None, rows: bool) -> Any:
     if name == "KaplanMeierFitter" and hasattr(value, "event_table"):
         table = value.event_table
         at_times = value.survival_function_.iloc[:, 0].reindex(table.index)
-        return Curve.of(value.label or "", table.index, at_times, table["at_risk"], table["observed"], "log-log")
+        return CurveRecord.of(value.label or "", table.index, at_times, table["at_risk"], table["observed"], "log-log")
     if name in ("CoxPHFitter", "CoxTimeVaryingFitter") and hasattr(value, "params_"):
         return _cox(value, call, rows)
     return None

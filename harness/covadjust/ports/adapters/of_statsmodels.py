@@ -10,7 +10,7 @@ import pandas as pd
 from covadjust.ports.adapters.general import estimates, floats, frames_of, other_errors, several_tests
 from covadjust.ports.adapters.proportional_hazards import other_ties
 from covadjust.ports.capture.hooks import WatchedCall
-from covadjust.ports.records import Curve, FitRecord, HypothesisTest, Rows, Several, Variant
+from covadjust.ports.records import CurveRecord, FitRecord, HypothesisTest, Rows, Several, Variant
 
 _LINKS = {"inversepower": "inverse", "inverse_power": "inverse", "cauchy": "cauchit"}
 _FAMILIES = {"gamma": "Gamma", "inversegaussian": "inverse.gaussian", "negativebinomial": "negative binomial"}
@@ -251,7 +251,7 @@ def _others(result: Any, name: str) -> Any:
         case "TukeyHSDResults":
             return several_tests(range(1, len(result.pvalues) + 1), result.pvalues)
         case "SurvfuncRight":
-            return Curve.of(result.title, result.surv_times, result.surv_prob, result.n_risk, result.n_events)
+            return CurveRecord.of(result.title, result.surv_times, result.surv_prob, result.n_risk, result.n_events)
         case kind if kind.startswith("PredictionResults") and np.size(result.predicted) <= 1000:
             return estimates(None, result.predicted, result.se)
     if name in ("mcnemar", "test_nominal_association") and getattr(result, "df", None) is None:

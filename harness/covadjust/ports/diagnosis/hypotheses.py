@@ -7,7 +7,7 @@ import numpy as np
 from covadjust.ports.diagnosis.equality import by_variants, hypothesis_errors
 from covadjust.ports.diagnosis.tables import TableComparer
 from covadjust.ports.findings import AGREES, Finding, explained, unexplained
-from covadjust.ports.records import Curve, HypothesisTest
+from covadjust.ports.records import CurveRecord, HypothesisTest
 
 
 def _shown(test: HypothesisTest, part: str) -> str:
@@ -34,7 +34,7 @@ def compare_tests(r: HypothesisTest, python: HypothesisTest, tolerance: float) -
     return unexplained("test", detail)
 
 
-def compare_curves(r: Curve, python: Curve, tolerance: float) -> Finding:
+def compare_curves(r: CurveRecord, python: CurveRecord, tolerance: float) -> Finding:
     """The numbers at risk and the events fix Greenwood's errors, so those agree if these do."""
     finding = TableComparer(tolerance).compare(r.steps, python.steps)
     if finding.ok:

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from covadjust.ports.findings import Finding, explained
-from covadjust.ports.records import Curve, FitRecord
+from covadjust.ports.records import CurveRecord, FitRecord
 
 _WIDER_BY = 1.21  # over df: how much wider 95% limits are with t than with the normal, for large df
 
@@ -15,7 +15,7 @@ def _distribution(df: float) -> str:
 
 def other_limits(r: Any, python: Any, tolerance: float) -> Finding | None:
     """None if they do, or if one side does not say."""
-    if isinstance(r, Curve) and isinstance(python, Curve):
+    if isinstance(r, CurveRecord) and isinstance(python, CurveRecord):
         if r.scale in ("", "none", python.scale) or not python.scale:
             return None
         detail = f"The curves agree, but R's limits are on the {r.scale} scale and Python's on the {python.scale}."

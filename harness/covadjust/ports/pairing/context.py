@@ -20,7 +20,15 @@ from covadjust.ports.diagnosis.tables import TableComparer
 from covadjust.ports.findings import Finding, explained, unexplained
 from covadjust.ports.names import column_key
 from covadjust.ports.pairing.numbers import derived_numbers
-from covadjust.ports.records import Aggregates, BootstrapRecord, Curve, FitRecord, HypothesisTest, Variables, parts_of
+from covadjust.ports.records import (
+    Aggregates,
+    BootstrapRecord,
+    CurveRecord,
+    FitRecord,
+    HypothesisTest,
+    Variables,
+    parts_of,
+)
 from covadjust.ports.settings import Settings
 
 TABLES: tuple[Any, ...] = (int, float, str, np.ndarray, pd.Series, pd.DataFrame, ExtensionArray, Aggregates)
@@ -123,7 +131,7 @@ class Context:
             return ModelPair(r, model, [*self.python.values(), *self.r.values()], tolerance).compare()
         if isinstance(r, HypothesisTest) and (test := as_test(python)) is not None:
             return compare_tests(r, test, tolerance)
-        if isinstance(r, Curve) and isinstance(python, Curve):
+        if isinstance(r, CurveRecord) and isinstance(python, CurveRecord):
             return compare_curves(r, python, tolerance)
         if isinstance(r, BootstrapRecord) and isinstance(python, (BootstrapRecord, *TABLES)):
             return self._draws(r, python, tolerance)

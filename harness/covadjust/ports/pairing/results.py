@@ -22,7 +22,7 @@ from covadjust.ports.records import (
     NOT_STORED,
     BootstrapRecord,
     Capture,
-    Curve,
+    CurveRecord,
     FitRecord,
     HypothesisTest,
     Skipped,
@@ -128,7 +128,9 @@ class ResultPairing:
             return models_agree(value, other, tolerance) if isinstance(other, FitRecord) else None
         if isinstance(value, HypothesisTest) and distance(value, other) > tolerance:
             return None
-        if isinstance(value, Curve) and not (isinstance(other, Curve) and np.isclose(value.events, other.events)):
+        if isinstance(value, CurveRecord) and not (
+            isinstance(other, CurveRecord) and np.isclose(value.events, other.events)
+        ):
             return None
         if isinstance(value, BootstrapRecord) and not isinstance(other, (BootstrapRecord, *TABLES)):
             return None
@@ -263,7 +265,7 @@ class ResultPairing:
         owner: dict[Item, Item] = {}
         for _, item, other in sorted(candidates, key=lambda candidate: -candidate[0]):
             first = owner.get(other, item)
-            is_twin = first is item or isinstance(item.value, Curve) or distance(first.value, item.value) < 1e-9
+            is_twin = first is item or isinstance(item.value, CurveRecord) or distance(first.value, item.value) < 1e-9
             if item.partner is None and is_twin:
                 item.partner = other
                 owner.setdefault(other, item)

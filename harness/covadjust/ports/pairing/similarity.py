@@ -7,7 +7,7 @@ import numpy as np
 from covadjust.ports.diagnosis.design import line_up
 from covadjust.ports.diagnosis.equality import hypothesis_errors, kind_of_test, match_by_numbers
 from covadjust.ports.names import label_key, outcome_key
-from covadjust.ports.records import BootstrapRecord, Curve, FitRecord, HypothesisTest, W, Y
+from covadjust.ports.records import BootstrapRecord, CurveRecord, FitRecord, HypothesisTest, W, Y
 from covadjust.ports.signatures import MEAN, SPREAD, same_signature
 
 COUNTERPART = 5.0  # the least score of a counterpart
@@ -92,7 +92,7 @@ def similarity(r: Any, python: Any) -> float:
         return _models(r, python)
     if isinstance(r, HypothesisTest):
         return _tests(r, python)
-    if isinstance(r, Curve):
+    if isinstance(r, CurveRecord):
         return COUNTERPART + 1 / (1 + abs(r.subjects - python.subjects)) + 1 / (1 + abs(r.events - python.events))
     if isinstance(r, BootstrapRecord):
         return COUNTERPART if r.estimates.shape == python.estimates.shape else 0.0

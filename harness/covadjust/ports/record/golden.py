@@ -19,7 +19,7 @@ from covadjust.ports.records import (
     RESULTS,
     Aggregates,
     Capture,
-    Curve,
+    CurveRecord,
     FitRecord,
     HypothesisTest,
     Parts,
@@ -173,7 +173,7 @@ def _unmasked(value: Any, words: Unmasker) -> Any:
         return type(value)(_unmasked(item, words) for item in value)
     if isinstance(value, Aggregates):
         return replace(value, columns=_unmasked(value.columns, words), key=words.key)
-    if isinstance(value, FitRecord | HypothesisTest | Curve):
+    if isinstance(value, FitRecord | HypothesisTest | CurveRecord):
         return replace(value, **{name: _unmasked(part, words) for name, part in vars(value).items()})
     if isinstance(value, pd.Series | pd.DataFrame):
         value = value.rename(index=lambda label: _unmasked(label, words))

@@ -19,7 +19,7 @@ from covadjust.ports.records import (
     NOT_STORED,
     BootstrapRecord,
     Capture,
-    Curve,
+    CurveRecord,
     FitRecord,
     HypothesisTest,
     Reference,
@@ -86,7 +86,7 @@ class Redactor:
 
     def _is_safe(self, result: Any) -> bool:
         """Whether a fit's or test's numbers speak of many subjects."""
-        if isinstance(result, Curve):
+        if isinstance(result, CurveRecord):
             return result.subjects >= FEWEST_ROWS and len(result.steps) >= FEWEST_APART  # type: ignore[arg-type]
         if isinstance(result, BootstrapRecord):
             return len(result.estimates) <= MOST_LEVELS and not self._is_raw(result.estimates)
@@ -122,7 +122,7 @@ class Redactor:
             is_large = result.df is None or result.df.max() >= _FEWEST_SPARE_ROWS
             is_safe = is_large and result.estimate is not None and not self._is_raw(result.estimate)
             return replace(result, name=words(result.name), estimate=result.estimate if is_safe else None)
-        if isinstance(result, Curve):
+        if isinstance(result, CurveRecord):
             steps = aggregate(value_columns(result.steps), self.vocabulary.key)
             return replace(result, label=words(result.label), steps=steps)
         if not isinstance(result, FitRecord):
@@ -249,7 +249,7 @@ class Redactor:
         """The value itself, its aggregates, or a note that it is not stored."""
         if value is None or isinstance(value, Skipped | Reference):
             return value
-        if isinstance(value, FitRecord | HypothesisTest | Curve | BootstrapRecord | Several):
+        if isinstance(value, FitRecord | HypothesisTest | CurveRecord | BootstrapRecord | Several):
             return self._result(value)
         if isinstance(value, str):
             return self._text(value)

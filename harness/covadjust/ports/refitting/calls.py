@@ -30,7 +30,7 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Sample:
+class KnownValues:
     """One column of a table, without its missing values."""
 
     data: Data
@@ -38,13 +38,13 @@ class Sample:
 
 
 @dataclass(eq=False)
-class Call:
+class PythonCall:
     """`function` is as the port spells it, such as "ca.glm"; or with `on`, the name of a method of that result."""
 
     function: str
     arguments: tuple[Any, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
-    on: "Call | None" = None
+    on: "PythonCall | None" = None
 
     @cached_property
     def _callable(self) -> Callable[..., Any]:
@@ -74,8 +74,8 @@ class Call:
     def parts(self) -> Iterator[Any]:
         """Its receiver and arguments, and theirs in turn."""
         for item in (self.on, *self.arguments, *self.options.values()):
-            yield item.data if isinstance(item, Sample) else item
-            if isinstance(item, Call):
+            yield item.data if isinstance(item, KnownValues) else item
+            if isinstance(item, PythonCall):
                 yield from item.parts()
 
     def code(self, names: dict[Any, str], room: float = np.inf) -> str:
@@ -90,11 +90,11 @@ class Call:
 
 
 def _value(item: Any) -> Any:
-    if isinstance(item, Sample):
+    if isinstance(item, KnownValues):
         return item.data.frame[item.column].dropna()
     if isinstance(item, Data):
         return item.frame
-    return item.result if isinstance(item, Call) else item
+    return item.result if isinstance(item, PythonCall) else item
 
 
 def literal(value: Any) -> str:
@@ -107,11 +107,11 @@ def literal(value: Any) -> str:
 
 
 def _code(item: Any, names: dict[Any, str]) -> str:
-    if isinstance(item, Sample):
+    if isinstance(item, KnownValues):
         has_gaps = item.data.frame[item.column].isna().any()
         return f"{names[item.data]}[{literal(item.column)}]{'.dropna()' if has_gaps else ''}"
     if isinstance(item, Data):
         return names[item]
-    if isinstance(item, Call):
+    if isinstance(item, PythonCall):
         return names.get(item) or item.code(names)
     return literal(item)

@@ -9,7 +9,7 @@ from typing import Any
 from covadjust.ports.findings import Finding
 from covadjust.ports.names import variable_key
 from covadjust.ports.records import Capture, Statement, Variables, results_in
-from covadjust.ports.refitting.calls import Call, Data, literal
+from covadjust.ports.refitting.calls import Data, PythonCall, literal
 from covadjust.ports.refitting.checkpoints import Checkpoint, checkpoints_of
 from covadjust.ports.refitting.remaking import Remade, of_place
 
@@ -41,7 +41,7 @@ class Draft:
         self.run = run
         self.left: dict[Capture, Finding] = {}
         self.checkpoints: dict[str, Checkpoint] = {}
-        self._ported: dict[Capture, list[Call]] = {}
+        self._ported: dict[Capture, list[PythonCall]] = {}
         self._names: dict[Any, str] = {}
         self._taken = set(_IMPORTED)
         self._statements = {statement.number: statement for statement in run.statements}
@@ -111,7 +111,7 @@ class Draft:
             return comment(f"R, {capture.place}: {lines[0].strip()}")
         return [*comment(f"R, {capture.place}:"), *_quoted(lines)]
 
-    def _assignment(self, name: str, call: Call) -> str:
+    def _assignment(self, name: str, call: PythonCall) -> str:
         code = self._names.get(call) or call.code(self._names, _WIDTH - len(name) - 3)
         self._names.setdefault(call, name)
         return f"{name} = {code}"
@@ -128,7 +128,7 @@ class Draft:
                 if isinstance(part, Data):
                     yield from self._reading(part, name)
             for design in call.parts():
-                if isinstance(design, Call) and design.function == "ca.survey" and design not in self._names:
+                if isinstance(design, PythonCall) and design.function == "ca.survey" and design not in self._names:
                     assignments.append(self._assignment(self._fresh_name(f"{name}_design", is_result=False), design))
             assignments.append(self._assignment(name, call))
             if capture.shown:
@@ -141,7 +141,10 @@ class Draft:
         body = [line for capture in self._places for line in (*self._place(capture), "")]
         calls = [call for own in self._ported.values() for call in own]
         modules = {
-            call.function.partition(".")[0] for own in calls for call in (own, *own.parts()) if isinstance(call, Call)
+            call.function.partition(".")[0]
+            for own in calls
+            for call in (own, *own.parts())
+            if isinstance(call, PythonCall)
         }
         lines = [
             '"""A port of an R analysis. Replace each checkpoint with its data steps, and run `covadjust compare`."""',

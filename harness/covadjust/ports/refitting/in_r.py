@@ -18,7 +18,7 @@ from covadjust.ports.diagnosis.hypotheses import compare_curves, compare_tests
 from covadjust.ports.diagnosis.models import ModelPair
 from covadjust.ports.diagnosis.recomputing import close, in_span, refit
 from covadjust.ports.findings import AGREES, Finding, explained, unexplained
-from covadjust.ports.records import Capture, Curve, FitRecord, HypothesisTest, Rows, Skipped, Variables, parts_of
+from covadjust.ports.records import Capture, CurveRecord, FitRecord, HypothesisTest, Rows, Skipped, Variables, parts_of
 from covadjust.ports.refitting.remaking import unchecked
 from covadjust.ports.settings import Settings
 from covadjust.ports.sources import code_of
@@ -56,7 +56,7 @@ def _given(record: Any, specification: dict[str, Any], code: str) -> dict[str, A
     if isinstance(record, HypothesisTest) and "test" in specification:
         options = {name: own for name, own in specification["options"].items() if np.isscalar(own)}
         return specification | {"method": "test", "options": options}
-    if isinstance(record, Curve) and "stop" in specification:
+    if isinstance(record, CurveRecord) and "stop" in specification:
         return specification | {"method": "curve"}
     if not isinstance(record, FitRecord) or record.method in ("", "estimates"):
         raise _NotInRError("no counterpart in R is known")
@@ -112,7 +112,7 @@ def _compared(r: Any, record: Any, given: dict[str, Any], tolerance: float) -> F
         return unchecked(f"in R {r.reason}").finding
     if isinstance(r, HypothesisTest):
         return compare_tests(r, record, tolerance)
-    if isinstance(r, Curve):
+    if isinstance(r, CurveRecord):
         return compare_curves(r, record, tolerance)
     r = replace(r, family=record.family if "theta" in given else r.family)
     r = replace(r, names=given["names"], terms=given["names"], formula=record.formula, levels={})

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.ports.records import FitRecord
-from covadjust.ports.refitting.calls import Call, Data
+from covadjust.ports.refitting.calls import Data, PythonCall
 
 Specification = dict[str, Any]  # as r_reference/capture/specifications.R sends it
 _DEFAULT_LINKS = {"gaussian": "identity", "Gamma": "inverse", "poisson": "log", "quasipoisson": "log"}
@@ -21,7 +21,7 @@ def data_of(frame: pd.DataFrame, specification: Specification, note: str = "", i
     return Data(frame, name, specification["inputs"], specification["statement"], note, is_shared)
 
 
-def _in_survey(data: Data, survey: dict[str, Any]) -> Call:
+def _in_survey(data: Data, survey: dict[str, Any]) -> PythonCall:
     """R drops the rows outside a domain, but remembers their clusters. Each such cluster gets one empty row."""
     design = pd.DataFrame({name: survey[name.removeprefix("survey_")] for name in _SURVEY_COLUMNS})
     design["survey_psu"] = design.groupby(["survey_stratum", "survey_psu"]).ngroup()
@@ -48,34 +48,34 @@ def _in_survey(data: Data, survey: dict[str, Any]) -> Call:
         options["cluster"] = "survey_psu"
     if survey.get("lonely") in _LONELY and (strata["sampled"].first() == 1).any():
         options["lonely"] = _LONELY[survey["lonely"]]
-    return Call("ca.survey", (data,), options)
+    return PythonCall("ca.survey", (data,), options)
 
 
-def _glm(record: FitRecord, formula: str, data: Any, options: dict[str, Any], robust: str | None) -> Call:
+def _glm(record: FitRecord, formula: str, data: Any, options: dict[str, Any], robust: str | None) -> PythonCall:
     cluster = options.pop("cluster", None)
     family = record.family or "gaussian"
     if record.link and record.link != _DEFAULT_LINKS.get(family, "logit"):
         options = {"link": record.link} | options
-    fit = Call("ca.glm", (formula, data) if family == "gaussian" else (formula, data, family), options)
+    fit = PythonCall("ca.glm", (formula, data) if family == "gaussian" else (formula, data, family), options)
     if record.method == "gee":
         has_clusters = cluster and data.frame[cluster].duplicated().any()
-        return Call("robust", ("HC0",), {"cluster": cluster} if has_clusters else {}, fit)
-    return Call("robust", (robust,), on=fit) if robust and robust.startswith("HC") else fit
+        return PythonCall("robust", ("HC0",), {"cluster": cluster} if has_clusters else {}, fit)
+    return PythonCall("robust", (robust,), on=fit) if robust and robust.startswith("HC") else fit
 
 
-def _call(record: Any, specification: Specification, formula: str, table: Data, columns: dict[str, Any]) -> Call:
+def _call(record: Any, specification: Specification, formula: str, table: Data, columns: dict[str, Any]) -> PythonCall:
     """`columns` names those of the weights, the offset and the clusters."""
     survey = specification.get("survey")
     data = _in_survey(table, survey) if survey else table
     options = {name: columns[name] for name in ("weights", "offset", "cluster") if columns.get(name)}
     match specification["method"]:
         case "curves":
-            return Call("ca.kaplan_meier", (formula, data), options)
+            return PythonCall("ca.kaplan_meier", (formula, data), options)
         case "log-rank":
             rho = {"rho": specification["rho"]} if specification.get("rho") else {}
-            return Call("log_rank", (), rho, Call("ca.kaplan_meier", (formula, data)))
+            return PythonCall("log_rank", (), rho, PythonCall("ca.kaplan_meier", (formula, data)))
         case "multinomial":
-            return Call("ca.multinomial", (formula, data), options)
+            return PythonCall("ca.multinomial", (formula, data), options)
         case "cox":
             is_robust = specification.get("robust") is not None
             if not is_robust:
@@ -84,13 +84,13 @@ def _call(record: Any, specification: Specification, formula: str, table: Data, 
                 options["robust"] = is_robust
             if record.options.get("ties") == "breslow":  # "exact" is Efron's where no events tie, as in clogit
                 options["ties"] = "breslow"
-            return Call("ca.cox", (formula, data), options)
+            return PythonCall("ca.cox", (formula, data), options)
         case "firth" if record.method != "glm":
-            return Call(f"ca.{record.method}", (formula, data), options)
+            return PythonCall(f"ca.{record.method}", (formula, data), options)
     return _glm(record, formula, data, options, specification.get("robust"))
 
 
-def _from_design(record: FitRecord, specification: Specification) -> Call | None:
+def _from_design(record: FitRecord, specification: Specification) -> PythonCall | None:
     rows, beside = record.rows, specification.get("beside") or {}
     if rows is None:
         return None
@@ -127,7 +127,7 @@ def _from_design(record: FitRecord, specification: Specification) -> Call | None
     return _call(record, specification, f"{left} ~ {right}", data, {name: name for name in arguments})
 
 
-def model_calls(record: Any, specification: Specification) -> Iterator[Call]:
+def model_calls(record: Any, specification: Specification) -> Iterator[PythonCall]:
     """The most readable first."""
     if written := specification.get("written"):
         subset = written.get("subset")
@@ -138,17 +138,17 @@ def model_calls(record: Any, specification: Specification) -> Iterator[Call]:
         yield call
 
 
-def derived_calls(models: list[Call], specification: Specification) -> Iterator[Call]:
+def derived_calls(models: list[PythonCall], specification: Specification) -> Iterator[PythonCall]:
     """Ways to test, or to draw estimates from, fits that were made again. R's numbers tell which was meant."""
     first = models[0]
     for test in ({}, {"test": "LRT"}, {"test": "F"}):
-        yield Call("ca.anova", tuple(models), test)
+        yield PythonCall("ca.anova", tuple(models), test)
         if len(models) == 1:
-            yield Call("ca.drop1", (first,), test)
+            yield PythonCall("ca.drop1", (first,), test)
     if first.function == "ca.cox":
-        yield Call("proportional_hazards", on=first)
+        yield PythonCall("proportional_hazards", on=first)
     if first.function == "ca.glm":
         for kind in ("HC3", "HC0", "HC1", "HC2"):
-            yield Call("robust", (kind,), on=first)
+            yield PythonCall("robust", (kind,), on=first)
         for term in specification.get("terms") or []:
-            yield Call("ca.standardize", (first, term), {"variance": "model"})
+            yield PythonCall("ca.standardize", (first, term), {"variance": "model"})

@@ -10,7 +10,7 @@ import pandas as pd
 from covadjust.errors import CovadjustError, listing
 from covadjust.ports.findings import AGREES, UNCHECKED, Finding, explained
 from covadjust.ports.records import FitRecord
-from covadjust.ports.refitting.calls import Call
+from covadjust.ports.refitting.calls import PythonCall
 from covadjust.ports.refitting.model_calls import Specification
 
 _PREDICTION_TOLERANCE = 1e-4
@@ -20,15 +20,15 @@ def _fault(name: str, detail: str, stage: str = "estimates") -> Finding:
     return explained("r-fault", f"{detail} This is R's known fault '{name}'.", stage)
 
 
-def _firth_call(call: Call) -> Call | None:
+def _firth_call(call: PythonCall) -> PythonCall | None:
     options: dict[str, Any] = {name: call.options[name] for name in ("weights", "offset") if name in call.options}
     if call.function == "ca.cox":
-        return Call("ca.cox", call.arguments, options | {"firth": True})
+        return PythonCall("ca.cox", call.arguments, options | {"firth": True})
     is_logistic = call.record.link == "logit"
-    return Call("ca.firth", call.arguments[:2], options) if call.function == "ca.glm" and is_logistic else None
+    return PythonCall("ca.firth", call.arguments[:2], options) if call.function == "ca.glm" and is_logistic else None
 
 
-def separation(r: FitRecord, call: Call) -> Finding | None:
+def separation(r: FitRecord, call: PythonCall) -> Finding | None:
     """Whether the likelihood has no maximum, whatever R printed."""
     optimum = getattr(call.result, "optimum", None)
     if not getattr(optimum, "separation", None):

@@ -12,8 +12,17 @@ from covadjust.ports.diagnosis.hypotheses import compare_curves
 from covadjust.ports.diagnosis.limits import other_limits
 from covadjust.ports.diagnosis.models import ModelPair, models_agree
 from covadjust.ports.findings import AGREES, FIT, UNCHECKED, Finding
-from covadjust.ports.records import Capture, Curve, FitRecord, HypothesisTest, Several, Skipped, Variables, parts_of
-from covadjust.ports.refitting.calls import Call
+from covadjust.ports.records import (
+    Capture,
+    CurveRecord,
+    FitRecord,
+    HypothesisTest,
+    Several,
+    Skipped,
+    Variables,
+    parts_of,
+)
+from covadjust.ports.refitting.calls import PythonCall
 from covadjust.ports.refitting.model_calls import Specification, derived_calls, model_calls
 from covadjust.ports.refitting.r_faults import elimination_fault, no_convergence, separation
 from covadjust.ports.refitting.scipy_calls import scipy_calls
@@ -25,7 +34,7 @@ class Remade:
     """The finding on one result, and the call that it rests on."""
 
     finding: Finding
-    call: Call | None = None
+    call: PythonCall | None = None
 
 
 def unchecked(why: str) -> Remade:
@@ -44,12 +53,12 @@ def _same_rows(r: FitRecord, ours: FitRecord) -> bool:
 def _has_equal(part: Any, ours: Any, tolerance: float) -> bool:
     if isinstance(part, FitRecord):
         return isinstance(ours, FitRecord) and models_agree(part, ours, tolerance) is not None
-    if isinstance(part, Curve):
-        return isinstance(ours, Curve) and compare_curves(part, ours, tolerance).ok
+    if isinstance(part, CurveRecord):
+        return isinstance(ours, CurveRecord) and compare_curves(part, ours, tolerance).ok
     return distance(part, ours) <= tolerance
 
 
-def gives(call: Call, record: Any, tolerance: float) -> bool:
+def gives(call: PythonCall, record: Any, tolerance: float) -> bool:
     """Whether a call's result has an equal of each part of R's."""
     ours = parts_of(call.record)
     return all(any(_has_equal(part, own, tolerance) for own in ours) for part in parts_of(record))
@@ -61,7 +70,7 @@ def _with_rs_df(remade: Remade, record: Any, tolerance: float) -> Remade:
         return remade
     if not (isinstance(record, FitRecord) and float(record.df or np.inf).is_integer()):
         return remade
-    return replace(remade, call=Call("with_df", (int(record.df or 0),), on=remade.call))
+    return replace(remade, call=PythonCall("with_df", (int(record.df or 0),), on=remade.call))
 
 
 def of_place(capture: Capture, findings: list[Finding]) -> Finding:
@@ -88,7 +97,7 @@ class Remaker:
             if any(map(parts_of, capture.values)):
                 self.by_place[capture] = list(self._of_capture(capture, settings.tolerance(capture)))
 
-    def fit_of(self, record: Any) -> tuple[Call, Specification] | None:
+    def fit_of(self, record: Any) -> tuple[PythonCall, Specification] | None:
         """Our call for one of R's fits, if there is one."""
         remade, specification = self._by_result.get(id(record), (Remade(Finding(UNCHECKED)), {}))
         return None if remade.call is None else (remade.call, specification)
@@ -115,7 +124,7 @@ class Remaker:
         lack = "covadjust does not get its numbers from its formula and data"
         return self._first_equal(model_calls(record, specification), record, tolerance, lack)
 
-    def _first_equal(self, calls: Iterator[Call], record: Any, tolerance: float, lack: str) -> Remade:
+    def _first_equal(self, calls: Iterator[PythonCall], record: Any, tolerance: float, lack: str) -> Remade:
         """Other numbers may come of an option that we did not guess, so they are no difference."""
         for call in calls:
             try:
@@ -158,7 +167,12 @@ class Remaker:
         return unchecked(why)
 
     def _judged(
-        self, record: FitRecord, call: Call, specification: Specification, agreement: Finding | None, tolerance: float
+        self,
+        record: FitRecord,
+        call: PythonCall,
+        specification: Specification,
+        agreement: Finding | None,
+        tolerance: float,
     ) -> Finding:
         if finding := separation(record, call):
             return finding

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.ports.records import HypothesisTest
-from covadjust.ports.refitting.calls import Call, Sample
+from covadjust.ports.refitting.calls import KnownValues, PythonCall
 from covadjust.ports.refitting.model_calls import Specification, data_of
 
 _EXACT, _ASYMPTOTIC = {"method": "exact"}, {"method": "asymptotic"}
@@ -47,7 +47,7 @@ def _samples(function: str, specification: Specification) -> tuple[Any, ...]:
         complete = (vector.dropna().reset_index(drop=True) for vector in vectors)
         frame = pd.DataFrame(dict(zip(names, complete, strict=False)))
     data = data_of(frame, specification, "It has a column for each sample.", is_shared=False)
-    samples = tuple(Sample(data, name) for name in frame)
+    samples = tuple(KnownValues(data, name) for name in frame)
     return (*samples, specification["null"]) if function == "ttest_1samp" else samples
 
 
@@ -61,20 +61,20 @@ def _counts(specification: Specification) -> tuple[Any, ...]:
     return (data_of(frame, specification, "It is a table of counts.", is_shared=False),)
 
 
-def scipy_calls(test: HypothesisTest, specification: Specification) -> Iterator[Call]:
+def scipy_calls(test: HypothesisTest, specification: Specification) -> Iterator[PythonCall]:
     """None for a test that SciPy lacks."""
     side = (specification.get("alternative") or "two.sided").replace(".", "-")
     sided = {} if side == "two-sided" else {"alternative": side}
     if specification.get("successes") is not None:
         successes, trials = map(int, specification["successes"])
-        yield Call("stats.binomtest", (successes, trials, specification["null"]), sided)
+        yield PythonCall("stats.binomtest", (successes, trials, specification["null"]), sided)
     if test.name == "Chi-squared test for given probabilities":
         columns = {"observed": specification["counts"], "expected": specification["expected"]}
         data = data_of(pd.DataFrame(columns), specification, is_shared=False)
-        yield Call("stats.chisquare", (Sample(data, "observed"), Sample(data, "expected")))
+        yield PythonCall("stats.chisquare", (KnownValues(data, "observed"), KnownValues(data, "expected")))
     has_data = specification.get("samples") or specification.get("counts") is not None
     for start, (function, forms) in (_ON_SAMPLES | _ON_COUNTS).items():
         if has_data and test.name.strip().startswith(start):
             arguments = _counts(specification) if start in _ON_COUNTS else _samples(function, specification)
             for options in forms:
-                yield Call(f"stats.{function}", arguments, options | sided)
+                yield PythonCall(f"stats.{function}", arguments, options | sided)

@@ -18,7 +18,7 @@ from covadjust.effects.outcome_regression import standardize_data
 from covadjust.effects.tmle import tmle
 from covadjust.simulation.scenarios import Scenario
 from covadjust.simulation.studies.candidate import Candidate
-from covadjust.simulation.studies.random_designs import Sample, draw_outcomes, mechanism
+from covadjust.simulation.studies.random_designs import SimulatedData, draw_outcomes, mechanism
 
 _ADDITIVE = ("normal", "skewed")
 _ENOUGH_FOR_SUBGROUPS = 60  # exposed rows that are expected
@@ -26,11 +26,11 @@ _ENOUGH_FOR_SUBGROUPS = 60  # exposed rows that are expected
 Estimator = Callable[..., Any]
 
 
-def _run(method: Estimator, sample: Sample, rng: Generator) -> Any:
+def _run(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
     return method(sample.data, "y", "a", sample.covariates, family=sample.family, cluster=sample.cluster)
 
 
-def _latent(sample: Sample, correlation: float, rng: Generator) -> Floats:
+def _latent(sample: SimulatedData, correlation: float, rng: Generator) -> Floats:
     """Standard normal, with that correlation within a cluster."""
     own = rng.normal(size=len(sample.data))
     if sample.cluster is None:
@@ -40,13 +40,15 @@ def _latent(sample: Sample, correlation: float, rng: Generator) -> Floats:
     return math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own
 
 
-def _with_outcomes(sample: Sample, exposure: Any, means: Floats, is_exposed: Bools, rng: Generator) -> Sample:
+def _with_outcomes(
+    sample: SimulatedData, exposure: Any, means: Floats, is_exposed: Bools, rng: Generator
+) -> SimulatedData:
     latent = _latent(sample, sample.design["outcome_correlation"], rng)
     y = draw_outcomes(sample.design, means, is_exposed * 1.0, latent, rng)
     return sample._replace(data=sample.data.assign(a=exposure, y=y))
 
 
-def _three_arms(method: Estimator, sample: Sample, rng: Generator) -> Any:
+def _three_arms(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
     """A third arm, which depends on the first covariate, has the means of the unexposed."""
     population, members = mechanism(sample.design), sample.members
     first = population.x[:, 0]
@@ -58,7 +60,7 @@ def _three_arms(method: Estimator, sample: Sample, rng: Generator) -> Any:
     return _run(method, _with_outcomes(sample, pd.Categorical(arms, [0, 1, 2]), means, arms == 1, rng), rng)
 
 
-def _dose(method: Estimator, sample: Sample, rng: Generator) -> Any:
+def _dose(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
     """A dose around 0.5 with the sd 0.5. Those of 0 and 1 act as the two arms do, and others in line on the link."""
     design, population, members = sample.design, mechanism(sample.design), sample.members
     log_odds, correlation = logit(population.scores), design["confounding"] / 2
@@ -72,7 +74,7 @@ def _dose(method: Estimator, sample: Sample, rng: Generator) -> Any:
     return _run(partial(method, values=(0, 1)), _with_outcomes(sample, dose, means, dose > 0.5, rng), rng)
 
 
-def _rates(method: Estimator, sample: Sample, rng: Generator) -> Any:
+def _rates(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
     """The design's means are rates, in follow-up of very uneven length."""
     exposed, years = sample.data["a"].to_numpy(), rng.exponential(size=len(sample.data)) + 0.01
     means = mechanism(sample.design).means[exposed, sample.members] * years
@@ -80,7 +82,7 @@ def _rates(method: Estimator, sample: Sample, rng: Generator) -> Any:
     return _run(partial(method, person_time=years), _with_outcomes(counted, exposed, means, exposed == 1, rng), rng)
 
 
-def _learned(method: Estimator, sample: Sample, rng: Generator) -> Any:
+def _learned(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
     scores = LogisticRegression(solver="newton-cholesky", tol=1e-10)
@@ -103,7 +105,7 @@ def _upper_half(design: Scenario) -> Bools:
     return first > first.mean()
 
 
-def _interaction(sample: Sample, rng: Generator) -> _Interaction:
+def _interaction(sample: SimulatedData, rng: Generator) -> _Interaction:
     return _Interaction(_run(partial(aipw, by=_upper_half(sample.design)[sample.members]), sample, rng).interaction())
 
 

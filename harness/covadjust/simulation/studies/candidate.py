@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from covadjust.errors import InputError
 from covadjust.simulation.scenarios import Scenario
-from covadjust.simulation.studies.random_designs import Sample, mechanism
+from covadjust.simulation.studies.random_designs import SimulatedData, mechanism
 
 
 def always(design: Scenario) -> bool:
@@ -29,7 +29,7 @@ class Candidate:
     event, first makes those from the sample and its own generator, and says what their `truth` is.
     """
 
-    estimate: Callable[[Sample, Generator], Any]
+    estimate: Callable[[SimulatedData, Generator], Any]
     model_is_right: Callable[[Scenario], bool] = always
     takes_clusters: bool = True
     row: str = "RD"
@@ -41,7 +41,7 @@ class Candidate:
         """Whether the design meets its assumptions."""
         return (self.takes_clusters or not design["clusters"]) and self.model_is_right(design)
 
-    def __call__(self, sample: Sample, rng: Generator) -> tuple[float, float, float, float]:
+    def __call__(self, sample: SimulatedData, rng: Generator) -> tuple[float, float, float, float]:
         """The estimate, its standard error and its limits, measured from the truth."""
         if not self.holds_in(sample.design):
             raise InputError("Not run, since the design does not meet the method's assumptions.")

@@ -28,7 +28,7 @@ from covadjust.simulation.scenarios import Scenario
 from covadjust.simulation.studies import any_exposure, event_times
 from covadjust.simulation.studies.candidate import Candidate, always
 from covadjust.simulation.studies.incomplete import with_imputation, with_informative_sampling, with_lost_outcomes
-from covadjust.simulation.studies.random_designs import Sample, draw_design, generate, mechanism
+from covadjust.simulation.studies.random_designs import SimulatedData, draw_design, generate, mechanism
 from covadjust.simulation.study import Study
 
 DESIGNS = 120
@@ -36,20 +36,20 @@ DESIGNS = 120
 _SAMPLING: dict[str, Any] = {"chains": 1, "draws": 200, "warmup": 100, "thin": 1}
 
 
-def _with_clusters(method: Callable[..., Effect], sample: Sample, rng: Generator) -> Effect:
+def _with_clusters(method: Callable[..., Effect], sample: SimulatedData, rng: Generator) -> Effect:
     return method(sample.data, "y", "a", sample.covariates, family=sample.family, cluster=sample.cluster)
 
 
-def _without_clusters(method: Callable[..., Any], sample: Sample, rng: Generator) -> Effect:
+def _without_clusters(method: Callable[..., Any], sample: SimulatedData, rng: Generator) -> Effect:
     return method(sample.data, "y", "a", sample.covariates, family=sample.family)
 
 
-def _sampled(method: Callable[..., Effect], sample: Sample, rng: Generator) -> Effect:
+def _sampled(method: Callable[..., Effect], sample: SimulatedData, rng: Generator) -> Effect:
     seed = int(rng.integers(2**63))
     return method(sample.data, "y", "a", sample.covariates, seed=seed, n_jobs=1, progress=False, **_SAMPLING)
 
 
-def _as_marginaleffects(sample: Sample, rng: Generator) -> Effect:
+def _as_marginaleffects(sample: SimulatedData, rng: Generator) -> Effect:
     fit = glm(f"y ~ a + {' + '.join(sample.covariates)}", sample.data, sample.family)
     return standardize(fit.robust(cluster=sample.cluster) if sample.cluster else fit, "a", variance="model")
 

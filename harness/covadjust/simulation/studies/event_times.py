@@ -18,7 +18,7 @@ from scipy.special import log_ndtr, logit
 from covadjust.arrays import Floats
 from covadjust.models.modification import PER_COEFFICIENT
 from covadjust.simulation.scenarios import Scenario
-from covadjust.simulation.studies.random_designs import Sample, mechanism
+from covadjust.simulation.studies.random_designs import SimulatedData, mechanism
 
 _GRID = 200  # steps of time, for the integrals behind the true effects
 
@@ -126,7 +126,7 @@ def cox_model_is_right(design: Scenario) -> bool:
     )
 
 
-def at_horizon(method: Callable[..., Any], sample: Sample, rng: Generator) -> Any:
+def at_horizon(method: Callable[..., Any], sample: SimulatedData, rng: Generator) -> Any:
     """An estimator's result, on the sample's rows with their follow-up."""
     hazards, data = event_times(sample.design), sample.data
     arms, n = data["a"].to_numpy(), len(data)

@@ -10,7 +10,7 @@ from scipy.special import expit
 from scipy.stats import rankdata
 
 from covadjust.arrays import Floats
-from covadjust.simulation.studies.random_designs import Sample, generate
+from covadjust.simulation.studies.random_designs import SimulatedData, generate
 from covadjust.study.survey import survey
 
 _SETS = 5  # few, which is the harder test of Rubin's degrees of freedom
@@ -21,7 +21,7 @@ def _standing(values: pd.Series) -> Floats:
     return 2 * (rankdata(values) - 0.5) / len(values) - 1
 
 
-def with_imputation(method: Callable[..., Any], sample: Sample, rng: Generator) -> Any:
+def with_imputation(method: Callable[..., Any], sample: SimulatedData, rng: Generator) -> Any:
     """A quarter lack the first covariate, the more so the higher an exposed row's outcome; a tenth lack the second."""
     data, n = sample.data, len(sample.data)
     log_odds = -1.2 + (2 * data["a"] - 1) * _standing(data["y"])
@@ -30,7 +30,7 @@ def with_imputation(method: Callable[..., Any], sample: Sample, rng: Generator) 
     return method(data, "y", "a", sample.covariates, family=sample.family, cluster=sample.cluster, **options)
 
 
-def with_lost_outcomes(method: Callable[..., Any], sample: Sample, rng: Generator) -> Any:
+def with_lost_outcomes(method: Callable[..., Any], sample: SimulatedData, rng: Generator) -> Any:
     """A fifth to a third lack the outcome, by a logistic model of the exposure and the first covariate."""
     data = sample.data
     x = (data["x1"] - data["x1"].mean()) / (data["x1"].std() or 1.0)
@@ -38,7 +38,7 @@ def with_lost_outcomes(method: Callable[..., Any], sample: Sample, rng: Generato
     return method(data, "y", "a", sample.covariates, family=sample.family, cluster=sample.cluster, missing="weight")
 
 
-def with_informative_sampling(method: Callable[..., Any], sample: Sample, rng: Generator) -> Any:
+def with_informative_sampling(method: Callable[..., Any], sample: SimulatedData, rng: Generator) -> Any:
     """Of twice the rows, each is drawn with a chance of 18% to 82% that follows its outcome, oppositely in the arms.
 
     Any clusters are paired into strata.

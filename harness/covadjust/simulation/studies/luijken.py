@@ -36,7 +36,7 @@ _ELIMINATION = Procedure(Rule(alpha=0.157), frozenset([_EXPOSURE]), {})
 MIXTURES = [" ".join(sets) for sets in combinations_with_replacement([a + y for a in "012" for y in "012"], 4)]
 
 
-class Mechanism(NamedTuple):
+class LogOddsRatios(NamedTuple):
     """Log odds ratios of standard normal covariates, and the outcome's other coefficients."""
 
     on_exposure: Floats
@@ -58,7 +58,7 @@ def _covariance(first: Floats, second: Floats) -> float:
 
 
 @lru_cache(maxsize=8)
-def mechanism(mixture: str, odds_ratio: float, event_fraction: float) -> Mechanism:
+def mechanism(mixture: str, odds_ratio: float, event_fraction: float) -> LogOddsRatios:
     """With the intercept that gives the event fraction. The two linear predictors are jointly normal."""
     from scipy.optimize import brentq
 
@@ -75,10 +75,10 @@ def mechanism(mixture: str, odds_ratio: float, event_fraction: float) -> Mechani
         return weights @ (exposed * expit(eta + effect) + (1 - exposed) * expit(eta)) - event_fraction
 
     centre = logit(event_fraction)
-    return Mechanism(a, y, brentq(excess, centre - 10, centre + 10, xtol=1e-13), effect)
+    return LogOddsRatios(a, y, brentq(excess, centre - 10, centre + 10, xtol=1e-13), effect)
 
 
-def _mechanism_of(scenario: Scenario) -> Mechanism:
+def _mechanism_of(scenario: Scenario) -> LogOddsRatios:
     return mechanism(scenario["mixture"], scenario["odds_ratio"], scenario["event_fraction"])
 
 
@@ -89,7 +89,7 @@ def _truth(scenario: Scenario) -> dict[str, float]:
     return {"log_cOR": effect, "log_mRR": math.log(weights @ expit(eta + effect) / (weights @ expit(eta)))}
 
 
-def _draw(n: int, model: Mechanism, correlation: float, rng: Generator) -> Design:
+def _draw(n: int, model: LogOddsRatios, correlation: float, rng: Generator) -> Design:
     x = np.ones((2 + len(model.on_exposure), n))
     rng.standard_normal(out=x[1:])
     covariates = x[2:]
@@ -102,7 +102,9 @@ def _draw(n: int, model: Mechanism, correlation: float, rng: Generator) -> Desig
 
 
 def _first(scenario: Scenario, rng: Generator) -> Design:
-    model = Mechanism(np.array([scenario["on_exposure"]]), np.array([scenario["on_outcome"]]), scenario["intercept"], 0)
+    model = LogOddsRatios(
+        np.array([scenario["on_exposure"]]), np.array([scenario["on_outcome"]]), scenario["intercept"], 0
+    )
     return _draw(scenario["n"], model, 0, rng)
 
 

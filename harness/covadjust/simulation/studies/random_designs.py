@@ -150,7 +150,7 @@ def draw_outcomes(design: Scenario, means: Floats, exposed: Floats, latent: Floa
     return log_normal if design["outcome"] == "cost" else rng.poisson(log_normal).astype(float)
 
 
-class Sample(NamedTuple):
+class SimulatedData(NamedTuple):
     """A data set, what its analyst knows, and where it came from."""
 
     data: pd.DataFrame  # the covariates, the exposure `a`, the outcome `y` and any clusters
@@ -161,7 +161,7 @@ class Sample(NamedTuple):
     members: Ints  # of the design's population, one for each row
 
 
-def generate(design: Scenario, rng: Generator) -> Sample:
+def generate(design: Scenario, rng: Generator) -> SimulatedData:
     """One data set of a design."""
     population, n = mechanism(design), design["n"]
     members: Ints = rng.integers(0, len(population.x), (n,))
@@ -179,4 +179,4 @@ def generate(design: Scenario, rng: Generator) -> Sample:
     if cluster:
         columns[cluster] = sites
     family = {"binary": "binomial", "count": "poisson"}.get(design["outcome"], "gaussian")
-    return Sample(pd.DataFrame(columns), covariates, family, cluster, design, members)
+    return SimulatedData(pd.DataFrame(columns), covariates, family, cluster, design, members)
