@@ -112,6 +112,8 @@ CANDIDATES = {
     "survival effect": _at_horizon(standardize_data, "RD", 50, event_times.cox_model_is_right),
     "survival ipw": _at_horizon(ipw, "RD", 50),
     "survival aipw": _at_horizon(aipw, "RD", 15),
+    "survival ipw HR": _at_horizon(ipw, "HR", 15, event_times.has_events),
+    "survival ipw RMST": _at_horizon(ipw, "RMST", 15, event_times.has_one_cause),
     "R marginaleffects": Candidate(_as_marginaleffects, _main_effects_are_right, is_ours=False, reps=100),
     "R survey": Candidate(partial(_with_clusters, _svyglm), is_ours=False, reps=100),
     "R tmle": Candidate(partial(_with_clusters, _r_tmle), is_ours=False, reps=100),
