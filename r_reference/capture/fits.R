@@ -190,8 +190,10 @@ as_record.coxph <- function(x, rows) {
 as_record.survreg <- function(x, rows) {
   covariance <- vcov(x)
   coef <- setNames(c(coef(x), log(x$scale))[seq_len(nrow(covariance))], rownames(covariance))
-  model(coef, sqrt(diag(covariance)), formula = formula_text(x), loglik = x$loglik[2])
+  model(coef, sqrt(diag(covariance)), method = "survreg", formula = formula_text(x), loglik = x$loglik[2])
 }
+
+as_record.summary.survreg <- function(x, rows) model(x$table[, 1], x$table[, 2], method = "survreg")
 
 as_record.merMod <- function(x, rows) {
   variances <- unlist(lapply(lme4::VarCorr(x), diag))

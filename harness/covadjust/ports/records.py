@@ -68,7 +68,7 @@ class FitRecord:
     lower: Floats | None = None  # 95% profile limits, where the fit itself holds them
     upper: Floats | None = None
     settled_se: Floats | None = None  # of R's glm, at its final estimate
-    method: str = ""  # glm, firth, flic, flac, gee, cox, mixed, multinomial, ordinal, quantile or estimates
+    method: str = ""  # such as glm, firth, gee, cox, mixed, or estimates for a table; empty if unknown
     family: str = ""
     link: str = ""
     ridge: float = 0.0  # the penalty is ridge / 2 times the sum of squared slopes

@@ -8,6 +8,7 @@ import covadjust as ca
 from covadjust.data.examples import load_fixture
 from covadjust.parity.validation import select_cases
 from covadjust.ports.names import label_key
+from covadjust.ports.pairing.numbers import exactly
 from covadjust.rbridge.codec import decode
 
 
@@ -88,3 +89,10 @@ def test_numbers_that_name_groups_are_names():
 def test_ols_keeps_weights_but_ignores_them(mixed):
     verdict = ca.compare(ca.glm("y ~ x", mixed, weights="w"), smf.ols("y ~ x", mixed, weights=mixed.w).fit())
     assert verdict.findings[0].cause == "weights-ignored"
+
+
+def test_a_short_number_is_not_found_among_many_by_chance():
+    grid = exactly(np.arange(300) / 100)
+    assert not exactly([0.36]).found_in(grid, 1e-5)
+    assert exactly([0.36]).found_in(exactly([0.36, 7.5]), 1e-5)
+    assert exactly([1 / 3]).found_in(exactly([*grid.values, 1 / 3]), 1e-5)

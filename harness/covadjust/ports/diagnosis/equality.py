@@ -17,7 +17,7 @@ from covadjust.rbridge.tolerances import relative_errors
 # R's lmer, geeglm, multinom, polr and glm.nb, and their Python peers, stop when the likelihood or the estimates change
 # by 1e-4 to 1e-8. That leaves estimates up to this many standard errors from the maximum.
 OPTIMISER_SLACK = 2e-3
-_STOP_EARLY = ("gee", "mixed", "multinomial", "ordinal", "cox", "quantile")
+_STOP_EARLY = ("gee", "mixed", "multinomial", "ordinal", "cox", "quantile", "survreg")
 _CANONICAL = {
     **dict.fromkeys(["binomial", "quasibinomial"], ("logit",)),
     **dict.fromkeys(["poisson", "quasipoisson"], ("log",)),

@@ -27,6 +27,9 @@ def compare_tests(r: HypothesisTest, python: HypothesisTest, tolerance: float) -
     detail = " ".join(f"The {part} is {_shown(r, part)} in R and {_shown(python, part)} in Python." for part in parts)
     if finding := by_variants(r, python, detail):
         return finding
+    smaller, larger = sorted([r.p, python.p])
+    if differing == ["p-value"] and "statistic" in errors and np.isclose(2 * smaller, larger, rtol=1e-6, atol=0):
+        return explained("alternative", f"{detail} The statistic is the same, and one p-value is half the other.")
     if python.statistic is not None:
         mirrored = replace(python, statistic=-python.statistic, estimate=None)
         if max(hypothesis_errors(r, mirrored).values()) <= tolerance:

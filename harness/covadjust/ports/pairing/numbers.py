@@ -21,6 +21,8 @@ _NUMBER = re.compile(
 )
 _LEVEL = re.compile(r"\b(90|95|99) ?%")
 _MOST_NUMBERS = 2000  # of one value. A larger one is data
+_MOST_DECIMALS = 8
+_CHANCE = 0.1
 TELLING = 5e-3  # the relative precision of three digits. Numbers with fewer are equal by chance too often
 
 
@@ -51,7 +53,16 @@ class Numbers:
         equal = self.matches(other, tolerance)
         is_telling = equal & self.telling[:, None] & (other.slack <= TELLING * np.abs(self.values)[:, None])
         is_found = equal.any(axis=1) | ~np.isfinite(self.values)
-        return bool(is_found.all() and is_telling.any())
+        return bool(is_found.all() and is_telling.any() and self._chance_in(other) < _CHANCE)
+
+    def _chance_in(self, other: "Numbers") -> float:
+        """How likely it is that so many numbers of about their size hold all of these by accident."""
+        values, slack = self.values[self.telling], self.slack[self.telling]
+        steps = 10.0 ** -np.arange(_MOST_DECIMALS)
+        is_multiple = np.column_stack([np.round(values, decimals) == values for decimals in range(_MOST_DECIMALS)])
+        last_digit = np.maximum(2 * slack, np.where(is_multiple, steps, 0).max(axis=1))
+        neighbours = np.sum(np.abs(np.unique(other.values) - values[:, None]) <= np.abs(values[:, None]) / 2, axis=1)
+        return float(np.minimum(neighbours * last_digit / np.abs(values), 1).prod())
 
 
 def exactly(values: Any) -> Numbers:

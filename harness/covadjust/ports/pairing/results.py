@@ -341,7 +341,7 @@ class ResultPairing:
         if finding.ok and capture.count > len(capture.values):
             detail = f"The first {len(capture.values)} of {capture.count:,} agree. A later one differs or is missing."
             finding = unexplained("estimates", detail)
-        if capture.random and finding.cause == UNEXPLAINED:
+        if capture.random and finding.cause == UNEXPLAINED and finding.stage != "errors":
             finding = replace(finding, detail=f"{finding.detail} Its statement drew random numbers.")
         return replace(finding, python_place=item.partner.capture.place if item.partner else "")
 
