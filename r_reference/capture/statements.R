@@ -68,7 +68,9 @@ assigned_in <- function(code) {
 }
 
 # Not a promise or an active binding that the script itself left alone.
-value_of <- function(name) if (!bindingIsActive(name, globalenv())) globalenv()[[name]]
+value_of <- function(name) {
+  if (exists(name, globalenv(), inherits = FALSE) && !bindingIsActive(name, globalenv())) globalenv()[[name]]
+}
 
 users_files <- function(paths) {
   folders <- c(R.home(), .libPaths(), tempdir(), dirname(job$events), "/etc", "/proc", "/sys", "/usr/share")

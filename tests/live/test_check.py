@@ -120,6 +120,7 @@ def test_a_null_model_a_matched_study_reordered_terms_and_a_finite_population(ch
         matched <- clogit(case ~ spontaneous + induced + strata(stratum), infert)
         first <- lm(time ~ age + sex, lung)
         second <- lm(time ~ sex + age, lung)
+        rm(second)
         tests <- anova(first)
         design <- survey::svydesign(~1, strata = ~sex, fpc = ~size, data = transform(lung, size = 200 * sex))
         finite <- survey::svyglm(time ~ age, design)
