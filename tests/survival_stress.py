@@ -241,8 +241,14 @@ def judge_curves(r, data, model):
     inside = (ours["estimate"] > 1e-12) & (ours["estimate"] < 1 - 1e-12)
     for name in ("se", "lower", "upper"):
         np.testing.assert_allclose(ours[name][inside], theirs[name][inside], rtol=1e-8, atol=1e-12, err_msg=name)
-    if not competing:
-        np.testing.assert_allclose(ours["medians"][:, 0], theirs["medians"][:, 0], rtol=1e-8)
+    if competing:
+        return AGREE
+    differs = ~np.isclose(ours["medians"][:, 0], theirs["medians"][:, 0], rtol=1e-8, atol=0, equal_nan=True)
+    if differs.any():
+        first = curves.tidy().groupby("group").first().loc[np.array(curves.groups)[differs]]
+        assert np.all(first["estimate"] == 0)
+        np.testing.assert_allclose(ours["medians"][differs, 0], first["time"])
+        return "the curve is 0 from its first event on, and R's median is later"
     return AGREE
 
 
