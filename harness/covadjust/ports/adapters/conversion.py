@@ -90,7 +90,8 @@ def key_of(record: Any) -> str:
     """What tells a result from all others."""
     models = [part for part in parts_of(record) if isinstance(part, FitRecord)]
     errors = [np.append(model.se, model.df or 0).tobytes() for model in models if model.se is not None]
-    errors += [model.formula.encode(errors="replace") for model in models]
+    formulas = [model.formula for model in models if not model.formula.endswith("~")]  # those that the fit itself holds
+    errors += [formula.encode(errors="replace") for formula in formulas]
     return f"{fingerprint(record)!r} {hashlib.sha256(b''.join(errors)).hexdigest()[:16]}"
 
 

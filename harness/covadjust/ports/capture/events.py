@@ -28,7 +28,7 @@ class Collector:
         """Variables are resolved last, since a result may come from another process's events."""
         last = []
         for event in events:
-            if event["event"] in ("variable", "shown", "specification", "aside"):
+            if event["event"] in ("variable", "shown", "aside"):
                 last.append(event)
             else:
                 getattr(self, f"_{event['event']}")(event)

@@ -29,7 +29,7 @@ _PRINTED_BY_R = """
     bca test Test of One Two Sample sample Welch Paired Pearson Fisher Exact exact for Count Data with Yates continuity
     correction Wilcoxon rank sum signed Kruskal Wallis Shapiro Wilk normality product moment correlation Spearman
     Kendall rho tau binomial proportions Log Kolmogorov Smirnov McNemar given probabilities in group line chunk cell
-    called from I log factor as ns bs poly scale Surv survival time at risk events
+    called from I log factor as ns bs poly scale Surv survival time at risk events formula data family
 """
 
 

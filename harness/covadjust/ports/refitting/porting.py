@@ -51,22 +51,22 @@ class DraftedPort:
         return "\n".join(lines)
 
 
-def _name_of(capture: Capture, group: Container[Capture], run: Variables) -> str:
-    """By its call, which outlasts edits to the script, unless a place outside its `group` has the same."""
+def _name_of(capture: Capture, group: Container[Capture], run: Variables, stored: Variables) -> str:
+    """By its call, which outlasts edits, unless the golden file masks that or a place outside `group` has the same."""
     others = [other for other in run.captured("result") if other not in group]
-    is_telling = capture.code and not any(capture.code in (other.code, other.label) for other in others)
+    is_stored = capture.code and any(own.code == capture.code for own in stored.captures)
+    is_telling = is_stored and not any(capture.code in (other.code, other.label) for other in others)
     return literal(glob.escape(capture.code if is_telling else capture.place or capture.label))
 
 
-def _settings_text(left: dict[Capture, str], withheld: list[Capture], run: Variables) -> str:
+def _settings_text(left: dict[Capture, str], withheld: list[Capture], run: Variables, stored: Variables) -> str:
     entries = ["# What the port does not hold yet. Remove an entry when you have ported it.\n"]
     for capture, why in left.items():
-        entries.append(f"[[ignore]]\nname = {_name_of(capture, left, run)}\nreason = {literal(why)}\n")
+        entries.append(f"[[ignore]]\nname = {_name_of(capture, left, run, stored)}\nreason = {literal(why)}\n")
     for capture in withheld:
         reason = "it may show subjects' values, so only a live comparison checks it"
-        entries.append(
-            f'[[accept]]\nname = {_name_of(capture, withheld, run)}\ncause = "not-stored"\nreason = "{reason}"\n'
-        )
+        name = _name_of(capture, withheld, run, stored)
+        entries.append(f'[[accept]]\nname = {name}\ncause = "not-stored"\nreason = "{reason}"\n')
     return "\n".join(entries)
 
 
@@ -124,7 +124,7 @@ def port_script(
     out.write_text(text, "utf-8")
     relative = Path(os.path.relpath(path, out.parent)).as_posix()
     test.write_text(_TEST.format(r=literal(relative), python=literal(out.name)), "utf-8")
-    own_settings.write_text(_settings_text(left, withheld, variables), "utf-8")
+    own_settings.write_text(_settings_text(left, withheld, variables, stored), "utf-8")
 
     reasons = [(f"{own.label} ({own.place})", finding.detail) for own, finding in draft.left.items()]
     reasons += [(f"{own.code} ({own.place})", "It is a written table.") for own in variables.captured("written")]

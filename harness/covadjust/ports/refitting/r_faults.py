@@ -116,7 +116,7 @@ def prediction_finding(fit: Any, aside: Specification) -> Finding:
     for name, linear in _faulty_predictions(fit, data).items():
         if _same(theirs, linear if scale == "link" else fit.family.means(linear)[0]):
             return _fault(name, detail, "values")
-    return Finding(UNCHECKED, "covadjust predicts other values, and no known fault gives R's.", binding=False)
+    return Finding(UNCHECKED, "No call of covadjust's is known to give these predictions.", binding=False)
 
 
 def omega_finding(aside: Specification) -> Finding:
