@@ -76,6 +76,11 @@ def test_a_loop_of_fits_is_one_place_of_bounded_size(run):
     assert (capture.count, len(capture.values), capture.place) == (10_000, MOST_KEPT, "line 3")
 
 
+def test_a_fit_that_forgets_its_data_is_captured_once(run):
+    code = "from sklearn.linear_model import LinearRegression\nfit = LinearRegression().fit(d[['age']], d.trt)"
+    assert places(run("a.py", START + code)) == ["line 4"]
+
+
 def test_the_scripts_objects_stay_as_they_are(run, tmp_path):
     script = START + (
         "import pickle, polars as pl\n"
