@@ -6,12 +6,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+import warnings
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import covadjust as ca
+from covadjust.errors import BalanceWarning
 from covadjust.parity.cases import all_cases
 
 ROOT = Path(__file__).parents[2]
@@ -47,6 +49,8 @@ def test_the_examples_in_the_docs_run(page, cli, capsys, monkeypatch, tmp_path):
     for name in ("fixtures/data", "examples"):
         shutil.copytree(ROOT / name, tmp_path / name)
     monkeypatch.chdir(tmp_path)
+    if "it warns that" in page.read_text("utf-8"):
+        warnings.simplefilter("ignore", BalanceWarning)
     scope, printed = {}, ""
     for language, block in re.findall(r"```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         if language == "output":

@@ -38,7 +38,9 @@ def model_errors(study: Study, x: Floats, units: Units) -> MeanErrors:
     everyone = np.ones(len(study.y))
     if not study.exposure.is_dose:
         return standardized_errors(regression.fit(everyone), everyone, units)
-    step, own = _STEP * float(study.exposure.values.std()), np.array([x.shape[1]])
+    is_straight = study.family == "gaussian"  # then any step is exact, and a long one loses no digits
+    step = (1.0 if is_straight else _STEP) * float(study.exposure.values.std())
+    own = np.array([x.shape[1]])
     levels = [Level("", everyone < 0, own, np.full((len(everyone), 1), shift)) for shift in (-step / 2, step / 2)]
     errors = standardized_errors(replace(regression, levels=levels).fit(everyone), everyone, units, is_dose=True)
     return replace(errors, means=np.zeros(2), factor=errors.factor / step, family=None)

@@ -244,10 +244,14 @@ class Table:
         return as_series(given), np.arange(self.size) if positions is None else positions
 
 
+def _nullable(column: pd.Series) -> pd.Series:
+    return column.convert_dtypes() if column.dtype.kind in "iub" else column
+
+
 def _rows_at(given: Any, positions: Ints, index: pd.Index) -> Any:
     """Some rows of a pandas frame or Series under new labels, with missing values where a position is ABSENT."""
     if (positions == ABSENT).any():  # integers would become floats, and long ones lose digits
-        given = given.convert_dtypes(infer_objects=False, convert_string=False, convert_floating=False)
+        given = _nullable(given) if isinstance(given, pd.Series) else given.apply(_nullable)
     return given.reset_index(drop=True).reindex(positions).set_axis(index)
 
 

@@ -28,6 +28,8 @@ class CodeChunk:
 
 def existing(path: str | os.PathLike[str]) -> Path:
     """A file's absolute path."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A script is given by its path, such as 'analysis.R'; got a {type(path).__name__}.")
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     return Path(path).resolve()

@@ -92,7 +92,7 @@ def test_separation_and_collinearity_are_reported():
     ("change", "options", "message"),
     [
         (lambda d: d, {"omega": 0.5}, "omega"),
-        (lambda d: d, {"forced": "y"}, "the outcome or the exposure"),
+        (lambda d: d, {"forced": "y"}, "the outcome, its time or the exposure"),
         (lambda d: d.assign(a=1), {}, "'a' is '1' in every"),
         (lambda d: d.assign(a=np.resize(list("pqr"), len(d))), {}, "3 levels"),
         (lambda d: d.assign(x5=1 - d.a), {}, "determine the exposure"),

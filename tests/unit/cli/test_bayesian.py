@@ -80,11 +80,11 @@ def test_draws_pass_through_a_file_by_their_rows(effect, claims, tmp_path):
 @pytest.mark.parametrize(
     ("method", "options", "tables", "figures"),
     [
-        ("scores", SHORT, "estimates balance", 4),
-        ("bayes-ipw", SHORT, "estimates means balance overlap", 6),
-        ("comparison", SHORT | {"measure": "rr"}, "estimates balance", 2),
-        ("psa", {}, "estimates means coefficients balance associations", 4),
-        ("bpsa", SHORT, "estimates means coefficients balance associations", 6),
+        ("scores", SHORT, "estimates balance diagnostics", 4),
+        ("bayes-ipw", SHORT, "results balance overlap estimates means diagnostics", 5),
+        ("comparison", SHORT | {"measure": "rr"}, "results balance overlap estimates", 4),
+        ("psa", {}, "results balance estimates means coefficients associations", 3),
+        ("bpsa", SHORT, "results balance estimates means coefficients associations diagnostics", 5),
     ],
 )
 def test_each_has_a_report(effect, tmp_path, method, options, tables, figures):

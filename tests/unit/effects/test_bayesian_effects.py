@@ -136,7 +136,7 @@ def test_a_separated_score_comes_from_firth_and_infinite_balance_is_left_out(cla
     expected = ca.firth(f"treated ~ {' + '.join(FEW)} + rare", data).predict(scale="link")
     np.testing.assert_allclose(result.log_odds, expected, atol=1e-8)
     lost = result.balance().tidy()["estimate"].isna()
-    assert set(lost[lost].index.get_level_values("covariate")) == {"rareTRUE"}
+    assert set(lost[lost].index.get_level_values("covariate")) == {"rare = TRUE"}
 
 
 def test_quintiles_of_tied_scores_are_the_covariate_patterns(claims):

@@ -87,8 +87,8 @@ def test_a_difference_that_nothing_reproduces_is_unexplained(replay):
 
 
 def test_columns_are_matched_by_value_in_any_order_of_rows(replay):
-    renamed = "d0.sort_values('age').rename(columns={'bmi': 'treated', 'treated': 'bmi'})"
-    assert replay(PLAIN + f"smf.ols('cost ~ bmi + treated', {renamed}).fit()", settings=ONLY_ROBUST)[0] == 0
+    renamed = "d0.sort_values('age').rename(columns={'bmi': 'mass', 'treated': 'arm'})"
+    assert replay(PLAIN + f"smf.ols('cost ~ mass + arm', {renamed}).fit()", settings=ONLY_ROBUST)[0] == 0
 
 
 def test_a_result_with_no_counterpart_fails(replay):

@@ -57,7 +57,7 @@ def copy(tmp_path):
         (lambda text: text[:300], "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: text.replace("-0.60", "-0.61"), "not those that R wrote"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade covadjust"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "Upgrade covadjust"),
         (lambda text: text.replace('"script": "', '"script": "0'), "stale: its script changed"),
     ],
 )
