@@ -12,7 +12,7 @@ demo: $(VENV)/.package
 
 test: $(VENV)/.test
 	$(BIN)/covadjust compile
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # Sums round differently at each vector width, and a processor uses only one by default.
 test-widths: $(VENV)/.test
@@ -22,7 +22,7 @@ test-widths: $(VENV)/.test
 	done
 
 test-r: $(LIVE_VENV)/.live $(R_ENV)/.built
-	COVADJUST_R_ENV=$(abspath $(R_ENV)) $(LIVE_VENV)/bin/pytest tests/live --numprocesses 2 --dist loadfile
+	COVADJUST_R_ENV=$(abspath $(R_ENV)) $(LIVE_VENV)/bin/pytest tests/live --numprocesses 2 --dist worksteal
 
 test-browser: $(VENV)/.test $(VENV)/.browser
 	$(BIN)/pytest tests/browser
