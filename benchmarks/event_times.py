@@ -49,6 +49,14 @@ def followed(n, columns):
     return Followed(data.assign(time=np.minimum(event, censoring), status=status, fate=fate))
 
 
+def in_hospitals(n, levels):
+    """With 10 covariates, and a factor of so many levels."""
+    data, rng = followed(n, 10).data, np.random.default_rng([SEED, levels])
+    hospital = rng.integers(levels, size=n)
+    time = data["time"] * rng.lognormal(0, 0.3, levels)[hospital]
+    return Followed(data.assign(time=time, x_hospital=pd.Categorical(hospital).rename_categories("h{}".format)))
+
+
 def _r(function, **arguments):
     return lambda given: in_r(function, data=given.data, **(arguments or {"formula": given.formula}))
 
@@ -136,7 +144,7 @@ TASKS = {
         5e-3,
     ),
     "`ipw` at a horizon": (_weighted(ca.ipw), {"riskRegression": (_ate("IPTW"), 2)}, ((300, 4), *SMALL[1:]), 0.05),
-    "`aipw` at a horizon": (_weighted(ca.aipw), {}, USUAL[:2], 0),
+    "`aipw` at a horizon": (_weighted(ca.aipw), {"riskRegression": (_ate("AIPTW"), 2)}, ((300, 4), *SMALL[1:]), 0.05),
 }
 
 
@@ -155,6 +163,20 @@ def beside_peers(names=TASKS):
                 np.testing.assert_allclose(own, np.ravel(theirs), atol=close, err_msg=f"{name}, {peer}")
                 cells.append(f"{peer} {ratio(their_time, time, target)}")
             row(name, f"{size[0]:,} x {size[1]}", seconds(time), "; ".join(cells) or "no peer was timed")
+
+
+def many_levels(sizes=((5000, 100), (10_000, 300), (30_000, 600), (100_000, 2000))):
+    row("`cox` with a large factor: rows x levels", "CPU time", "speed-up over coxph", header=True)
+    _cox(in_hospitals(2000, 70))
+    for n, levels in sizes:
+        given = in_hospitals(n, levels)
+        time, value = cpu_time(lambda given=given: _cox(given))
+        cell = "not timed"
+        if n * levels**2 < 2e10:  # beyond that coxph takes many minutes
+            their_time, theirs = _r("cox_fit")(given)
+            np.testing.assert_allclose(value, theirs, atol=1e-6)
+            cell = ratio(their_time, time, 2)
+        row(f"{n:,} x {levels:,}", seconds(time), cell)
 
 
 LARGE = """

@@ -247,7 +247,8 @@ risks_at_horizon <- function(data, estimator, horizon) {
   given <- if (estimator == "G-formula") cox("Surv(time, status)", "a")
   function() {
     models <- if (is.null(given)) {
-      list(c("time", "status"), glm(on_covariates("a", data), binomial, data), cox("Surv(time, status == 0)", "strata(a)"))
+      event <- if (estimator == "AIPTW") cox("Surv(time, status)", "strata(a)") else c("time", "status")
+      list(event, glm(on_covariates("a", data), binomial, data), cox("Surv(time, status == 0)", "strata(a)"))
     } else {
       list(given, "a")
     }

@@ -41,6 +41,7 @@ TABLES = {
     "libraries": lambda: (libraries.products(), libraries.diagnostics()),
     "weights": lambda: (weights.sizes(), weights.cross_fitting(), weights.million()),
     "survival": event_times.beside_peers,
+    "survival-levels": event_times.many_levels,
     "survival-large": event_times.million_rows,
     "cabg": selection.cabg,
     "samplers": bayes.samplers,

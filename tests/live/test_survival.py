@@ -6,9 +6,11 @@ import survival_stress
 
 COHORT = ca.load_cohort()[:150]
 AS_TEXT = COHORT.assign(fate=COHORT["fate"].astype(str), vital=np.where(COHORT["died"], "dead", "alive"))
+IN_WARDS = ca.load_cohort().assign(ward=lambda data: data.groupby("died").cumcount().mod(65).astype("category"))
 RESULTS = {
     "cox": lambda: ca.cox("Surv(entry, months, died) ~ treated * age + strata(stage) + cluster(site)", COHORT),
     "zero weights": lambda: ca.cox("Surv(months, vital) ~ smoker", AS_TEXT, COHORT["count"] - 1),
+    "many levels": lambda: ca.cox("Surv(entry, months, died) ~ treated + ward + strata(stage)", IN_WARDS, "weight"),
     "selected": lambda: ca.backward(ca.cox("Surv(months, died) ~ age + weight + strata(stage)", COHORT)).fit,
     "firth": lambda: ca.cox("Surv(months, fate) ~ treated", AS_TEXT, firth=True, cause="other"),
     "curves": lambda: ca.kaplan_meier("Surv(entry, months, died) ~ treated", COHORT, "weight"),

@@ -128,6 +128,8 @@ def _span_test(small: Fit, large: Fit) -> Floats:
     """Contrasts of the larger model's coefficients that are zero just where it is the smaller model."""
     outer, inner = _own_columns(large), _own_columns(small)
     w, z = outer.w[outer.used], inner.problem.z[:, : inner.problem.n]
+    if isinstance(outer, PartialLikelihood):
+        z = outer.centred(z)
     inside = np.array([outer.project(row, w)[: outer.rank] for row in z]).reshape(inner.rank, outer.rank)
     if not np.allclose(inside @ outer.problem.z[:, : outer.problem.n], z, rtol=0, atol=1e-6):
         raise InputError(f"'{small.formula}' is not nested in '{large.formula}'. Compare their AIC instead.")

@@ -29,7 +29,7 @@ from covadjust.models.information import Information
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.separation import Separation, find_separation
 
-_POORLY_CONDITIONED = 1e-5
+POORLY_CONDITIONED = 1e-5
 _EXACT_UP_TO = 150  # columns; the exact Hessian needs their cube in memory
 
 
@@ -134,7 +134,7 @@ def settle(optimum: Optimum) -> Optimum:
     """Confirm separation, or go on in a basis that suits the weights where the climb ended."""
     for _ in range(8):
         old, state = optimum.likelihood, optimum.state
-        sound = optimum.status == CONVERGED and state.vectors[SCALARS, CONDITION] > _POORLY_CONDITIONED
+        sound = optimum.status == CONVERGED and state.vectors[SCALARS, CONDITION] > POORLY_CONDITIONED
         if sound or optimum.height == -np.inf:
             break
         if not old.firth and (separation := find_separation(old, state.rows[ETA])):

@@ -44,6 +44,17 @@ def test_a_column_that_differs_only_by_rounding_is_aliased():
     assert fit.params.isna().tolist() == [False, False, False, True]
 
 
+@pytest.mark.parametrize("strata", ["", " + strata(stage)"])
+def test_a_sum_of_columns_is_aliased_and_a_line_is_nested_in_a_spline(strata):
+    data = SMALL.assign(total=SMALL["age"] + SMALL["marker"] + 7)
+    fit = ca.cox(f"{MODEL} + marker + total{strata}", data)
+    line = ca.cox(f"{MODEL} + marker{strata}", data)
+    pd.testing.assert_frame_equal(fit.tidy().dropna(), line.tidy())
+    assert fit.predict(data[:3]).notna().all()
+    spline = ca.cox(f"{MODEL} + ns(marker, 3){strata}", data)
+    assert ca.anova(line, spline)["df"].tolist() == [2]
+
+
 def test_linear_predictors_far_apart_do_not_overflow():
     data = SMALL.assign(shift=500.0 * SMALL["female"])
     shifted = ca.cox(f"{MODEL} + strata(female) + offset(shift)", data)

@@ -10,7 +10,7 @@ from covadjust.formula.design import Design, build_design
 from covadjust.formula.syntax import names_in, parse
 from covadjust.kernels.survival.paths import COMPETING, EVENT
 from covadjust.models.modification import PER_COEFFICIENT
-from covadjust.models.survival.likelihood import Events
+from covadjust.models.survival.events import Events
 from covadjust.models.survival.outcome import FittedHazard, HazardModel, supported_modifiers
 from covadjust.study.endpoint import Endpoint
 from covadjust.study.follow_up import merged_codes

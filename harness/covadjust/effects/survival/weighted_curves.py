@@ -15,8 +15,9 @@ from covadjust.effects.survival.losses import Linearised, Loss
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.survival.series import inflated_at_risk, inflated_by_row
 from covadjust.models.optimum import find_optimum
+from covadjust.models.survival.events import Events
 from covadjust.models.survival.hazards import Hazards
-from covadjust.models.survival.likelihood import Events, PartialLikelihood
+from covadjust.models.survival.likelihood import PartialLikelihood
 from covadjust.models.survival.outcome import FittedHazard, HazardModel
 from covadjust.models.survival.product_limit import ProductLimit
 from covadjust.results.sums import sums_by

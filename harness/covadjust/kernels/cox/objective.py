@@ -130,27 +130,37 @@ def _set_penalty_score(problem: CoxProblem, work: Work, sweep: Sweep, padded_slo
     add_products(z, p, factor, work.vectors[PENALTY_SCORE], zero, n)
 
 
-@evaluate.register(CoxProblem)
-@kernel
-def evaluate_cox(problem: CoxProblem, work: Work, theta: Floats, observed: bool) -> float:
-    """As `evaluate`. The observed information is the only one."""
+@inlined
+def _padded_slots(sets: RiskSets) -> int:
+    return (sets.slot_weight.size + PAD - 1) // PAD * PAD
+
+
+@inlined
+def set_linear_predictor(problem: CoxProblem, work: Work, theta: Floats) -> None:
+    """Set ETA."""
+    p, n = problem.z.shape
+    for low in range(0, n, CHUNK):
+        combine(problem.z, p, theta, work.rows[ETA], low, min(low + CHUNK, n))
+    add_multiple(work.rows[ETA], 1.0, problem.rows[OFFSET])
+
+
+@inlined
+def sweep_through(problem: CoxProblem, eta: Floats) -> tuple[Sweep, float]:
+    """The risk sets at a linear predictor, and the log-likelihood."""
+    rows, risks, moved, afresh, shifts, totals = sweep_arrays(problem.sets, problem.rows[W], eta)
+    sweep = Sweep(rows, risks, moved, afresh, shifts, totals)
+    return sweep, _log_likelihood(problem, sweep, eta)
+
+
+@inlined
+def set_derivatives(problem: CoxProblem, work: Work, sweep: Sweep) -> None:
+    """Set V, RESIDUAL and the MEANS, the log-likelihood's SCORE and INFO, and the UNIT."""
     z, sets = problem.z, problem.sets
     y, w = problem.rows[Y], problem.rows[W]
     eta, v, residual, spare = work.rows[ETA], work.rows[V], work.rows[RESIDUAL], work.rows[SPARE]
-    score, scalars = work.vectors[SCORE], work.vectors[SCALARS]
-    info, root, means = work.squares[INFO], work.squares[ROOT], work.rows[MEANS:]
+    score, info, means = work.vectors[SCORE], work.squares[INFO], work.rows[MEANS:]
     p, n = z.shape
-    slots = sets.slot_weight.size
-    padded_slots = (slots + PAD - 1) // PAD * PAD
-    for low in range(0, n, CHUNK):
-        combine(z, p, theta, eta, low, min(low + CHUNK, n))
-    add_multiple(eta, 1.0, problem.rows[OFFSET])
-    rows, risks, moved, afresh, shifts, totals = sweep_arrays(sets, w, eta)
-    sweep = Sweep(rows, risks, moved, afresh, shifts, totals)
-    value = _log_likelihood(problem, sweep, eta)
-    if not math.isfinite(value):
-        return -math.inf
-
+    slots, padded_slots = sets.slot_weight.size, _padded_slots(sets)
     spare[:] = 1.0
     expected_sums(sets, sweep, spare, v)
     weight = size = 0.0
@@ -158,6 +168,9 @@ def evaluate_cox(problem: CoxProblem, work: Work, theta: Floats, observed: bool)
         residual[i] = w[i] * y[i] - v[i]
         weight += w[i]
         size += abs(v[i]) * eta[i] * eta[i]
+    unit = 1.0 if problem.firth else min(weight / problem.n, 1.0)
+    work.vectors[SCALARS, UNIT] = unit + 1e-11 * size / problem.n  # the second term is the floor that rounding sets
+
     score[:] = 0.0
     clear(info, p + 2)
     for low in range(0, n, CHUNK):
@@ -173,15 +186,25 @@ def evaluate_cox(problem: CoxProblem, work: Work, theta: Floats, observed: bool)
         add_gram(means, p, spare, info, work.scratch, low, high)
         allow_interrupt((high - low) * p * p)
     mirror(info, p)
-    scalars[CONDITION] = inverse_root(info, p, root)
+
+
+@evaluate.register(CoxProblem)
+@kernel
+def evaluate_cox(problem: CoxProblem, work: Work, theta: Floats, observed: bool) -> float:
+    """As `evaluate`. The observed information is the only one."""
+    p = problem.z.shape[0]
+    scalars, root = work.vectors[SCALARS], work.squares[ROOT]
+    set_linear_predictor(problem, work, theta)
+    sweep, value = sweep_through(problem, work.rows[ETA])
+    if not math.isfinite(value):
+        return -math.inf
+    set_derivatives(problem, work, sweep)
+    scalars[CONDITION] = inverse_root(work.squares[INFO], p, root)
     if scalars[CONDITION] == 0.0:
         return -math.inf
-
-    unit = 1.0 if problem.firth else min(weight / problem.n, 1.0)
-    scalars[UNIT] = unit + 1e-11 * size / problem.n  # the second term is the floor that rounding sets
     if problem.firth:
-        _set_penalty_score(problem, work, sweep, padded_slots)
-        add_multiple(score, 1.0, work.vectors[PENALTY_SCORE])
+        _set_penalty_score(problem, work, sweep, _padded_slots(problem.sets))
+        add_multiple(work.vectors[SCORE], 1.0, work.vectors[PENALTY_SCORE])
         for j in range(p):
             value -= math.log(root[j, j])
     return value

@@ -225,33 +225,57 @@ def subtract_expected_products(sets: RiskSets, sweep: Sweep, z: Floats, values: 
             cumulative[:] = 0.0
 
 
-@kernel
-def centred_columns(x: Floats, order: Ints, bounds: Ints, z: Floats) -> None:
-    """Set z[j] to x[j, order], centred between each pair of `bounds`. A constant run becomes exactly zero.
+@inlined
+def _raise_distances(run: Floats, distances: Floats) -> None:
+    """To each value's distance from the mean, in units of the average distance, where that is further."""
+    mean = spread = 0.0
+    for i in range(run.size):
+        mean += run[i] - run[0]
+    mean = run[0] + mean / run.size
+    for i in range(run.size):
+        spread += abs(run[i] - mean)
+    scale = run.size / spread if spread > 1e-290 else 0.0
+    for i in range(run.size):
+        distances[i] = max(distances[i], abs(run[i] - mean) * scale)
 
-    The centre is the mean of the values no further out than average, since one far-out row would move the rest so
-    far from zero that their variance cancelled.
+
+@kernel
+def centred_columns(x: Floats, order: Ints, bounds: Ints, z: Floats) -> Floats:
+    """Set z[j] to x[j, order], centred between each pair of `bounds`. Returns each row's share in its centre.
+
+    The centre is the mean of the rows no further out than average, since one far-out row would move the rest so far
+    from zero that their variance cancelled. They are the same rows in every column, so that a sum of columns stays
+    their sum. A constant run becomes exactly zero.
     """
+    distances, shares = np.zeros(order.size), np.empty(order.size)
     for j in range(x.shape[0]):
-        column = x[j]
+        column, out = x[j], z[j]
+        for i in range(order.size):
+            out[i] = column[np.uint64(order[i])]
         for block in range(bounds.size - 1):
-            rows = order[bounds[block] : bounds[block + 1]]
-            run = z[j, bounds[block] : bounds[block + 1]]
-            level = column[rows[0]]
-            for i in range(rows.size):
-                run[i] = column[np.uint64(rows[i])]
-            mean = distance = bulk = near = 0.0
+            low, high = bounds[block], bounds[block + 1]
+            _raise_distances(out[low:high], distances[low:high])
+        allow_interrupt(10 * order.size)
+    for block in range(bounds.size - 1):
+        low, high = bounds[block], bounds[block + 1]
+        own_distances, own_shares = distances[low:high], shares[low:high]
+        total = near = 0.0
+        for i in range(high - low):
+            total += own_distances[i]
+        for i in range(high - low):
+            own_shares[i] = 0.0 if own_distances[i] * (high - low) > 1.001 * total else 1.0
+            near += own_shares[i]
+        first = 0
+        while own_shares[first] == 0.0:
+            first += 1
+        for i in range(high - low):
+            own_shares[i] /= near
+        for j in range(x.shape[0]):
+            run = z[j, low:high]
+            level, centre = run[first], 0.0
             for i in range(run.size):
-                mean += run[i] - level
-            mean = level + mean / run.size
-            for i in range(run.size):
-                distance += abs(run[i] - mean)
-            distance *= 1.001 / run.size
-            for i in range(run.size):
-                is_near = 1.0 if abs(run[i] - mean) <= distance else 0.0
-                bulk += is_near * (run[i] - mean)
-                near += is_near
-            centre = mean + bulk / max(near, 1.0)
+                centre += own_shares[i] * (run[i] - level)
+            centre += level
             for i in range(run.size):
                 run[i] -= centre
-        allow_interrupt(10 * order.size)
+    return shares

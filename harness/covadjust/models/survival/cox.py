@@ -10,6 +10,7 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, SeparationWarning, check_choice, listing, warn
 from covadjust.formula.design import Design
+from covadjust.formula.grouped import GroupedMatrix
 from covadjust.formula.survival import Surv
 from covadjust.formula.table import Table
 from covadjust.kernels.objective import ROOT, evaluate
@@ -23,8 +24,9 @@ from covadjust.models.response import Response
 from covadjust.models.survey_fit import SurveyErrors, refuse_robust
 from covadjust.models.survival import monotone  # noqa: F401  # it tells `find_optimum` how to prove one
 from covadjust.models.survival.design import CoxDesign, build_cox_design, read_sampling
+from covadjust.models.survival.events import Events
 from covadjust.models.survival.hazards import Hazards
-from covadjust.models.survival.likelihood import Events, PartialLikelihood
+from covadjust.models.survival.likelihood import PartialLikelihood, partial_likelihood
 from covadjust.models.survival.limits import probability_columns
 from covadjust.models.survival.maxima import highest_maximum
 from covadjust.models.survival.predicted import cumulative_hazards
@@ -59,11 +61,19 @@ class CoxFit(Fit):
         return self.optimum.likelihood.firth
 
     @property
-    def events(self) -> Events:
-        """The rows' times, events, strata and weights."""
+    def _likelihood(self) -> PartialLikelihood:
         likelihood = self.optimum.likelihood
         assert isinstance(likelihood, PartialLikelihood)
-        return likelihood.events
+        return likelihood
+
+    @property
+    def _has_many_levels(self) -> bool:
+        return isinstance(self.design.columns, GroupedMatrix)
+
+    @property
+    def events(self) -> Events:
+        """The rows' times, events, strata and weights."""
+        return self._likelihood.events
 
     @property
     def ties(self) -> str:
@@ -96,17 +106,20 @@ class CoxFit(Fit):
     def _intervals(self) -> tuple[str, ...]:
         if self.cov_type != "model":
             return ("wald",)
-        return ("profile", "wald") if self.firth or self.optimum.separation else ("wald", "profile")
+        # Among many levels some usually have no events, and to profile them all would take hours.
+        if self.firth or (self.optimum.separation and not self._has_many_levels):
+            return ("profile", "wald")
+        return ("wald", "profile")
 
     @cached_property
     def _inverse_root(self) -> Floats:
         """F with F'F the inverse information."""
-        return self.optimum.state.squares[ROOT, : self.rank, : self.rank] @ self.optimum.likelihood.transform
+        return self._likelihood.to_coefficients(self.optimum.state.squares[ROOT, : self.rank, : self.rank])
 
     def _scores(self, hazards: Hazards) -> Floats:
         """The weighted score residuals in the basis, (rank, rows)."""
         scores = np.empty((self.rank, len(hazards.eta)))
-        for j, column in enumerate(hazards.z):
+        for j, column in enumerate(self._likelihood.basis.T):
             scores[j] = hazards.on_all_rows(hazards.scores(column))
         return scores
 
@@ -122,6 +135,17 @@ class CoxFit(Fit):
             return self._inverse_root
         whitened = self.hazards.root @ self._by_unit(self._scores(self.hazards))
         return np.linalg.qr(whitened.T, mode="r") @ self._inverse_root
+
+    def _variances(self) -> Floats:
+        if not (self._has_many_levels and self.cov_type.endswith("robust")):
+            return super()._variances()
+        # One coefficient at a time, since all the scores would have as many cells as the levels' columns.
+        hazards, basis = self.hazards, self._likelihood.basis
+        variances = np.empty(len(self.coefficients))
+        for j, direction in enumerate(self._inverse_root.T @ hazards.root):
+            influence = hazards.on_all_rows(hazards.scores(basis @ direction))
+            variances[j] = np.square(self._by_unit(influence[None])).sum()
+        return variances
 
     def _pvalues(self) -> Floats:
         if self.firth:
@@ -182,12 +206,13 @@ class CoxFit(Fit):
         statistics["Wald"] = score_statistic(self.coefficients[self._estimable], covariance, np.diag(covariance))[0]
         if not self.firth:
             null = Hazards(self.optimum, np.zeros_like(self.coefficients))
-            scores = self._by_unit(self._scores(null))
+            ones = np.ones(len(null.layout.time))
             if self.cov_type == "model":
-                variance = null.information(null.means(null.z), np.ones(len(null.time_of_slot)))
+                variance = null.information(ones)
             else:
+                scores = self._by_unit(self._scores(null))
                 variance = scores @ scores.T
-            statistics["score"] = score_statistic(scores.sum(axis=1), variance, np.diag(variance))[0]
+            statistics["score"] = score_statistic(null.total_score(ones), variance, np.diag(variance))[0]
         values = list(statistics.values())
         columns = {"df": self.rank, "statistic": values, "p": chi_square_p(values, self.rank)}
         return pd.DataFrame(columns, pd.Index(statistics, dtype=object, name="test"))
@@ -371,7 +396,7 @@ def fit_cox(design: CoxDesign, ties: str, firth: bool, cause: Any = None) -> Cox
         raise InputError("There are no events with a positive weight. Check the weights.")
     strata = None if design.strata is None else design.strata.codes
     events = Events(follow_up.start, follow_up.stop, died, strata, weights, ties)
-    likelihood = PartialLikelihood(design.matrix, events, design.offset, firth)
+    likelihood = partial_likelihood(design.columns, events, design.offset, firth)
     if firth and not likelihood.full_rank:
         aliased = [name for name, kept in zip(design.names, likelihood.kept, strict=True) if not kept]
         raise InputError(

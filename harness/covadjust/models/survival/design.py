@@ -10,6 +10,7 @@ from covadjust.arrays import Ints
 from covadjust.errors import FormulaError, InputError, listing
 from covadjust.formula.design import Design, build_design
 from covadjust.formula.evaluator import evaluate
+from covadjust.formula.grouped import Columns, GroupedMatrix
 from covadjust.formula.survival import crossed
 from covadjust.formula.syntax import Call, Name, deparse, quote
 from covadjust.formula.table import Table
@@ -98,6 +99,12 @@ def build_outcome_design(parsed: Terms, variables: list[str], table: Table, weig
     return build_design(" - ".join([f"{parsed.response} ~ 1", *variables]), table, weights)
 
 
+def _after_intercept(x: Columns) -> Columns:
+    if isinstance(x, GroupedMatrix):
+        return GroupedMatrix(x.others[:, 1:], x.codes, x.is_indicator[1:])
+    return x[:, 1:]
+
+
 def build_cox_design(
     formula: str, data: Any, weights: Any = None, offset: Any = None, within: Ints | None = None
 ) -> CoxDesign:
@@ -112,6 +119,6 @@ def build_cox_design(
     if interacting.intersection(strata_terms):
         full = full.subset(term for term in full.term_columns if term not in strata_terms)
     values = {field.name: getattr(full, field.name) for field in fields(Design)}
-    values |= {"columns": full.matrix[:, 1:], "names": full.names[1:], "intercept": False}
+    values |= {"columns": _after_intercept(full.columns), "names": full.names[1:], "intercept": False}
     design = CoxDesign(**values, strata_terms=tuple(strata_terms))
     return replace(design, strata=design._strata_in(table, design.rows)) if strata_terms else design

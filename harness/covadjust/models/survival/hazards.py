@@ -5,17 +5,16 @@ from functools import cached_property
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.kernels.cox.risk_sets import Sweep, expected_sums, risk_means, sweep_arrays
-from covadjust.kernels.linalg import gram
 from covadjust.kernels.objective import ROOT
 from covadjust.models.optimum import Optimum
+from covadjust.models.survival.events import AtRisk
 from covadjust.models.survival.likelihood import PartialLikelihood
 
 _BLOCK = 1 << 22  # cells
 _MOST_LOG_FACTOR = 300.0  # so that a hazard times a factor stays finite when a coefficient is not
 
 
-class Hazards:
+class Hazards(AtRisk):
     """A row's hazard is its stratum's `steps` times its `factor`.
 
     Values "by row" are in the order of the likelihood's used rows, and those "by time" in the order of its layout.
@@ -26,16 +25,13 @@ class Hazards:
         likelihood = optimum.likelihood
         assert isinstance(likelihood, PartialLikelihood)
         self.likelihood = likelihood
-        self.layout = likelihood.events.layout
         self.beta = optimum.beta if beta is None else beta
         self.root = optimum.state.squares[ROOT, : likelihood.rank, : likelihood.rank]
-        self.z = likelihood.problem.z[:, : likelihood.problem.n]
-        self.w = likelihood.w[likelihood.used]
         self.eta = likelihood.x @ self.beta + (0.0 if likelihood.offset is None else likelihood.offset)  # of all rows
+        super().__init__(likelihood.events, self.eta[likelihood.used])
         self.deaths = np.flatnonzero(likelihood.y[likelihood.used])
         self.reference = float(np.median(self.eta[likelihood.used[self.deaths]]))  # the eta that has a factor of 1
         sets = self.layout.sets
-        self.sweep = Sweep(*sweep_arrays(sets, self.w, self.eta[likelihood.used]))
         times = np.arange(len(sets.first_death))
         self.time_of_slot = np.repeat(times, np.diff(sets.slots))
         self.time_of_death = np.repeat(times, sets.joined[1:] - sets.first_death)
@@ -64,23 +60,6 @@ class Hazards:
         times = np.arange(high - 1, low - 1, -1)
         return times if count is None else times[self.layout.time[times] < count]
 
-    def means(self, values: Floats) -> Floats:
-        """By slot, the mean among those at risk of each row of some values by row."""
-        out = np.empty((len(values), len(self.time_of_slot)))
-        risk_means(self.layout.sets, self.sweep, np.ascontiguousarray(values), out)
-        return out
-
-    def expected(self, by_slot: Floats) -> Floats:
-        """By row, the sum over slots of some values times the row's weighted expected events."""
-        out = np.empty(len(self.w))
-        expected_sums(self.layout.sets, self.sweep, by_slot, out)
-        return out
-
-    @cached_property
-    def expected_events(self) -> Floats:
-        """By row, times its weight."""
-        return self.expected(np.ones(len(self.time_of_slot)))
-
     def schoenfeld(self, values: Floats, means: Floats) -> Floats:
         """For each death, its own values less the `means` of its risk set."""
         by_time = self.over_slots(means) / np.diff(self.layout.sets.slots)
@@ -93,11 +72,15 @@ class Hazards:
         scores[self.deaths] += self.w[self.deaths] * self.schoenfeld(column, means)
         return scores
 
-    def information(self, means: Floats, by_slot: Floats) -> Floats:
-        """In the basis, with each slot's part multiplied by a value. `means` are those of z."""
-        likelihood, rank = self.likelihood, self.likelihood.rank
-        second_moments = gram(likelihood.problem.z, likelihood.padded(self.expected(by_slot)))[:rank, :rank]
-        return second_moments - (means * (by_slot * self.layout.sets.slot_weight)) @ means.T
+    def total_score(self, by_time: Floats) -> Floats:
+        """In the basis, with each time's part multiplied by a value."""
+        residuals = -self.expected(by_time[self.time_of_slot])
+        residuals[self.deaths] += self.w[self.deaths] * by_time[self.time_of_death]
+        return residuals @ self.likelihood.basis
+
+    def information(self, by_time: Floats) -> Floats:
+        """In the basis, with each time's part multiplied by a value."""
+        return self.likelihood.information_in(self, by_time[self.time_of_slot])
 
     def leverage(self) -> Floats:
         """By row, about its share of the information on its own linear predictor, given the baseline hazard."""
@@ -105,7 +88,7 @@ class Hazards:
         totals = np.maximum(np.add.reduceat(expected, bounds[:-1]), np.finfo(float).tiny)
         norms = np.zeros(len(expected))
         for directions in np.array_split(self.root, len(self.root) * len(expected) // _BLOCK + 1):
-            whitened = directions @ self.z
+            whitened = (self.likelihood.basis @ directions.T).T
             centres = np.add.reduceat(whitened * expected, bounds[:-1], axis=1) / totals
             whitened -= np.repeat(centres, np.diff(bounds), axis=1)
             norms += np.einsum("ij,ij->j", whitened, whitened)
@@ -123,6 +106,6 @@ class Hazards:
         at_risk = self.expected(by_step[self.time_of_slot] * self.inverse_totals)
         gradient = by_coefficient - self.on_all_rows(at_risk) @ likelihood.x
         direction = self.root @ (likelihood.transform @ gradient) @ self.root
-        influence = self.scores(direction @ self.z) - at_risk
+        influence = self.scores(likelihood.basis @ direction) - at_risk
         influence[self.deaths] += self.w[self.deaths] * (by_step * self.steps / self.layout.dying)[self.time_of_death]
         return self.on_all_rows(influence)

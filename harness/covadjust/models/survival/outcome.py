@@ -12,8 +12,9 @@ from covadjust.models.modification import modifying_terms
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.models.prediction import undetermined
 from covadjust.models.survival import monotone  # noqa: F401  # it tells `find_optimum` how to prove one
+from covadjust.models.survival.events import Events
 from covadjust.models.survival.hazards import Hazards
-from covadjust.models.survival.likelihood import Events, PartialLikelihood
+from covadjust.models.survival.likelihood import partial_likelihood
 from covadjust.results.sums import running_sums, sums_by, sums_from
 from covadjust.study.levels import Level, constant_contrast
 from covadjust.study.units import MOST_LEVERAGE, Units
@@ -75,7 +76,7 @@ class HazardModel:
         events = replace(self.events, w=self.events.w * counts)
         if not events.w[events.died].any():
             return None
-        return FittedHazard(self, find_optimum(PartialLikelihood(self.matrix, events, self.offset, self.firth)))
+        return FittedHazard(self, find_optimum(partial_likelihood(self.matrix, events, self.offset, self.firth)))
 
 
 def supported_modifiers(x: Floats, spans: Iterable[range], died: Bools, arms: Ints, by_arm: bool | None) -> list[range]:

@@ -46,11 +46,9 @@ def proportional_hazards(
     likelihood = hazards.likelihood
     g = _time_scale(transform, follow_up, likelihood.y)[hazards.layout.time]
     g = g - g[hazards.time_of_death].mean()
-    means = hazards.means(hazards.z)
-    score = hazards.schoenfeld(hazards.z, means) @ (hazards.w[hazards.deaths] * g[hazards.time_of_death])
-    by_slot = g[hazards.time_of_slot]
-    whitened_cross = hazards.root @ hazards.information(means, by_slot)
-    second = hazards.information(means, by_slot**2)
+    score = hazards.total_score(g)
+    whitened_cross = hazards.root @ hazards.information(g)
+    second = hazards.information(g**2)
     variance = second - whitened_cross.T @ whitened_cross
 
     kept = np.flatnonzero(likelihood.kept)
