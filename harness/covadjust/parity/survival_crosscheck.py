@@ -71,8 +71,10 @@ def cross_validate_cox(fit: CoxFit, limits: bool, session: RSession) -> Comparis
         raise InputError("The model has no coefficients to compare.")
     if fit.optimum.separation:
         raise InputError("The likelihood is monotone, so neither side has an answer to compare. Use firth=True.")
-    weights = fit.response.weights
-    inputs = _inputs(fit.design, fit.formula, None if fit.clusters is None else fit.clusters[weights > 0], weights)
+    weights, clusters = fit.response.weights, fit.clusters
+    if fit.cov_type == "robust" and fit.events.start is not None:
+        clusters = np.arange(len(weights))  # with start times, coxph has robust errors only for clusters
+    inputs = _inputs(fit.design, fit.formula, None if clusters is None else clusters[weights > 0], weights)
     limits = limits and fit.firth  # the others are Wald's by default
     inputs |= {"ties": fit.ties, "limits": limits, "cause": fit.cause}
     ours = cox_quantities(fit, limits)
