@@ -10,7 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.data.decimals import DecimalMarks, ambiguous_cell, as_numbers, first_cells, is_number, plain_numbers
+from covadjust.data.decimals import (
+    DecimalMarks,
+    ambiguous_cell,
+    as_numbers,
+    first_cells,
+    in_one_piece,
+    is_number,
+    plain_numbers,
+)
 from covadjust.formula.conversion import EXACT_INTEGERS
 
 EMPTY = ["", "NA"]
@@ -18,6 +26,11 @@ EMPTY = ["", "NA"]
 MISSING_NUMBER = {"na", "n/a", "#n/a", "nan", "null", ".", "-"}
 MISSING_NUMBER |= {"#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 _NO_TEXTS = pa.array([], pa.string())
+
+
+def as_typed(number: float) -> str:
+    """With all its digits, and no decimals if it is whole."""
+    return repr(number).removesuffix(".0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,13 +63,13 @@ class CellColumn:
     @cached_property
     def is_filled(self) -> Bools:
         """Which cells hold something."""
-        return self.is_number | self.is_word
+        return self.is_number | self.is_word if len(self.texts) else self.is_number
 
     def text_at(self, row: int) -> str:
         """A cell as it would be typed."""
         if self.codes[row] >= 0:
             return self.texts[self.codes[row]].as_py()
-        return repr(float(self.numbers[row])).removesuffix(".0") if self.is_number[row] else ""
+        return as_typed(float(self.numbers[row])) if self.is_number[row] else ""
 
     def take(self, rows: Any) -> "CellColumn":
         """Some rows."""
@@ -71,8 +84,13 @@ class CellColumn:
         return np.append(values, [empty])[self.codes]
 
 
+def has_long_integers(numbers: Floats) -> bool:
+    """Whether some number is so large that a float may have lost digits of it."""
+    return bool((numbers >= EXACT_INTEGERS).any() or (numbers <= -EXACT_INTEGERS).any())
+
+
 def _encoded(cells: pa.Array) -> tuple[Ints, pa.Array]:
-    encoded = cells.dictionary_encode()
+    encoded = in_one_piece(cells).dictionary_encode()
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
 
@@ -90,20 +108,20 @@ def distinct_texts(cells: pa.Array, empty: list[str]) -> tuple[Ints, pa.Array]:
 
 
 def _if_plain_numbers(cells: pa.Array, marks: DecimalMarks) -> Floats | None:
-    first = first_cells(cells)
+    first = set(first_cells(cells))
     if not all(is_number(cell.strip()) for cell in first):
         return None
     if any(cell != cell.strip() for cell in first):
         cells = pc.utf8_trim_whitespace(cells)
     decimal = marks.of(cells)
     numbers = plain_numbers(cells, decimal) if decimal else None
-    if numbers is None or (np.abs(numbers) >= EXACT_INTEGERS).any():  # long integers need their text
+    if numbers is None or has_long_integers(numbers):  # which need their text
         return None
     return numbers
 
 
 def read_column(cells: pa.Array, marks: DecimalMarks, keep_text: bool = False, empty: list[str] = EMPTY) -> CellColumn:
-    """From each cell's text, or null."""
+    """From each cell's text, or null. The array may be in chunks."""
     if not keep_text and (plain := _if_plain_numbers(cells, marks)) is not None:
         return CellColumn.of_numbers(plain)
     codes, texts = distinct_texts(cells, empty)

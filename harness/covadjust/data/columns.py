@@ -10,16 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from covadjust.arrays import Ints
-from covadjust.data.cells import MISSING_NUMBER, CellColumn
+from covadjust.arrays import Floats, Ints
+from covadjust.data.cells import MISSING_NUMBER, CellColumn, has_long_integers
 from covadjust.data.dates import may_be_dates, read_dates
 from covadjust.data.decimals import as_numbers, bare_numbers
 from covadjust.data.request import Request
 from covadjust.errors import InputError, listing
-from covadjust.formula.conversion import EXACT_INTEGERS
 
 _LOGICAL = {"true": True, "false": False, "t": True, "f": False}
 _NUMBER_WITH_SIGN = re.compile(r"\W{0,2}[\d.,]+ ?[%$€£]?\)?")
+_FIRST_ROWS = 100  # which mostly show that a column has fractions
 _MOST_LEVELS = 1000  # more distinct words are identifiers or free text
 
 
@@ -72,12 +72,16 @@ def _long_integers(column: CellColumn) -> pd.Series | None:
 
 def _as_numbers(column: CellColumn) -> pd.Series:
     numbers = column.numbers
-    if (np.abs(numbers) >= EXACT_INTEGERS).any():
-        exact = _long_integers(column)
-        return pd.Series(numbers, copy=True) if exact is None else exact
-    if np.array_equal(numbers, np.floor(numbers)):
-        return pd.Series(numbers.astype(np.int64))
-    return pd.Series(numbers, copy=True)
+    if has_long_integers(numbers):
+        if (exact := _long_integers(column)) is not None:
+            return exact
+    elif _are_whole(numbers[:_FIRST_ROWS]) and _are_whole(numbers):
+        return pd.Series(numbers.astype(np.int64), copy=False)
+    return pd.Series(numbers, copy=False)
+
+
+def _are_whole(numbers: Floats) -> bool:
+    return bool((numbers == np.floor(numbers)).all())
 
 
 def _as_logicals(column: CellColumn, words: list[str], codes: Ints) -> pd.Series:
@@ -144,6 +148,8 @@ def interpret(name: str, column: CellColumn, request: Request) -> pd.Series:
         column = without_marks(column, request.missing[name])
     if name in request.text:
         return as_text(column)
+    if not len(column.texts):
+        return _as_numbers(column)
     codes = np.flatnonzero(np.bincount(column.codes[column.is_word]))[:_MOST_LEVELS]
     words = column.texts.take(codes).to_pylist()
     folded = [word.casefold() for word in words]

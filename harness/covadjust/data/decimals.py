@@ -35,10 +35,20 @@ def first_cells(cells: pa.Array, count: int = _FIRST_CELLS) -> list[str]:
     return [cell for cell in cells[:count].to_pylist() if cell]
 
 
-def all_bytes(cells: pa.Array) -> bytes:
+def _chunks(cells: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    """Arrow splits a large file in chunks, and joining them would take as long again."""
+    return cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+
+
+def in_one_piece(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """For the steps that cannot go chunk by chunk."""
+    chunks = _chunks(cells)
+    return chunks[0] if len(chunks) == 1 else cells.combine_chunks()
+
+
+def all_bytes(cells: pa.Array | pa.ChunkedArray) -> bytes:
     """The cells' text end to end, which is searched many times as fast as cell by cell."""
-    text = cells.buffers()[2]
-    return b"" if text is None else text.to_pybytes()
+    return b"".join(chunk.buffers()[2] or b"" for chunk in _chunks(cells))
 
 
 def _has_marks(cells: pa.Array) -> bool:
@@ -49,6 +59,7 @@ def _has_marks(cells: pa.Array) -> bool:
 def plain_numbers(cells: pa.Array, decimal: str) -> Floats | None:
     """The quick way, for cells that are all empty or bare numbers. Each is read to the nearest float."""
     if decimal == ",":
+        cells = in_one_piece(cells)
         text = all_bytes(cells)
         if b"." in text:
             return None
@@ -56,9 +67,10 @@ def plain_numbers(cells: pa.Array, decimal: str) -> Floats | None:
         buffers = [validity, offsets, pa.py_buffer(text.replace(b",", b"."))]
         cells = pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
     try:
-        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
+    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in _chunks(numbers)])
 
 
 def bare_numbers(cells: pa.Array, decimal: str) -> pa.Array:
@@ -77,7 +89,7 @@ def as_numbers(cells: pa.Array, decimal: str) -> Floats:
 def _proved_by(cells: Iterable[str]) -> set[str]:
     """The marks without which some cell would be no number."""
     proved = set()
-    for cell in map(str.strip, cells):
+    for cell in map(str.strip, set(cells)):
         marks = [mark for mark in ".," if _IS_NUMBER[mark](cell)]
         if len(marks) == 1:
             proved.update(marks)

@@ -3,6 +3,7 @@
 Arrow splits a regular table. One with uneven rows or doubtful quotes is split again, row by row, to say what is wrong.
 """
 
+import codecs
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,14 +14,14 @@ from pyarrow import csv
 
 from covadjust.data.cells import EMPTY, read_column
 from covadjust.data.decimals import DecimalMarks, all_bytes, is_number
-from covadjust.data.encoding import decode, detect_encoding, encoding_notes
+from covadjust.data.encoding import OTHER_FORMAT, decode, detect_encoding, encoding_notes
 from covadjust.data.grid import read_grid
 from covadjust.data.layout import SAMPLE_ROWS, find_header, find_separator
 from covadjust.data.quoting import Row, count_lines, split_rows
 from covadjust.data.request import FileColumns, Request
 from covadjust.errors import InputError
 
-_LARGEST_BLOCK = 1 << 30
+_BLOCK = 1 << 20  # bytes that Arrow splits at a time, in the processor's cache
 _TAIL = 10_000  # characters in which footnotes are looked for
 
 
@@ -34,7 +35,7 @@ def _end_of_table(text: str, start: int, separator: str) -> int:
     return end
 
 
-def _may_hide_rows(column: pa.Array, separator: str, width: int) -> bool:
+def _may_hide_rows(column: pa.ChunkedArray, separator: str, width: int) -> bool:
     """Whether quotes have joined lines with enough separators for a row, or Arrow has not seen them as quotes."""
     texts = all_bytes(column)
     if b'"' in texts and pc.any(pc.match_substring_regex(column, '^ +"')).as_py():
@@ -45,17 +46,22 @@ def _may_hide_rows(column: pa.Array, separator: str, width: int) -> bool:
     return pc.max(pc.count_substring(broken, separator)).as_py() >= width - 1
 
 
-def _split_regular(body: str, separator: str, width: int) -> list[pa.Array] | None:
+def _in_utf8(raw: bytes, encoding: str, text: str, start: int, end: int) -> pa.Buffer:
+    """text[start:end]. A large file is mostly in UTF-8 already, and is then not copied."""
+    if codecs.lookup(encoding).name not in ("ascii", "utf-8") or raw.startswith(codecs.BOM_UTF8):
+        return pa.py_buffer(text[start:end].encode())
+    return pa.py_buffer(raw)[len(text[:start].encode()) : len(raw) - len(text[end:].encode())]
+
+
+def _split_regular(body: pa.Buffer, separator: str, width: int, has_quotes: bool) -> list[pa.ChunkedArray] | None:
     """The cells of each column; None unless every row plainly has `width` cells."""
     if not separator.isascii() or separator == " ":
         return None
-    raw = body.encode()
     names = [str(position) for position in range(width)]
-    has_quotes = b'"' in raw
     try:
         table = csv.read_csv(
-            pa.py_buffer(raw),
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(raw) + 1, _LARGEST_BLOCK)),
+            body,
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
             csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -66,7 +72,7 @@ def _split_regular(body: str, separator: str, width: int) -> list[pa.Array] | No
         )
     except pa.ArrowInvalid:
         return None
-    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+    columns = table.columns
     if has_quotes and any(_may_hide_rows(column, separator, width) for column in columns):
         return None
     return columns
@@ -135,13 +141,14 @@ def read_delimited(path: Path, request: Request) -> FileColumns:
     if "\0" in text:
         raise InputError(
             f"Read as {encoding}, it has a zero byte on line {count_lines(text, text.index(chr(0))) + 1}. Remove it, "
-            "or name the encoding (--encoding). A file in another format needs that format's suffix, such as .xlsx."
+            f"or name the encoding (--encoding). {OTHER_FORMAT}"
         )
     separator, sample = find_separator(text, request)
     header, names = find_header(sample, request)
     names = request.spelt(names)
     end = _end_of_table(text, header.end, separator) if len(names) > 1 else len(text)
-    cells = _split_regular(text[header.end : end], separator, len(names))
+    has_quotes = text.find('"', header.end) >= 0
+    cells = _split_regular(_in_utf8(raw, encoding, text, header.end, end), separator, len(names), has_quotes)
     if cells is None:
         rows = split_rows(text[:end], separator, header.end, count_lines(text, header.end) + 1)
         cells = _split_irregular(list(rows), names, request)

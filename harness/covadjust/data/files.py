@@ -14,7 +14,7 @@ from covadjust.data.delimited import read_delimited
 from covadjust.data.labelled import READERS, read_labelled
 from covadjust.data.parquet import read_parquet
 from covadjust.data.r_files import read_r
-from covadjust.data.request import FileColumns, Request
+from covadjust.data.request import NO_ROWS, FileColumns, Request
 from covadjust.data.workbook import read_workbook
 from covadjust.errors import CovadjustError, InputError, check_choice, check_count, listed
 from covadjust.formula.attributes import attach
@@ -85,15 +85,20 @@ def _distinct(names: list[str]) -> list[str]:
     return list(distinct)
 
 
+def _without_index(column: pd.Series) -> pd.Series | pd.api.extensions.ExtensionArray:
+    """pandas takes longer to align a Series than to read it. It would guess a type for an array of objects."""
+    return column if column.dtype == object else column.array
+
+
 def _frame(contents: FileColumns, request: Request) -> pd.DataFrame:
     for name, what in contents.left_aside.items():
         if name in (request.check or ()) and name not in contents.names:
             raise InputError(f"Column '{name}' holds {what}, which no model can use. Convert it, and save it again.")
     names = _distinct(contents.names)
     is_wide = len(names) > 50  # pandas warns of a frame in many pieces, and copying joins them
-    frame = pd.DataFrame(dict(zip(names, contents.columns, strict=True)), copy=is_wide)
+    frame = pd.DataFrame(dict(zip(names, map(_without_index, contents.columns), strict=True)), copy=is_wide)
     if frame.empty:
-        raise InputError("The file has a header but no rows of data.")
+        raise InputError(NO_ROWS)
     notes = list(contents.notes)
     if request.check is None or "." in request.check:
         notes += [f"Column '{name}' was not read: it holds {what}." for name, what in contents.left_aside.items()]

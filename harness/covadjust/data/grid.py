@@ -8,7 +8,7 @@ import numpy as np
 
 from covadjust.data.cells import CellColumn
 from covadjust.data.columns import interpret
-from covadjust.data.request import FileColumns, Request
+from covadjust.data.request import NO_ROWS, FileColumns, Request
 from covadjust.data.summary_rows import count_observations
 from covadjust.errors import InputError, listing
 
@@ -18,7 +18,7 @@ def _observations(names: list[str], columns: list[CellColumn], request: Request)
     is_filled = reduce(np.logical_or, (column.is_filled for column in columns))
     rows = np.flatnonzero(is_filled)
     if not len(rows):
-        raise InputError("The file has a header but no rows of data.")
+        raise InputError(NO_ROWS)
     if len(rows) < len(is_filled):
         columns = [column.take(rows) for column in columns]
     if request.rows is not None:

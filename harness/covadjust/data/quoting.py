@@ -30,6 +30,18 @@ def _cell_pattern(separator: str, across_lines: bool) -> re.Pattern[str]:
     return re.compile(rf'(?:{padding}"((?:{inside}++|"")*+)")?([^{mark}\r\n]*)({mark}|\r\n|\r|\n|\Z)')
 
 
+@cache
+def _idle_quotes_pattern(separator: str) -> re.Pattern[str]:
+    """A line whose quotes could be left out, as most of R's could: each pair holds a whole cell and no separator."""
+    mark = re.escape(separator)
+    cell = f'(?:"[^"{mark}]*+"|[^"{mark}]*+)'
+    return re.compile(f"{cell}(?:{mark}{cell})*+")
+
+
+def _needs_its_quotes(line: str, separator: str) -> bool:
+    return '"' in line and (separator == " " or not _idle_quotes_pattern(separator).fullmatch(line))
+
+
 def _row_at(text: str, position: int, line: int, separator: str, across_lines: bool) -> Row:
     pattern = _cell_pattern(separator, across_lines)
     cells: list[str] = []
@@ -85,11 +97,11 @@ def split_rows(text: str, separator: str, position: int = 0, line: int = 1) -> I
     while position < len(text):
         match = _LINE.match(text, position)
         assert match is not None
-        if '"' in match[1]:
+        if _needs_its_quotes(match[1], separator):
             row = _quoted_row(text, position, line, separator)
             line += len(_LINE_BREAK.findall(text, position, row.end))
         else:
-            row = Row(line, _pieces(match[1], separator), match.end())
+            row = Row(line, _pieces(match[1].replace('"', ""), separator), match.end())
             line += 1
         yield row
         position = row.end

@@ -10,6 +10,8 @@ import pandas as pd
 from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.values import ContrastMatrix
 
+NO_ROWS = "The file has a header but no rows of data."
+
 
 @dataclass(frozen=True)
 class Request:

@@ -6,7 +6,7 @@ rows above them so well, the rows are left out. If they seldom would, the user i
 
 import math
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -68,10 +68,16 @@ class _SplitTable:
                 chances[position] = (int(lone_words) + 1) / (head + 1)
         return chances
 
+    @cached_property
+    def _with_gaps_or_words(self) -> list[tuple[int, CellColumn]]:
+        """Those columns, with their positions."""
+        columns = enumerate(self.columns[:_MOST_COLUMNS])
+        return [(position, column) for position, column in columns if not column.is_number.all()]
+
     def chance_of_layout(self, row: int, split: int) -> float:
         """That an observation would have a word of its own, or a gap in a full column, as this row has."""
         chances = [1.0]
-        for position, column in enumerate(self.columns[:_MOST_COLUMNS]):
+        for position, column in self._with_gaps_or_words:
             if not column.is_filled[row] and column.is_filled[:split].all():
                 chances.append(1 / (split + 1))
             elif self._is_lone_word(column, row):
@@ -112,15 +118,13 @@ class _SplitTable:
         usual_texts = first_cells(column.texts, max(min(column.codes[row], row // 2, 100), 1))
         return bool(_IS_PROSE(column.text_at(row))) and not any(map(_IS_PROSE, usual_texts))
 
-    def _cells(self, row: int, split: int) -> list[Cell]:
-        cells = []
+    def _cells(self, row: int, split: int) -> Iterator[Cell]:
         for position, numbers in self._numbers.items():
             column = self.columns[position]
             value = float(column.numbers[row])
             above = numbers[: len(numbers) - np.count_nonzero(column.is_number[split:])]
             if math.isfinite(value) and len(above) > 1 and not _continues_numbering(value, above, row - split):
-                cells.append(Cell(value, above, position))
-        return cells
+                yield Cell(value, above, position)
 
     def _share_of_rows_alike(self, row: int, split: int, positions: list[int]) -> float:
         """Values that come together in other rows, as a person's do at each visit, are not rare together."""
@@ -131,9 +135,8 @@ class _SplitTable:
 
     def best_match(self, row: int, split: int) -> Match:
         """The statistic that a row fits best: in every cell, or in others beyond all chance."""
-        cells = self._cells(row, split)
         candidates = []
-        for match in matches(cells) if cells else []:
+        for match in matches(self._cells(row, split)):
             if match.misses and match.chance >= _CERTAIN:
                 continue
             if match.telling and (share := self._share_of_rows_alike(row, split, match.telling)):

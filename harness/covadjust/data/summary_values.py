@@ -1,13 +1,14 @@
 """Whether a row's numbers are one statistic of the columns above them, and how often an observation's would be."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
 from covadjust.arrays import Floats
+from covadjust.formula.quantiles import quantiles
 
 BESIDE_SUBTOTALS = "sum of a column that holds its own subtotals"
 _MIXED = "sum, mean or count"  # as a spreadsheet's row of totals may mix them
@@ -70,8 +71,8 @@ def _quantiles(cell: Cell, below: int, ties: int, rounding: float) -> Iterator[t
         if below <= position <= below + ties - 1:
             yield name, cell.value, rounding
         elif 0 < share < 1 and below - 2 <= position <= below + ties + 1:
-            yield name, float(np.quantile(cell.above, share)), rounding
-            yield name, float(np.quantile(cell.above, share, method="weibull")), rounding  # as in SPSS
+            for kind in (7, 6):  # those of Excel and R, and of SPSS
+                yield name, quantiles(cell.above, np.array([share]), kind).item(), rounding
 
 
 def _chances(cell: Cell) -> dict[str, float]:
@@ -100,22 +101,27 @@ def _chances(cell: Cell) -> dict[str, float]:
     return chances
 
 
-def matches(cells: Sequence[Cell]) -> list[Match]:
+def _match(statistic: str, by_column: Mapping[int, Mapping[str, float]]) -> Match:
+    """From each cell's `_chances`."""
+    fitting = {column: chances[statistic] for column, chances in by_column.items() if statistic in chances}
+    chance = math.prod(fitting.values()) * len(_STATISTICS)  # a row has had one try for each statistic
+    telling = [column for column, own in fitting.items() if own < 1]
+    return Match(statistic, min(chance, 1.0), len(fitting), len(by_column) - len(fitting), telling)
+
+
+def matches(cells: Iterable[Cell]) -> list[Match]:
     """The statistics that about half of the cells fit, or more. An observation is told within a few cells."""
-    found = {name: Match(name, 1.0, 0, 0, []) for name in _STATISTICS}
+    by_column = {}
+    misses_left = dict.fromkeys(_STATISTICS, 1)  # each telling cell allows one more
     for cell in cells:
-        chances = _chances(cell)
-        for name, match in list(found.items()):
-            if name not in chances:
-                match = match._replace(misses=match.misses + 1)
+        by_column[cell.column] = chances = _chances(cell)
+        for name in list(misses_left):
+            if name in chances:
+                misses_left[name] += chances[name] < 1
+            elif misses_left[name]:
+                misses_left[name] -= 1
             else:
-                match = match._replace(fits=match.fits + 1)
-            if chances.get(name, 1) < 1:
-                match = match._replace(chance=match.chance * chances[name], telling=[*match.telling, cell.column])
-            found[name] = match
-            if match.misses > len(match.telling) + 1:
-                del found[name]
-        if not found:
+                del misses_left[name]
+        if not misses_left:
             break
-    # A row has had one try for each statistic.
-    return [match._replace(chance=min(match.chance * len(_STATISTICS), 1.0)) for match in found.values()]
+    return [_match(name, by_column) for name in misses_left] if by_column else []

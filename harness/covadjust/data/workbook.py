@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from covadjust.arrays import Floats
-from covadjust.data.cells import CellColumn, read_column
+from covadjust.data.cells import CellColumn, as_typed, read_column
 from covadjust.data.decimals import DecimalMarks
 from covadjust.data.extras import require
 from covadjust.data.grid import read_grid
@@ -33,7 +33,7 @@ def _text(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return as_typed(cell)
     return str(cell).strip()
 
 

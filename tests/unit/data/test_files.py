@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import covadjust as ca
+from covadjust.data.shipped import FIXTURES
 
 CLEAN = "y,dose,arm,smoker\n1,1.5,Drug,TRUE\n0,0.25,None,FALSE\n1,NA,Drug,TRUE\n0,-1200.75,placebo,FALSE\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -96,6 +97,21 @@ def test_what_excel_saves_needs_no_option_and_the_summary_says_what_was_taken(re
     for result in (fit, ca.standardize(fit, "a"), ca.ipw(data, "y", "a", ["x"])):
         notes = [note for note in result.summary().notes if "encoding" in note]
         assert notes == ([f"The file's encoding was taken to be {named}."] if named else [])
+
+
+def test_plain_ascii_is_not_said_to_be_in_another_encoding():
+    assert ca.read(FIXTURES / "data/cabg.csv").attrs == {}
+
+
+@pytest.mark.parametrize(("encoding", "decimal"), [("utf-8", "."), ("utf-8-sig", "."), ("cp1252", ",")])
+def test_a_file_that_is_split_in_several_blocks(read, encoding, decimal):
+    rng = np.random.default_rng(1)
+    towns = rng.choice(["Zürich", "Bern; Ost", "two\nlines"], 80_000)
+    frame = pd.DataFrame({"größe": rng.normal(size=len(towns)), "town": towns, "id": np.arange(len(towns))})
+    frame.loc[70_000, "größe"] = np.nan
+    table = frame.to_csv(index=False, sep=";", decimal=decimal)
+    data = read(f"Übersicht\n\n{table}\nQuelle: Zürich\n", encoding)
+    pd.testing.assert_frame_equal(data, frame, check_exact=True)
 
 
 def test_numbers_are_read_to_the_last_digit(read):
