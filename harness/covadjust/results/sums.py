@@ -29,3 +29,19 @@ def sums_between(first: Ints, last: Ints, weights: Floats, size: int) -> Floats:
     if not first.any():
         return totals(weights)
     return np.where(totals(1.0 * (weights > 0)) > 0, totals(weights), 0.0)  # or rounding would be left, in place of 0
+
+
+def distinct(positions: Ints) -> Ints:
+    """As `np.unique`, which hashes whole numbers and so takes many times as long."""
+    rising = np.sort(positions)
+    is_new = np.ones(len(rising), dtype=bool)
+    is_new[1:] = rising[1:] != rising[:-1]
+    return rising[is_new]
+
+
+def count_below(rising: Ints, positions: Ints) -> Ints:
+    """As `np.searchsorted`. Where a table of all positions is not much larger than they are, it is far quicker."""
+    size = int(positions.max(initial=0)) + 1
+    if size > 20 * len(positions):
+        return np.searchsorted(rising, positions)
+    return np.cumsum(np.bincount(rising + 1, minlength=size))[positions]

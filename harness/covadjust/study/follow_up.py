@@ -15,7 +15,7 @@ from covadjust.formula.survival import Surv
 from covadjust.formula.syntax import Call, Name, Node, Operations, deparse
 from covadjust.formula.table import Table
 from covadjust.formula.values import as_factor, take
-from covadjust.results.sums import sums_between, sums_by
+from covadjust.results.sums import count_below, sums_between, sums_by
 
 _ROUNDING = 1e-12
 _SAME_TIME = float(np.sqrt(np.finfo(float).eps))
@@ -107,8 +107,8 @@ class FollowUp:
 
     def survived(self, positions: Ints) -> tuple[Ints, Ints]:
         """Each row is at risk and has no event at the first to the last of some rising positions, less the last."""
-        first = np.zeros_like(self.stop) if self.start is None else np.searchsorted(positions, self.start, side="right")
-        return first, np.searchsorted(positions, self.stop + (self.status == 0))
+        first = np.zeros_like(self.stop) if self.start is None else count_below(positions, self.start + 1)
+        return first, count_below(positions, self.stop + (self.status == 0))
 
     def nelson_aalen(self) -> Floats:
         """The cumulative hazard of any event, at each row's own stop."""

@@ -48,7 +48,7 @@ def study_of(
     own = exposure_terms(design, exposure)
     covariates = design.subset(term for term in design.term_columns if term not in own)
     if not design.intercept:
-        matrix = np.column_stack([np.ones(len(y)), covariates.matrix])
+        matrix = np.vstack([np.ones(len(y)), covariates.matrix.T]).T
         covariates = replace(covariates, columns=matrix, names=(INTERCEPT, *covariates.names), intercept=True)
     missing = {}
     if design.parsed is not None and len(design.rows) < design.size:

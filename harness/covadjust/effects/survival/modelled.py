@@ -11,7 +11,7 @@ from covadjust.errors import InputError
 from covadjust.kernels.survival.paths import CENSORING, COMPETING, EVENT, expected_outcomes
 from covadjust.kernels.survival.series import decayed_sums
 from covadjust.models.survival.outcome import FittedHazard, HazardModel
-from covadjust.results.sums import sums_from
+from covadjust.results.sums import distinct, sums_from
 from covadjust.study.endpoint import Endpoint
 from covadjust.study.units import Units
 from covadjust.weighting.weights import Weighter, Weights
@@ -87,7 +87,7 @@ class ModelledSolution:
             kind: one.baseline(level if kind == CENSORING else stratum, count) for kind, one in self.fits.items()
         }
         censoring = baselines.pop(CENSORING, None)
-        positions = np.unique(np.concatenate([baseline.positions for baseline in baselines.values()]))
+        positions = distinct(np.concatenate([baseline.positions for baseline in baselines.values()]))
         if len(positions) * len(rows) > MOST_PATH_STEPS:
             raise InputError(
                 f"This follows {len(rows):,} rows through {len(positions):,} event times, and the limit is "

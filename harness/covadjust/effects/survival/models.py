@@ -21,11 +21,14 @@ _LEAST_UNCENSORED = 0.02  # as a probability, under which a row's weight for cen
 _FEW_FOLLOWED = 10  # rows of an arm that reach the horizon
 
 
-def _arm_model(design: Design, events: Events, arms: Ints, labels: tuple[str, ...], by_arm: bool | None) -> HazardModel:
+def _arm_model(
+    design: Design, events: Events, arms: Ints, labels: tuple[str, ...], by_arm: bool | None, as_observed: bool = False
+) -> HazardModel:
     """On the columns of a design after its intercept."""
     x = design.matrix[:, 1:]
     spans = [range(span.start - 1, span.stop - 1) for span in design.term_columns.values()]
-    return HazardModel.by_arm(x, supported_modifiers(x, spans, events.died, arms, by_arm), events, arms, labels)
+    modifiers = supported_modifiers(x, spans, events.died, arms, by_arm)
+    return HazardModel.by_arm(x, modifiers, events, arms, labels, as_observed)
 
 
 def has_few_events(died: Bools, columns: int) -> bool:
@@ -89,7 +92,7 @@ def censoring_model(study: Study, endpoint: Endpoint, covariates: Any) -> tuple[
     # Where an event and a censoring are tied, the event came first. So its row was not at risk of that censoring.
     stop, arms = endpoint.follow_up.stop + (endpoint.follow_up.status == 0), study.exposure.values.astype(np.int64)
     events = Events(None, stop, is_lost, None, np.ones(len(arms)), "efron")
-    model = _arm_model(design, events, arms, study.exposure.levels, None)
+    model = _arm_model(design, events, arms, study.exposure.levels, by_arm=None, as_observed=True)
     return model, f"{assumed}." if is_lost.any() else ""
 
 

@@ -20,7 +20,7 @@ from covadjust.models.survival.hazards import Hazards
 from covadjust.models.survival.likelihood import PartialLikelihood
 from covadjust.models.survival.outcome import FittedHazard, HazardModel
 from covadjust.models.survival.product_limit import ProductLimit
-from covadjust.results.sums import sums_by
+from covadjust.results.sums import distinct, sums_by
 from covadjust.study.endpoint import Endpoint
 from covadjust.study.units import MOST_LEVERAGE, Units
 from covadjust.weighting.weights import Weighter, Weights
@@ -110,7 +110,7 @@ class WeightedSolution:
     @cached_property
     def positions(self) -> Ints:
         """The times of all events up to the horizon."""
-        return np.unique(self.endpoint.follow_up.stop[self.endpoint.has_ended])
+        return distinct(self.endpoint.follow_up.stop[self.endpoint.has_ended])
 
     @cached_property
     def _arms(self) -> list[_ArmAtRisk]:

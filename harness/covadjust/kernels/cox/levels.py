@@ -172,7 +172,7 @@ def evaluate_grouped_cox(problem: GroupedCoxProblem, work: Work, theta: Floats, 
     for i in range(problem.n):
         if codes[i] > 0:
             score[p - 1 + codes[i]] += work.rows[RESIDUAL, i]
-    add_levels(problem, sweep, work.rows[MEANS:], np.ones(sweep.totals.size), work.rows[V], info)
+    add_levels(problem, sweep, work.scratch[MEANS:], np.ones(sweep.totals.size), work.rows[V], info)
     work.vectors[SCALARS, CONDITION] = _large_inverse_root(info, rank, work.squares[ROOT])
     return value if work.vectors[SCALARS, CONDITION] > 0.0 else -math.inf
 

@@ -56,7 +56,7 @@ from covadjust.kernels.objective import (
 )
 from covadjust.kernels.simd import PAD
 
-MEANS = SPARE + 1  # from this one on, Work.rows has a row for each column of z, with its mean in each slot
+MEANS = 3  # after its usual rows, Work.scratch has one for each column of z, with its mean in each slot
 
 
 class CoxProblem(NamedTuple):
@@ -110,7 +110,7 @@ def _set_penalty_score(problem: CoxProblem, work: Work, sweep: Sweep, padded_slo
     Multiplied out, with q = z' inv(I) z, that gives each row's z the factor
     (v q + expected sum of (2 a' inv(I) a - E[q]) - 2 z' expected sum of inv(I) a) / 2.
     """
-    z, root, means = problem.z, work.squares[ROOT], work.rows[MEANS:]
+    z, root, means = problem.z, work.squares[ROOT], work.scratch[MEANS:]
     p, n = z.shape
     zero = as_int(0)
     by_row, by_slot = aligned_zeros(as_int(2), problem.n), aligned_zeros(as_int(2), problem.n)
@@ -158,7 +158,7 @@ def set_derivatives(problem: CoxProblem, work: Work, sweep: Sweep) -> None:
     z, sets = problem.z, problem.sets
     y, w = problem.rows[Y], problem.rows[W]
     eta, v, residual, spare = work.rows[ETA], work.rows[V], work.rows[RESIDUAL], work.rows[SPARE]
-    score, info, means = work.vectors[SCORE], work.squares[INFO], work.rows[MEANS:]
+    score, info, means = work.vectors[SCORE], work.squares[INFO], work.scratch[MEANS:]
     p, n = z.shape
     slots, padded_slots = sets.slot_weight.size, _padded_slots(sets)
     spare[:] = 1.0

@@ -22,7 +22,6 @@ from covadjust.models.optimum import find_optimum
 from covadjust.models.prediction import new_rows
 from covadjust.models.response import Response
 from covadjust.models.survey_fit import SurveyErrors, refuse_robust
-from covadjust.models.survival import monotone  # noqa: F401  # it tells `find_optimum` how to prove one
 from covadjust.models.survival.design import CoxDesign, build_cox_design, read_sampling
 from covadjust.models.survival.events import Events
 from covadjust.models.survival.hazards import Hazards
@@ -32,6 +31,7 @@ from covadjust.models.survival.maxima import highest_maximum
 from covadjust.models.survival.predicted import cumulative_hazards
 from covadjust.models.survival.proportional import proportional_hazards, score_statistic
 from covadjust.results.distributions import chi_square_p, two_sided_p
+from covadjust.results.sums import distinct
 from covadjust.study.follow_up import FollowUp, check_times
 from covadjust.study.sets import takes_sets
 from covadjust.study.survey import takes_survey
@@ -140,10 +140,10 @@ class CoxFit(Fit):
         if not (self._has_many_levels and self.cov_type.endswith("robust")):
             return super()._variances()
         # One coefficient at a time, since all the scores would have as many cells as the levels' columns.
-        hazards, basis = self.hazards, self._likelihood.basis
+        hazards = self.hazards
         variances = np.empty(len(self.coefficients))
         for j, direction in enumerate(self._inverse_root.T @ hazards.root):
-            influence = hazards.on_all_rows(hazards.scores(basis @ direction))
+            influence = hazards.on_all_rows(hazards.scores(self._likelihood.along(direction)))
             variances[j] = np.square(self._by_unit(influence[None])).sum()
         return variances
 
@@ -277,15 +277,16 @@ class CoxFit(Fit):
         clusters = self.design.source.groups(cluster, "cluster", self.design.rows)
         if clusters is None:
             return replace(self, cov_type="robust", clusters=None)
-        distinct, clusters = np.unique(clusters, return_inverse=True)
-        if len(distinct) <= max(self.rank, 2):
+        values, clusters = np.unique(clusters, return_inverse=True)
+        count = len(values)
+        if count <= max(self.rank, 2):
             raise InputError(
-                f"cluster has {len(distinct)} values, too few to give errors for {self.rank} coefficients. "
+                f"cluster has {count} values, too few to give errors for {self.rank} coefficients. "
                 "Cluster by a unit of which there are many, or use strata() for a few centres."
             )
         notes = self.notes
-        if len(distinct) < _FEW_CLUSTERS:
-            notes += (warn(f"There are only {len(distinct)} clusters, so the robust errors are probably too small."),)
+        if count < _FEW_CLUSTERS:
+            notes += (warn(f"There are only {count} clusters, so the robust errors are probably too small."),)
         return replace(self, cov_type="cluster-robust", clusters=clusters, notes=notes)
 
     def baseline_hazard(self) -> pd.DataFrame:
@@ -314,7 +315,7 @@ class CoxFit(Fit):
                 "standardize(fit, exposure, horizon=...) or kaplan_meier."
             )
         follow_up, events = self.follow_up, self.events
-        times = follow_up.times[np.unique(events.layout.time)] if times is None else check_times("times", times)
+        times = follow_up.times[distinct(events.layout.time)] if times is None else check_times("times", times)
         table = Table(data)
         if table.size * len(times) > _MOST_PREDICTIONS:
             raise InputError(f"That is {table.size:,} rows at {len(times):,} times. Pass fewer rows, or fewer times.")

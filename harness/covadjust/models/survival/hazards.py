@@ -10,7 +10,7 @@ from covadjust.models.optimum import Optimum
 from covadjust.models.survival.events import AtRisk
 from covadjust.models.survival.likelihood import PartialLikelihood
 
-_BLOCK = 1 << 22  # cells
+_BLOCK = 1 << 21  # cells
 _MOST_LOG_FACTOR = 300.0  # so that a hazard times a factor stays finite when a coefficient is not
 
 
@@ -88,7 +88,7 @@ class Hazards(AtRisk):
         totals = np.maximum(np.add.reduceat(expected, bounds[:-1]), np.finfo(float).tiny)
         norms = np.zeros(len(expected))
         for directions in np.array_split(self.root, len(self.root) * len(expected) // _BLOCK + 1):
-            whitened = (self.likelihood.basis @ directions.T).T
+            whitened = self.likelihood.along(directions)
             centres = np.add.reduceat(whitened * expected, bounds[:-1], axis=1) / totals
             whitened -= np.repeat(centres, np.diff(bounds), axis=1)
             norms += np.einsum("ij,ij->j", whitened, whitened)
@@ -106,6 +106,6 @@ class Hazards(AtRisk):
         at_risk = self.expected(by_step[self.time_of_slot] * self.inverse_totals)
         gradient = by_coefficient - self.on_all_rows(at_risk) @ likelihood.x
         direction = self.root @ (likelihood.transform @ gradient) @ self.root
-        influence = self.scores(likelihood.basis @ direction) - at_risk
+        influence = self.scores(likelihood.along(direction)) - at_risk
         influence[self.deaths] += self.w[self.deaths] * (by_step * self.steps / self.layout.dying)[self.time_of_death]
         return self.on_all_rows(influence)

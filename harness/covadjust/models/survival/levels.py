@@ -109,6 +109,11 @@ class GroupedPartialLikelihood(PartialLikelihood):
     def basis(self) -> GroupedMatrix:
         return GroupedMatrix(self.built.z[:, : self.n].T, self._codes, np.arange(self.rank) >= len(self.built.z))
 
+    def along(self, directions: Floats) -> Floats:
+        p = len(self.built.z)
+        by_code = np.insert(directions[..., p:], 0, 0.0, axis=-1)
+        return super().along(directions[..., :p]) + by_code.take(self._codes, axis=-1)
+
     def to_coefficients(self, directions: Floats) -> Floats:
         return directions @ csr_array(self.transform)
 

@@ -11,7 +11,7 @@ from covadjust.formula.grouped import Columns, GroupedMatrix, grouped, some_colu
 from covadjust.kernels.cox.objective import MEANS, CoxProblem
 from covadjust.kernels.cox.risk_sets import centred_columns
 from covadjust.kernels.linalg import CHUNK, aligned_zeros, gram
-from covadjust.kernels.objective import HESSIAN_ROOT, OFFSET, SCALARS, W, Work, Y
+from covadjust.kernels.objective import HESSIAN_ROOT, OFFSET, SCALARS, SPARE, W, Work, Y
 from covadjust.models.family import PARTIAL
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.memory import padded_rows, padded_zeros
@@ -66,17 +66,20 @@ class PartialLikelihood(Likelihood):
             z[dropped] = 0.0
             self._choose_basis(z, n, metric)
             noise = np.abs(self.transform) @ rounding / _MOST_ROUNDING
-            is_noise = noise > np.abs(z[: self.rank, :_PEEK]).max(axis=1)
-            if is_noise.any():
-                is_noise &= noise > np.abs(z[: self.rank]).max(axis=1)
-            if not is_noise.any():
+            suspects = np.flatnonzero(noise > np.abs(z[: self.rank, : n : n // _PEEK + 1]).max(axis=1))
+            first = next((j for j in suspects if noise[j] > np.abs(z[j]).max()), None)
+            if first is None:
                 return
-            dropped.append(int(np.flatnonzero(self.kept)[np.argmax(is_noise)]))
+            dropped.append(int(np.flatnonzero(self.kept)[first]))
 
     @property
     def basis(self) -> Columns:
         """(used rows, rank)."""
         return self.built.z[:, : self.n].T
+
+    def along(self, directions: Floats) -> Floats:
+        """How one or more directions in the basis move the linear predictor of each used row."""
+        return directions @ self.built.z[:, : self.n]
 
     def to_coefficients(self, directions: Floats) -> Floats:
         """Rows in the basis, as rows of coefficients."""
@@ -109,8 +112,8 @@ class PartialLikelihood(Likelihood):
         """As `work_arrays` gives, but what a fit never touches takes no memory."""
         n, p = self.n, self.x.shape[1]
         squares = padded_zeros((HESSIAN_ROOT + 1) * (p + 3), p + 2).reshape(HESSIAN_ROOT + 1, p + 3, -1)
-        rows, vectors = padded_zeros(MEANS + len(self.built.z), n), aligned_zeros(SCALARS + 1, p + 2)
-        return Work(rows, vectors, squares, aligned_zeros(3, min(n, CHUNK)))
+        scratch = padded_zeros(MEANS + len(self.built.z), max(len(self.built.sets.slot_weight), min(n, CHUNK)))
+        return Work(padded_zeros(SPARE + 1, n), aligned_zeros(SCALARS + 1, p + 2), squares, scratch)
 
     def log_scale(self) -> float:
         """What the kernel adds to the log-likelihood: its own constant, and the basis' part in Firth's penalty."""

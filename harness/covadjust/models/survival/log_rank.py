@@ -11,7 +11,7 @@ from covadjust.formula.values import Factor
 from covadjust.models.survival.proportional import score_statistic
 from covadjust.results.distributions import chi_square_p
 from covadjust.results.result import Result, Summary, table_of
-from covadjust.results.sums import running_sums, sums_between, sums_by
+from covadjust.results.sums import count_below, distinct, running_sums, sums_between, sums_by
 from covadjust.study.follow_up import FollowUp
 
 _MOST_CELLS = 50_000_000  # groups times rows
@@ -62,9 +62,9 @@ def log_rank(
     span = len(follow_up.times) + 1
     starts = strata * span + (0 if follow_up.start is None else follow_up.start + 1)
     stops = strata * span + follow_up.stop + 1
-    event_times = np.unique(stops[died])
+    event_times = distinct(stops[died])
     size = len(event_times)
-    first, last = np.searchsorted(event_times, [starts, stops], side="right")
+    first, last = count_below(event_times, starts + 1), count_below(event_times, stops + 1)
 
     members = [groups.codes == group for group in range(count)]
     at_risk = np.array([sums_between(first[rows], last[rows], weights[rows], size) for rows in members])

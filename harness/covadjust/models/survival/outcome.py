@@ -1,9 +1,10 @@
 """Cox models of a study's events or censoring, which predict each row's hazard at each level of the exposure."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,11 @@ from covadjust.arrays import Bools, Floats, Ints
 from covadjust.models.modification import modifying_terms
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.models.prediction import undetermined
-from covadjust.models.survival import monotone  # noqa: F401  # it tells `find_optimum` how to prove one
 from covadjust.models.survival.events import Events
 from covadjust.models.survival.hazards import Hazards
-from covadjust.models.survival.likelihood import partial_likelihood
+from covadjust.models.survival.likelihood import partial_likelihood, some_rows
 from covadjust.results.sums import running_sums, sums_by, sums_from
-from covadjust.study.levels import Level, constant_contrast
+from covadjust.study.levels import Level, constant_contrast, indicator_levels
 from covadjust.study.units import MOST_LEVERAGE, Units
 
 
@@ -34,17 +34,28 @@ class HazardModel:
 
     @classmethod
     def by_arm(
-        cls, x: Floats, modifiers: Iterable[range], events: Events, arms: Ints, labels: tuple[str, ...]
+        cls,
+        x: Floats,
+        modifiers: Iterable[range],
+        events: Events,
+        arms: Ints,
+        labels: tuple[str, ...],
+        as_observed: bool,
     ) -> "HazardModel":
-        """Each arm has its own baseline hazard in each stratum, and its own coefficients for the `modifiers`."""
-        count, n = int(arms.max()) + 1, len(arms)
-        modifying = x.T[[j for span in modifiers for j in span]]
-        matrix = np.vstack([x.T, *(modifying * (arms == arm) for arm in range(1, count))]).T
-        columns = np.arange(x.shape[1], matrix.shape[1])
-        levels = []
-        for level, label in enumerate(labels):
-            change = np.vstack([modifying * (int(level == arm) - (arms == arm)) for arm in range(1, count)]).T
-            levels.append(Level(label, arms == level, columns, change))
+        """Each arm has its own baseline hazard in each stratum, and its own coefficients for the `modifiers`.
+
+        A model that is `as_observed` predicts at each level only for the rows that have it, and needs less memory.
+        """
+        count, (n, width) = int(arms.max()) + 1, x.shape
+        modifying = [j for span in modifiers for j in span]
+        matrix = np.empty((n, width + (count - 1) * len(modifying)), order="F")
+        matrix[:, :width] = x
+        for column, (arm, j) in enumerate(product(range(1, count), modifying), width):
+            np.multiply(x[:, j], arms == arm, out=matrix[:, column])
+        if as_observed or not modifying:
+            levels = [Level(label, arms == arm, arms[:0], matrix[:, :0]) for arm, label in enumerate(labels)]
+        else:
+            levels = indicator_levels(labels, 1.0 * arms, np.arange(width, matrix.shape[1]), x.T[modifying].T)
         first = np.zeros(n, dtype=np.int64) if events.strata is None else events.strata * count
         strata = [first + level for level in range(len(labels))]
         return cls(matrix, None, replace(events, strata=first + arms), False, levels, strata, arms)
@@ -56,10 +67,10 @@ class HazardModel:
     def on_rows(self, rows: Ints) -> "HazardModel":
         """Some rows, which may repeat."""
         offset = None if self.offset is None else self.offset[rows]
-        levels, strata = [level.on_rows(rows) for level in self.levels], [own[rows] for own in self.strata]
-        return HazardModel(
-            self.matrix[rows], offset, self.events.take(rows), self.firth, levels, strata, self.arms[rows]
-        )
+        levels = [level.on_rows(rows) for level in self.levels]
+        strata = [own[rows] for own in self.strata]
+        matrix = np.asarray(some_rows(self.matrix, rows))
+        return HazardModel(matrix, offset, self.events.take(rows), self.firth, levels, strata, self.arms[rows])
 
     def hazard_contrast(self) -> Floats | None:
         """Of the coefficients: the log hazard ratio of the last level against the first, if it is the same for all."""
@@ -108,7 +119,7 @@ class FittedHazard:
 
     model: HazardModel
     optimum: Optimum
-    columns: Any = None
+    columns: list[int] | slice = field(default_factory=lambda: slice(None))
 
     @cached_property
     def hazards(self) -> Hazards:
@@ -119,7 +130,7 @@ class FittedHazard:
     def coefficients(self) -> Floats:
         """Of all the model's columns, with 0 for those left out."""
         coefficients = np.zeros(self.model.matrix.shape[1])
-        coefficients[slice(None) if self.columns is None else self.columns] = self.optimum.beta
+        coefficients[self.columns] = self.optimum.beta
         return coefficients
 
     @cached_property
@@ -140,14 +151,14 @@ class FittedHazard:
             return True
         matrix = self.model.matrix[rows]
         matrix[:, at_level.columns] += at_level.change[rows]
-        return not undetermined(likelihood, matrix if self.columns is None else matrix[:, self.columns]).any()
+        return not undetermined(likelihood, matrix[:, self.columns]).any()
 
     def influence(self, level: int, by_step: Floats, by_log_factor: Floats) -> Floats:
         """Each row's, on a quantity with these gradients in the layout's steps and in `log(factors[level])`."""
         at_level = self.model.levels[level]
         by_coefficient = by_log_factor @ self.model.matrix
         by_coefficient[at_level.columns] += by_log_factor @ at_level.change
-        return self.hazards.influence(by_step, by_coefficient if self.columns is None else by_coefficient[self.columns])
+        return self.hazards.influence(by_step, by_coefficient[self.columns])
 
     @cached_property
     def _leverage(self) -> Floats:

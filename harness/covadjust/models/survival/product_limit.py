@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.results.sums import running_sums, sums_between, sums_by, sums_from
+from covadjust.results.sums import distinct, running_sums, sums_between, sums_by, sums_from
 from covadjust.study.follow_up import FollowUp
 
 
@@ -66,7 +66,7 @@ class Curve:
     def __init__(self, follow_up: FollowUp, weights: Floats, robust: bool, clusters: Ints | None) -> None:
         self.follow_up, self.weights, self.robust, self.clusters = follow_up, weights, robust, clusters
         self.died: Bools = follow_up.status > 0
-        self.positions: Ints = np.unique(follow_up.stop[self.died])  # of its event times, among the follow-up's
+        self.positions: Ints = distinct(follow_up.stop[self.died])  # of its event times, among the follow-up's
         self.times: Floats = follow_up.times[self.positions]
         self.end = float(follow_up.times[follow_up.stop.max()])
         # A row survives the event times from `_first` up to `_last`, which is that of its event if it has one.
