@@ -18,6 +18,7 @@ from covadjust.kernels.linalg import (
     multiply,
     square,
 )
+from covadjust.kernels.simd import out_of_line
 
 _COLLINEAR = 1e-3  # share of a column's variance below which it is replaced by its residual
 _ALIASED = 1e-11  # R's rank tolerance; here relative to the centred column
@@ -26,12 +27,24 @@ _ROUNDING = 1e-13  # relative to the column as given: below this, a residual is 
 
 @internal
 def _moments(row: Floats, w: Floats, centre: float, scale: float) -> tuple[float, float]:
+    out_of_line()
     first = second = 0.0
     for i in range(row.size):
         value = (row[i] - centre) * scale
         first += w[i] * value
         second += w[i] * value * value
     return first, second
+
+
+@inlined
+def _mean_of_bulk(row: Floats, w: Floats, mean: float, spread: float) -> float:
+    """Of the values within `spread` of their `mean`. A far-out row would make the rest look like the intercept."""
+    first = near = 0.0
+    for i in range(row.size):
+        share = w[i] if abs(row[i] - mean) <= spread else 0.0
+        first += share * row[i]
+        near += share
+    return first / near
 
 
 @inlined
@@ -47,23 +60,25 @@ def _standardise(z: Floats, n: int, w: Floats, transform: Floats, floor: Floats)
     for j in range(z.shape[0]):
         allow_interrupt(10 * n)
         row = z[j]
-        size = 0.0
-        for i in range(n):
-            size += abs(row[i])
-        unit = n / size if size > 1e-290 else 0.0  # keeps the squares in range
+        unit = 1.0
         first, raw = _moments(row, w, 0.0, unit)
+        if not 1e-100 < raw < 1e100:  # the squares may be out of range
+            size = 0.0
+            for i in range(n):
+                size += abs(row[i])
+            unit = n / size if size > 1e-290 else 0.0
+            first, raw = _moments(row, w, 0.0, unit)
         centre, second = 0.0, raw
         if j > 0 and varying == 0 and level != 0.0 and unit > 0.0:
-            centre = first / weight / unit
-            spread = 1.001 * math.sqrt(_moments(row, w, centre, unit)[1] / weight) / unit
-            # The mean of the bulk: a far-out row would make the rest look like the intercept.
-            first = near = 0.0
-            for i in range(n):
-                share = w[i] if abs(row[i] - centre) <= spread else 0.0
-                first += share * row[i]
-                near += share
-            centre = first / near
-            second = _moments(row, w, centre, unit)[1]
+            mean = first / weight / unit
+            about_mean = raw - first * (first / weight)
+            lost_digits = about_mean < 1e-6 * raw
+            if lost_digits:
+                about_mean = _moments(row, w, mean, unit)[1]
+            centre = _mean_of_bulk(row, w, mean, 1.001 * math.sqrt(about_mean / weight) / unit)
+            second = about_mean + weight * ((centre - mean) * unit) ** 2
+            if lost_digits:  # the mean's own rounding may be all of the spread
+                second = _moments(row, w, centre, unit)[1]
         scale = 0.0
         if second > _ROUNDING**2 * raw:
             scale = unit / math.sqrt(second / weight)

@@ -18,6 +18,7 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.misc.appdirs import AppDirs
 
@@ -109,6 +110,11 @@ class KernelCache(FunctionCache):
         stem = Path(self._cache_path, f"{source.stem}.{function.__name__}")
         self._cache_file = _CheckedFiles(stem, _source_digest(source.parent))
         self.enable()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that its compiler knows, which takes longer than loading every kernel."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk, say, or a folder that cannot be written

@@ -7,6 +7,7 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.kernels.compile import internal, kernel
 from covadjust.kernels.elementary import exp_negative, log1p_unit
+from covadjust.kernels.simd import out_of_line
 
 GAUSSIAN, BINOMIAL, POISSON, GAMMA, COX = range(5)
 IDENTITY, LOG, INVERSE, SQRT, LOGIT, PROBIT, CLOGLOG, CAUCHIT = range(8)
@@ -109,6 +110,7 @@ def general_rows(
 @internal
 def logistic_rows(y: Floats, w: Floats, eta: Floats, v: Floats, residual: Floats, half_minus_p: Floats) -> float:
     """As `general_rows`, vectorised. Also sets half_minus_p = 1/2 - p, and returns the log-likelihood."""
+    out_of_line()
     loss = 0.0
     for i in range(y.size):
         size = abs(eta[i])

@@ -102,13 +102,12 @@ def add_gram(z: Floats, p: int, v: Floats, out: Floats, scratch: Floats, low: in
 
     It works in blocks of 3 x 3, so `out` needs p + 2 rows and columns; `mirror` tidies up.
     """
-    large = z.size > _CACHED
+    # The next chunk of a large design arrives while this one is multiplied, a row of it during each block.
+    ahead = CHUNK if z.size > _CACHED else 0
+    block = 0
     for j in range(0, p, 3):
         j1, j2 = min(j + 1, p - 1), min(j + 2, p - 1)
         for i in range(low, high, LANES):
-            if large:  # the next chunk arrives while this one is multiplied
-                for row in (j, j1, j2):
-                    prefetch(z, (row, i + CHUNK))
             weight = load(v, i)
             store(scratch, (0, i - low), times(weight, load(z, (j, i))))
             store(scratch, (1, i - low), times(weight, load(z, (j1, i))))
@@ -116,7 +115,10 @@ def add_gram(z: Floats, p: int, v: Floats, out: Floats, scratch: Floats, low: in
         for k in range(0, j + 1, 3):
             k1, k2 = min(k + 1, p - 1), min(k + 2, p - 1)
             s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = splat(0.0)
+            awaited = min(block, p - 1)
+            block += 1
             for i in range(low, high, LANES):
+                prefetch(z, (awaited, i + ahead))
                 b0, b1, b2 = load(z, (k, i)), load(z, (k1, i)), load(z, (k2, i))
                 a = load(scratch, (0, i - low))
                 s00, s01, s02 = fma(a, b0, s00), fma(a, b1, s01), fma(a, b2, s02)

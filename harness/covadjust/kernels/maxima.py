@@ -48,7 +48,7 @@ from covadjust.kernels.objective import (
     evaluate,
     make_work,
 )
-from covadjust.kernels.simd import borrowed, with_field
+from covadjust.kernels.simd import borrowed, compact, out_of_line, with_field
 
 MAX_MAXIMA = 12
 _LOOSE = 8.0  # q from which a row is tried on its own
@@ -61,18 +61,33 @@ _SCATTERED, _SCATTER = 8, 20.0  # how many starts, and up to how many standard e
 @internal
 def _count_held(work: Work) -> int:
     """The cheapest sign of other maxima: rows whose linear predictor is poorly determined."""
+    out_of_line()
     count = 0
     for variance in work.rows[VARIANCE]:
         count += variance > HELD
     return count
 
 
-@inlined
+@internal
+def _set_left_out_variances(work: Work) -> int:
+    """Put each row's q in SPARE. Returns how many are loose."""
+    out_of_line()
+    v, variance, q = work.rows[V], work.rows[VARIANCE], work.rows[SPARE]
+    count = 0
+    for i in range(v.size):
+        rest = 1.0 - v[i] * variance[i]  # 0 for a row alone in its category, which cannot be held
+        q[i] = variance[i] / rest if rest > 1e-12 else 0.0
+        count += q[i] > _LOOSE
+    return count
+
+
+@internal
 def _release_together(problem: Problem, work: Work, constraints: Floats) -> bool:
     """Set STEP to where the other rows would take the fit without those that may be held.
 
     Returns whether that sends one of those rows well further toward its own outcome.
     """
+    out_of_line()
     z = problem.z
     v = work.rows[V]
     variance = work.rows[VARIANCE]
@@ -180,6 +195,7 @@ def other_starts(problem: Problem, work: Work, theta: Floats, constraints: Float
 @other_starts.register(FirthProblem)
 @internal
 def _firth_starts(problem: FirthProblem, work: Work, theta: Floats, constraints: Floats) -> Floats:
+    compact()
     problem, work = borrowed((problem, work))
     held = _count_held(work)
     if held == 0:
@@ -187,7 +203,6 @@ def _firth_starts(problem: FirthProblem, work: Work, theta: Floats, constraints:
     starts = aligned_zeros(as_int(_ROW_STARTS + _SCATTERED + 6), theta.size - 1)
     z = problem.z
     v = work.rows[V]
-    variance = work.rows[VARIANCE]
     loose = work.rows[SPARE]
     p = z.shape[0]
     step, row = work.vectors[STEP], work.vectors[TRIAL]
@@ -196,13 +211,9 @@ def _firth_starts(problem: FirthProblem, work: Work, theta: Floats, constraints:
         assign(starts[0], theta)
         add_multiple(starts[0], 1.0, step)
         count = 1
-    many = 0
+    many = _set_left_out_variances(work)
     still_loose = 0
     cheap = problem.n * p * p < _CHEAP
-    for i in range(v.size):
-        rest = 1.0 - v[i] * variance[i]  # 0 for a row alone in its category, which cannot be held
-        loose[i] = variance[i] / rest if rest > 1e-12 else 0.0
-        many += loose[i] > _LOOSE
     for _ in range(min(many, _ROWS_TRIED)):
         chosen = 0
         for i in range(problem.n):
@@ -268,7 +279,7 @@ def maximise(
 
 @maximise.register(FirthProblem)
 @kernel
-def _search(
+def _climb_and_search(
     problem: FirthProblem,
     work: Work,
     theta: Floats,
@@ -277,12 +288,29 @@ def _search(
     floor: float,
     watch_separation: bool,
 ) -> tuple[int, float, Floats]:
+    compact()
+    none = constraints[:0]
+    status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)
+    if (status != CONVERGED and status != ABANDONED) or constraints.shape[0] == problem.z.shape[0]:
+        return status, value, none
+    return _search(problem, work, theta, constraints, tolerance, floor, status, value)
+
+
+@inlined
+def _search(
+    problem: FirthProblem,
+    work: Work,
+    theta: Floats,
+    constraints: Floats,
+    tolerance: float,
+    floor: float,
+    status: int,
+    value: float,
+) -> tuple[int, float, Floats]:
+    """Go on from where a first climb ended with `status` and `value`. Each new maximum gives further starts."""
     p = problem.z.shape[0]
     none = constraints[:0]
     no = as_bool(False)
-    status, value = climb(problem, work, theta, constraints, tolerance, floor, none, watch_separation)
-    if (status != CONVERGED and status != ABANDONED) or constraints.shape[0] == p:
-        return status, value, none
     starts = other_starts(problem, work, theta, constraints)
     if starts.shape[0] == 0:
         return status, value, none

@@ -50,7 +50,7 @@ from covadjust.kernels.objective import (
     Y,
     evaluate,
 )
-from covadjust.kernels.simd import borrowed, compact
+from covadjust.kernels.simd import borrowed, compact, out_of_line
 
 # SEPARATED: the objective has reached its supremum while theta runs off to infinity.
 # ABANDONED: the climb cannot reach `floor`, or is heading for a known maximum.
@@ -110,6 +110,7 @@ def newton_step(
 @internal
 def reset_penalty_hessian(problem: Problem, work: Work) -> None:
     """Set PENALTY_HESSIAN to z diag(h p (1 - p)) z', which is exact for a saturated model."""
+    out_of_line()
     v = work.rows[V]
     variance = work.rows[VARIANCE]
     half_minus_p = work.rows[HALF_MINUS_P]
@@ -122,6 +123,7 @@ def reset_penalty_hessian(problem: Problem, work: Work) -> None:
 @kernel
 def hessian_root(problem: Problem, work: Work) -> Floats:
     """The `inverse_root` of a positive definite estimate of minus the Hessian."""
+    compact()
     if problem.firth:
         p = problem.z.shape[0]
         hessian = work.squares[HESSIAN]
@@ -142,6 +144,7 @@ def secant_update(p: int, work: Work, length: float) -> float:
 
     Returns how far off it was, relative to the information.
     """
+    compact()
     penalty_hessian, step = work.squares[PENALTY_HESSIAN], work.vectors[STEP]
     miss, whitened = work.vectors[TEMPORARY], work.vectors[WHITENED]
     multiply(penalty_hessian, p, step, miss)
@@ -188,6 +191,7 @@ def is_settled(problem: Problem, work: Work, size: float, miss: float, allowed: 
     at most the change in eta. The penalty's is off by about its last `miss`, and by more if the step moves rows
     of unusual variance, such as those of a rare category. Nothing is assumed where the penalty may hold a row.
     """
+    out_of_line()
     if size <= allowed:
         return True
     if problem.link != LOGIT or not (size < 1e-5 and size * miss < allowed):
@@ -211,6 +215,7 @@ def is_settled(problem: Problem, work: Work, size: float, miss: float, allowed: 
 @internal
 def separates(problem: Problem, work: Work) -> bool:
     """Whether STEP moves some means toward their bounds and leaves all others where they are."""
+    compact()
     change = _change_in_eta(problem, work)
     y = problem.rows[Y]
     right = wrong = 0.0
@@ -236,6 +241,7 @@ def is_flat(problem: Problem, work: Work) -> bool:
 @internal
 def _safe_length(problem: Problem, work: Work) -> float:
     """The part of STEP that cannot throw a row far into the flat tail of the logistic curve."""
+    out_of_line()
     change = _change_in_eta(problem, work)
     eta = work.rows[ETA]
     worst = 1.0
@@ -249,6 +255,7 @@ def _safe_length(problem: Problem, work: Work) -> float:
 @internal
 def is_known(p: int, work: Work, point: Floats, known: Floats, radius: float) -> bool:
     """Whether `point` is within `radius` standard errors of a row of `known`."""
+    compact()
     gap, pushed = work.vectors[TEMPORARY], work.vectors[WHITENED]
     for k in range(known.shape[0]):
         assign(gap, point)
@@ -262,6 +269,7 @@ def is_known(p: int, work: Work, point: Floats, known: Floats, radius: float) ->
 @internal
 def breaks_constraints(constraints: Floats, point: Floats, anchor: Floats) -> bool:
     """Whether `point` has left the constraints that `anchor` meets, as rounding can on a long way out and back."""
+    compact()
     count = 0
     for a in range(constraints.shape[0]):
         row = constraints[a]
@@ -283,6 +291,7 @@ def climb(
     watch_separation: bool,
 ) -> tuple[int, float]:
     """Move `theta` to a local maximum, and return a status and the objective there."""
+    compact()
     problem, work, theta, constraints, known = borrowed((problem, work, theta, constraints, known))
     p = problem.z.shape[0]
     step = work.vectors[STEP]

@@ -121,6 +121,28 @@ def set_unit(problem: Any, work: Work, weight: float, pearson: float, size: floa
     work.vectors[SCALARS, UNIT] = unit + 1e-11 * size / problem.n  # the second term is the floor that rounding sets
 
 
+@kernel
+def logistic_score(problem: Problem, work: Work, theta: Floats) -> float:
+    """The log-likelihood of a logistic model, without any penalty. Sets its SCORE, in one pass over the design."""
+    z = problem.z
+    eta = work.rows[ETA]
+    residual = work.rows[RESIDUAL]
+    score = work.vectors[SCORE]
+    p, n = z.shape
+    value = 0.0
+    score[:] = 0.0
+    for low in range(0, n, CHUNK):
+        high = min(low + CHUNK, n)
+        combine(z, p, theta, eta, low, high)
+        add_multiple(eta[low:high], 1.0, problem.rows[OFFSET, low:high])
+        y, w = problem.rows[Y, low:high], problem.rows[W, low:high]
+        v, half_minus_p = work.rows[V, low:high], work.rows[HALF_MINUS_P, low:high]
+        value += logistic_rows(y, w, eta[low:high], v, residual[low:high], half_minus_p)
+        add_products(z, p, residual, score, low, high)
+        allow_interrupt((high - low) * (p + LINK_OPERATIONS))
+    return value
+
+
 @by_problem
 @kernel
 def evaluate(problem: Problem, work: Work, theta: Floats, observed: bool) -> float:

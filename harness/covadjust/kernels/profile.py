@@ -7,8 +7,8 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats
 from covadjust.kernels.compile import as_bool, as_int, by_problem, inlined, internal, kernel
-from covadjust.kernels.families import LOGIT, logistic_rows
-from covadjust.kernels.linalg import add_multiple, add_products, assign, assign_rows, combine, dot, multiply
+from covadjust.kernels.families import LOGIT
+from covadjust.kernels.linalg import add_multiple, assign, assign_rows, combine, dot, multiply
 from covadjust.kernels.maxima import maximise, other_starts
 from covadjust.kernels.newton import (
     ABANDONED,
@@ -24,14 +24,10 @@ from covadjust.kernels.newton import (
     secant_update,
 )
 from covadjust.kernels.objective import (
-    ETA,
-    HALF_MINUS_P,
     LAST_PENALTY_SCORE,
     MOVED,
-    OFFSET,
     PENALTY_HESSIAN,
     PENALTY_SCORE,
-    RESIDUAL,
     SCALARS,
     SCORE,
     STEP,
@@ -40,13 +36,11 @@ from covadjust.kernels.objective import (
     UNIT,
     WHITENED,
     Problem,
-    V,
-    W,
     Work,
-    Y,
     evaluate,
+    logistic_score,
 )
-from covadjust.kernels.simd import borrowed
+from covadjust.kernels.simd import borrowed, compact
 
 _FOR_LIMITS = 1e-9  # in standard errors
 _CHEAP_STEPS = 3
@@ -68,6 +62,7 @@ class Peak(NamedTuple):
 @internal
 def move_onto(root: Floats, p: int, work: Work, theta: Floats, constraints: Floats, targets: Floats) -> float:
     """Move `theta` onto constraints @ theta = targets at least cost. Returns the Wald statistic."""
+    compact()
     gaps = np.empty(targets.size)
     for a in range(targets.size):
         gaps[a] = targets[a] - dot(constraints[a], theta)
@@ -85,21 +80,15 @@ def approximate(problem: Problem, work: Work, peak: Peak, theta: Floats) -> floa
 
     It costs one pass over the design, where `evaluate` costs p.
     """
-    z = problem.z
-    rows = work.rows
-    zero = as_int(0)
-    p, n = z.shape
+    compact()
     score = work.vectors[SCORE]
     move = work.vectors[TRIAL]
     hessian_move = work.vectors[WHITENED]
-    combine(z, p, theta, rows[ETA], zero, n)
-    add_multiple(rows[ETA], 1.0, problem.rows[OFFSET])
-    value = logistic_rows(problem.rows[Y], problem.rows[W], rows[ETA], rows[V], rows[RESIDUAL], rows[HALF_MINUS_P])
-    assign(score, peak.penalty_score)
-    add_products(z, p, rows[RESIDUAL], score, zero, n)
+    value = logistic_score(problem, work, theta)
+    add_multiple(score, 1.0, peak.penalty_score)
     assign(move, theta)
     add_multiple(move, -1.0, peak.theta)
-    multiply(peak.penalty_hessian, p, move, hessian_move)
+    multiply(peak.penalty_hessian, problem.z.shape[0], move, hessian_move)
     add_multiple(score, -1.0, hessian_move)
     return value + peak.penalty + dot(peak.penalty_score, move) - 0.5 * dot(move, hessian_move)
 
@@ -166,6 +155,7 @@ def restricted(
     It starts from the one-step update. Where that fails, or where there may be several maxima, it
     also follows the ridge from the peak and starts from each of the other unrestricted maxima.
     """
+    compact()
     problem, work, peak = borrowed((problem, work, peak))
     p = problem.z.shape[0]
     status = FAILED
@@ -265,6 +255,7 @@ def profile_limits(problem: Problem, work: Work, peak: Peak, constraints: Floats
     This is the method of Venzon and Moolgavkar (1988): it moves the limit and the other parameters at once.
     A limit is NaN if that does not settle on its own side. Also returns whether another branch could lie higher.
     """
+    compact()
     problem, work, peak = borrowed((problem, work, peak))
     limits = np.empty((constraints.shape[0], 2))
     doubtful = np.empty((constraints.shape[0], 2), np.bool_)

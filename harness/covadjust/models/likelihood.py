@@ -1,7 +1,6 @@
 """A likelihood on arrays, in the well-conditioned basis that the kernels work in."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from copy import copy
 from functools import cached_property
 
@@ -10,10 +9,22 @@ import numpy as np
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.basis import make_basis
-from covadjust.kernels.linalg import CHUNK, aligned_zeros, gram, inverse_root, square
+from covadjust.kernels.linalg import CHUNK, gram, inverse_root, square
 from covadjust.kernels.maxima import maximise
-from covadjust.kernels.newton import CONVERGED, FOR_ESTIMATES
-from covadjust.kernels.objective import OFFSET, SPARE, FirthProblem, Problem, W, Work, Y, work_arrays
+from covadjust.kernels.newton import CONVERGED, FOR_VALUE
+from covadjust.kernels.objective import (
+    OFFSET,
+    ROOT,
+    SCORE,
+    SPARE,
+    FirthProblem,
+    Problem,
+    W,
+    Work,
+    Y,
+    logistic_score,
+    work_arrays,
+)
 from covadjust.kernels.simd import PAD
 from covadjust.models.family import Family
 from covadjust.models.information import Information
@@ -191,21 +202,37 @@ class Likelihood:
         yield from self._plain_starts()
 
     def _fit_of_sample(self) -> Iterator[Floats]:
-        """The maximum for some evenly spread runs of rows, if they have one. It saves a third of the steps."""
+        """The maximum for some evenly spread runs of rows, if they have one. It saves half of the steps."""
         problem, runs = self.problem, self.n // (_SAMPLED * PAD)
         n = runs * PAD
 
         def sampled(values: Floats) -> Floats:
-            part = aligned_zeros(len(values), n)
-            part[:, :n] = values[:, : n * _SAMPLED].reshape(len(values), runs, -1)[:, :, :PAD].reshape(len(values), n)
+            part = padded_zeros(len(values), n)
+            for source, out in zip(values, part, strict=True):
+                out[:n].reshape(runs, PAD)[:] = source[: n * _SAMPLED].reshape(runs, -1)[:, :PAD]
             return part
 
         sample = copy(self)
         sample.problem = problem._replace(z=sampled(problem.z), rows=sampled(problem.rows), n=n)
-        with suppress(ConvergenceError):  # as when a rare column is all zero in the sample
-            theta, free = next(sample._plain_starts()), np.empty((0, self.width))
-            if maximise(sample.problem, sample.work(), theta, free, FOR_ESTIMATES, -np.inf, True)[0] == CONVERGED:
-                yield theta
+        try:
+            theta = next(sample._plain_starts())
+        except ConvergenceError:  # as when a rare column is all zero in the sample
+            return
+        work, free = sample.work(), np.empty((0, self.width))
+        if maximise(sample.problem, work, theta, free, FOR_VALUE, -np.inf, True)[0] != CONVERGED:
+            return
+        if self.family.link == "logit":
+            theta[: self.rank] += self._cheap_step(theta, work.squares[ROOT, : self.rank, : self.rank])
+        yield theta
+
+    def _cheap_step(self, theta: Floats, root_of_sample: Floats) -> Floats:
+        """Newton's step with the score of all rows and the information of a sample. Zero if it is unusually long."""
+        work = self.work()
+        logistic_score(self.problem, work, theta)
+        whitened = root_of_sample @ work.vectors[SCORE, : self.rank] / _SAMPLED  # in the sample's standard errors
+        mean_weight = self.problem.rows[W].sum() / self.n
+        is_usual = np.abs(whitened).max(initial=0.0) < 5 * np.sqrt(mean_weight)
+        return whitened @ root_of_sample if is_usual else np.zeros(self.rank)
 
     def _plain_starts(self) -> Iterator[Floats]:
         """R's own where it can help, then the mean for every row."""
