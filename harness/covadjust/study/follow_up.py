@@ -27,12 +27,15 @@ def _distinct_times(values: Floats) -> tuple[Floats, Ints]:
     Times that differ only by rounding, as 0.1 + 0.2 and 0.3 do, are one time. The tolerance is that of R's `aeqSurv`,
     except that it shrinks with very small units of time, where R would take all times as tied.
     """
-    distinct, positions = np.unique(values, return_inverse=True)
-    mean = distinct.mean()
-    is_new = np.diff(distinct, prepend=-np.inf) > _SAME_TIME * min(max(mean, 1), 1000 * mean)
-    if is_new.all():
-        return distinct, positions
-    return distinct[is_new], (np.cumsum(is_new) - 1)[positions]
+    order = values.argsort()
+    rising = values[order]
+    gaps = np.full(len(rising), np.inf)
+    np.subtract(rising[1:], rising[:-1], out=gaps[1:])
+    mean = rising[gaps > 0].mean()
+    is_new = gaps > _SAME_TIME * min(max(mean, 1), 1000 * mean)
+    positions = np.empty_like(order)
+    positions[order] = is_new.cumsum() - 1
+    return rising[is_new], positions
 
 
 @dataclass(frozen=True, eq=False)

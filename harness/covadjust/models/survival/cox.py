@@ -1,6 +1,6 @@
 """`cox`: proportional hazards regression, with or without Firth's penalty."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,7 +29,8 @@ from covadjust.models.survival.likelihood import PartialLikelihood, partial_like
 from covadjust.models.survival.limits import probability_columns
 from covadjust.models.survival.maxima import highest_maximum
 from covadjust.models.survival.predicted import cumulative_hazards
-from covadjust.models.survival.proportional import proportional_hazards, score_statistic
+from covadjust.models.survival.proportional import proportional_hazards
+from covadjust.models.survival.score_test import score_statistic
 from covadjust.results.distributions import chi_square_p, two_sided_p
 from covadjust.results.sums import distinct
 from covadjust.study.follow_up import FollowUp, check_times
@@ -47,6 +48,7 @@ class CoxFit(Fit):
     """The result of `cox`. It has no intercept, so `predict` gives hazard ratios against a row of zeros."""
 
     design: CoxDesign
+    follow_up: FollowUp = field(kw_only=True)  # the outcome, with any competing events
     cov_type: str = "model"
     clusters: Ints | None = None  # a code for each of the design's rows
 
@@ -79,11 +81,6 @@ class CoxFit(Fit):
     def ties(self) -> str:
         """ "efron" or "breslow"."""
         return self.events.ties
-
-    @cached_property
-    def follow_up(self) -> FollowUp:
-        """The outcome, with any competing events."""
-        return FollowUp.of(self.design.response, self.design.response_name)
 
     @property
     def cause(self) -> str | None:
@@ -409,7 +406,8 @@ def fit_cox(design: CoxDesign, ties: str, firth: bool, cause: Any = None) -> Cox
         optimum = highest_maximum(optimum)
     response = Response(likelihood.y, weights, note=design.response.note)
     kind = CoxFit if design.survey is None else SurveyCoxFit
-    fit = kind(design, response, Estimate("firth" if firth else "glm", optimum, optimum, optimum.beta))
+    solution = Estimate("firth" if firth else "glm", optimum, optimum, optimum.beta)
+    fit = kind(design, response, solution, follow_up=follow_up)
     if optimum.separation:
         return replace(fit, notes=(warn(_monotone_note(fit), SeparationWarning),))
     return fit

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import ConvergenceError
 from covadjust.kernels.cox.risk_sets import RiskSets, Sweep, expected_sums, risk_means, sweep_arrays
+from covadjust.results.sums import count_below, sums_by
 
 
 class Layout(NamedTuple):
@@ -47,41 +48,55 @@ class Events:
         """Rows of weight zero are left out."""
         last = int(self.stop.max())
         span = last + 2
-        # A key rises with the stratum and falls with time, as the sweep goes.
-        base = last + span * (np.zeros_like(self.stop) if self.strata is None else self.strata)
-        order = np.argsort(2 * (base - self.stop) + self.died)
+        # A key rises with the stratum and falls with time, as the sweep goes. At one time, the deaths come last.
+        base = last if self.strata is None else last + span * self.strata
+        keys = base - self.stop
+        order = np.argsort(2 * keys + self.died)
         order = order[self.w[order] > 0]
-        keys, died = (base - self.stop)[order], self.died[order]
-        is_last_death = died & (np.diff(keys, append=-1) != 0)
+        keys, died = keys[order], self.died[order]
+        is_last_death = died.copy()
+        is_last_death[:-1] &= keys[1:] != keys[:-1]
         event_keys = keys[is_last_death]
         if not len(event_keys):
             raise ConvergenceError("No row with a positive weight has an event.")
-        entries = np.cumsum(is_last_death) - is_last_death
-        exits = np.searchsorted(event_keys, base[order] - (-1 if self.start is None else self.start[order]))
+        entries = is_last_death.cumsum() - is_last_death
+        starts = -1 if self.start is None else self.start[order]
+        exits = count_below(event_keys, keys + self.stop[order] - starts)
         is_seen = entries < exits
         order, entries, exits, died = order[is_seen], entries[is_seen], exits[is_seen], died[is_seen]
 
-        times = np.arange(len(event_keys))
         joined = _bounds(np.bincount(entries))
         deaths = np.bincount(entries[died])
-        dying: Any = np.bincount(entries[died], self.w[order[died]])
-        starts_block = np.append(True, np.maximum.accumulate(exits)[joined[1:-1] - 1] <= times[1:])
-        block_start = np.maximum.accumulate(times * starts_block)
-        leaving = np.flatnonzero(~np.append(starts_block, True)[exits])
-        leaving = leaving[np.argsort(exits[leaving], kind="stable")]
-        left = _bounds(np.bincount(exits[leaving], minlength=len(times)))
-
-        counts = deaths if self.ties == "efron" else np.ones_like(deaths)
-        slots = _bounds(counts)
-        time_of_slot = np.repeat(times, counts)
-        share = 1 - (np.arange(slots[-1]) - slots[time_of_slot]) / counts[time_of_slot]
-        weight = (dying / counts)[time_of_slot]
+        dying = sums_by(entries[died], self.w[order[died]])
+        leaving, left, block_start = _departures(joined, exits)
+        slots, weight, share = _slots(dying, deaths if self.ties == "efron" else np.ones_like(deaths))
         sets = RiskSets(joined, joined[1:] - deaths, exits, leaving, left, block_start, slots, weight, share)
-        return Layout(sets, order, last - event_keys % span, event_keys // span, dying)
+        strata, falling_times = np.divmod(event_keys, span)
+        return Layout(sets, order, last - falling_times, strata, dying)
+
+
+def _departures(joined: Ints, exits: Ints) -> tuple[Ints, Ints, Ints]:
+    """The `leaving`, `left` and `block_start` of the risk sets."""
+    times = np.arange(len(joined))  # with one after the last
+    starts_block = np.ones(len(joined), dtype=bool)
+    starts_block[1:] = np.maximum.accumulate(exits)[joined[1:] - 1] <= times[1:]
+    leaving = np.flatnonzero(~starts_block[exits])
+    leaving = leaving[exits[leaving].argsort(kind="stable")]
+    left = _bounds(np.bincount(exits[leaving], minlength=len(times) - 1))
+    return leaving, left, np.maximum.accumulate(times * starts_block)[:-1]
+
+
+def _slots(dying: Floats, counts: Ints) -> tuple[Ints, Floats, Floats]:
+    """The `slots`, `slot_weight` and `slot_share` of the risk sets, for so many slots at each time."""
+    slots = _bounds(counts)
+    share = (slots[1:].repeat(counts) - np.arange(slots[-1])) / counts.repeat(counts)
+    return slots, (dying / counts).repeat(counts), share
 
 
 def _bounds(counts: Ints) -> Ints:
-    return np.concatenate([[0], np.cumsum(counts)])
+    bounds = np.zeros(len(counts) + 1, dtype=np.int64)
+    counts.cumsum(out=bounds[1:])
+    return bounds
 
 
 class AtRisk:

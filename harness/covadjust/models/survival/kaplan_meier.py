@@ -240,6 +240,7 @@ def kaplan_meier(
     all_weights = np.ones(len(design.rows)) if design.weights is None else design.weights
     used = np.flatnonzero(all_weights)
     rows, follow_up, own_weights = design.rows[used], follow_up.take(used), all_weights[used]
+    has_fractions = design.weights is not None and bool(np.any(own_weights % 1))
     if not follow_up.status.any():
         raise InputError("There are no events with a positive weight. Check the weights.")
 
@@ -256,8 +257,8 @@ def kaplan_meier(
     )
     clusters = table.groups(cluster, "cluster", rows)
     if robust is None:
-        robust = clusters is not None or bool(np.any(own_weights % 1))
-    elif not robust and np.any(own_weights % 1):
+        robust = clusters is not None or has_fractions
+    elif not robust and has_fractions:
         raise InputError("Weights that are not whole numbers count no people. Leave out robust=False.")
     notes = [getattr(design.response, "note", ""), *design.notes]
     if doubt := merged_codes(parsed.variables[design.response_name], table, rows):

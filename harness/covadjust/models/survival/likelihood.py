@@ -45,7 +45,7 @@ class PartialLikelihood(Likelihood):
         sets, self.used = events.layout.sets, events.layout.order
         n = len(self.used)
         z = padded_rows(x.shape[1], n)
-        first_times = np.flatnonzero(np.diff(sets.block_start, prepend=-1))
+        first_times = np.flatnonzero(sets.block_start == np.arange(len(sets.block_start)))
         self.blocks = np.append(sets.joined[first_times], n)  # the bounds of their rows
         rows = padded_zeros(3, n)
         rows[Y, :n], rows[W, :n] = self.y[self.used], self.w[self.used]

@@ -8,7 +8,7 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError
 from covadjust.formula.values import Factor
-from covadjust.models.survival.proportional import score_statistic
+from covadjust.models.survival.score_test import score_statistic
 from covadjust.results.distributions import chi_square_p
 from covadjust.results.result import Result, Summary, table_of
 from covadjust.results.sums import count_below, distinct, running_sums, sums_between, sums_by
@@ -24,7 +24,8 @@ class LogRank(Result):
     name: str
     statistic: float
     df: int
-    table: pd.DataFrame
+    _groups: tuple[str, ...]
+    _counts: dict[str, Floats]  # the table's columns
 
     @property
     def p(self) -> float:
@@ -33,7 +34,7 @@ class LogRank(Result):
 
     def tidy(self) -> pd.DataFrame:
         """Each group's `n`, and its `observed` and `expected` events."""
-        return self.table.copy()
+        return table_of(self._counts, pd.Index(self._groups, dtype=object, name="group"))
 
     def in_words(self) -> str:
         """The result as a sentence."""
@@ -100,4 +101,4 @@ def log_rank(
         name += f" with rho = {rho:g}"
     if strata.any():
         name += ", stratified"
-    return LogRank(name, statistic, df, table_of(columns, pd.Index(groups.levels, dtype=object, name="group")))
+    return LogRank(name, statistic, df, groups.levels, columns)

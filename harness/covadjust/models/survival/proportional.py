@@ -1,11 +1,14 @@
 """The test of proportional hazards of Grambsch and Therneau (1994), as the score test of R's `cox.zph`."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.errors import InputError, check_choice
 from covadjust.models.survival.hazards import Hazards
+from covadjust.models.survival.score_test import ROUNDING, score_statistic
 from covadjust.results.distributions import chi_square_p
 from covadjust.study.follow_up import FollowUp
 
@@ -29,15 +32,6 @@ def _time_scale(transform: str, follow_up: FollowUp, died: Floats) -> Floats:
     return 1 - np.cumprod(np.append(1, surviving[:-1]))
 
 
-def score_statistic(score: Floats, variance: Floats, scale: Floats) -> tuple[float, int]:
-    """And its degrees of freedom. A direction whose variance is only rounding, beside `scale`, is left out."""
-    units = np.sqrt(np.where(scale > 0, scale, 1))
-    sizes, axes = np.linalg.eigh(variance / np.outer(units, units))
-    kept = sizes > 1e-11
-    statistic = float(np.sum(((score / units) @ axes[:, kept]) ** 2 / sizes[kept]))
-    return statistic if kept.any() else np.nan, int(kept.sum())
-
-
 def proportional_hazards(
     hazards: Hazards, follow_up: FollowUp, terms: dict[str, range], transform: str
 ) -> pd.DataFrame:
@@ -51,14 +45,22 @@ def proportional_hazards(
     second = hazards.information(g**2)
     variance = second - whitened_cross.T @ whitened_cross
 
-    kept = np.flatnonzero(likelihood.kept)
-    columns_in_basis = np.linalg.inv(likelihood.transform[:, kept])
+    # Each estimated column in the basis, at length 1. A term of one column, as most are, needs no more than its own.
+    axes = np.linalg.inv(likelihood.transform[:, likelihood.kept])
+    axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    variances, scales = ((axes @ matrix * axes).sum(axis=1) for matrix in (variance, second))
+    alone = (axes @ score) ** 2 / np.where(variances > ROUNDING * scales, variances, np.nan)
+
+    kept_before = [0, *np.cumsum(likelihood.kept).tolist()]
     rows = {}
     for label, span in terms.items():
-        if (own := np.isin(kept, span)).any():
-            axes = np.linalg.qr(columns_in_basis[own].T)[0].T
-            rows[label] = score_statistic(axes @ score, axes @ variance @ axes.T, np.diag(axes @ second @ axes.T))
-    rows["GLOBAL"] = score_statistic(score, variance, np.diag(second))
+        low, high = kept_before[span.start], kept_before[span.stop]
+        if high == low + 1:
+            rows[label] = alone[low], int(not math.isnan(alone[low]))
+        elif high > low:
+            own = np.linalg.qr(axes[low:high].T)[0].T
+            rows[label] = score_statistic(own @ score, own @ variance @ own.T, (own @ second * own).sum(axis=1))
+    rows["GLOBAL"] = score_statistic(score, variance, second.diagonal())
     statistic, df = (np.array(column) for column in zip(*rows.values(), strict=True))
-    index = pd.Index(rows, dtype=object, name="term")
-    return pd.DataFrame({"df": df, "statistic": statistic, "p": chi_square_p(statistic, df)}, index)
+    index = pd.Index(list(rows), dtype=object, name="term")
+    return pd.DataFrame({"df": df, "statistic": statistic, "p": chi_square_p(statistic, df)}, index, copy=False)
