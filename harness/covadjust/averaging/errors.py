@@ -34,7 +34,7 @@ def columns_of(layout: CandidateColumns, included: Bools) -> Floats:
 
 def model_errors(study: Study, x: Floats, units: Units) -> MeanErrors:
     """Of the outcome model on `x`. For a dose, the two means are scaled so that their difference is the mean slope."""
-    regression = Regression.of_study(study, x, by_arm=False)
+    regression = Regression.of_study(study, x)
     everyone = np.ones(len(study.y))
     if not study.exposure.is_dose:
         return standardized_errors(regression.fit(everyone), everyone, units)

@@ -10,6 +10,7 @@ from covadjust.diagnostics.columns import column_names
 from covadjust.diagnostics.differences import IMBALANCED, weighted_differences
 from covadjust.diagnostics.overlap import EXTREME_SCORE, arm_sizes, overlap_problem
 from covadjust.errors import BalanceWarning, ConvergenceError, OverlapWarning, warn
+from covadjust.formula.grouped import Columns
 from covadjust.models.family import LOGISTIC
 from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.optimum import find_optimum
@@ -43,7 +44,7 @@ def imbalance_checks(
     if not count:
         return []
     worst = int(np.nanargmax(differences))
-    names = column_names(study.design) if study.given_matrix is None else study.covariates.names
+    names = column_names(study.design) if study.given_matrix is None else study.given_matrix.names
     measure = "correlation with the dose" if study.exposure.is_dose else "standardised difference"
     advice = advice or "splines or interactions in the covariates may help"
     note = (
@@ -87,7 +88,7 @@ def extrapolation_checks(exposed: Floats, scores: Floats, estimand: str = "ATE")
 
 def regression_overlap_checks(study: Study, compared: int, estimand: str = "ATE") -> list[str]:
     """`extrapolation_checks` of the first `compared` levels, each against the reference."""
-    x, codes = study.design.matrix, study.exposure.values
+    x, codes = study.design.columns, study.exposure.values
     if study.exposure.is_dose or x.shape[1] == 1:
         return []
     if len(study.exposure.levels) == 2:
@@ -109,7 +110,7 @@ def beyond_data_checks(exposure: Exposure, values: Iterable[float]) -> list[str]
     return [warn(f"{note} The limits do not allow for that. Choose values within the data.", OverlapWarning)]
 
 
-def _two_arm_checks(x: Floats, exposed: Floats, estimand: str) -> list[str]:
+def _two_arm_checks(x: Columns, exposed: Floats, estimand: str) -> list[str]:
     """With a logistic model on the columns of `x`. Of a large arm, every few rows are enough."""
     weights = np.zeros(len(exposed))
     for arm in (0, 1):

@@ -4,6 +4,7 @@ import numpy as np
 
 from covadjust.arrays import Floats
 from covadjust.errors import DoseCodeWarning, listing, warn
+from covadjust.formula.grouped import Columns, GroupedMatrix, dense_part
 from covadjust.formula.syntax import quote
 from covadjust.study.study import Study
 
@@ -14,7 +15,10 @@ _NOTABLE_SHIFT = 0.5  # in standard errors
 
 def few_whole_values(x: Floats) -> Floats | None:
     """The distinct values, if they are 3 to 10 whole numbers."""
-    if np.any(x[:_PEEK] % 1) or len(set(x[:_PEEK].tolist())) > _MOST_CODES:
+    first = set(x[:_PEEK].tolist())
+    if len(first) > _MOST_CODES or any(value % 1 for value in first):
+        return None
+    if len(first) == 2 and sum(np.count_nonzero(x == value) for value in first) == len(x):
         return None
     values = np.unique(x)
     return values if 2 < len(values) <= _MOST_CODES and not np.any(values % 1) else None
@@ -32,28 +36,47 @@ def dose_notes(name: str, x: Floats) -> list[str]:
     return [warn(note, DoseCodeWarning)]
 
 
-def _coded_columns(study: Study) -> dict[str, tuple[int, Floats]]:
-    """Each column that is a term of its own, and of no other, with few whole values: its position and those values."""
+def _coded_columns(study: Study) -> dict[str, tuple[Floats, Floats]]:
+    """Each column that is a term of its own, and of no other, with few whole values: the column and those values."""
     design = study.design
-    could_be = ~np.any(design.matrix[:_PEEK] % 1, axis=0)
-    if not could_be[1:].any():
+    x, is_dense = dense_part(design.columns)
+    whole = np.flatnonzero(~(x[:_PEEK] % 1).any(axis=0))
+    positions = np.flatnonzero(is_dense)
+    found = {}
+    for j in whole[1:].tolist():  # the first is the intercept
+        if (values := few_whole_values(x[:, j])) is not None:
+            found[positions[j]] = x[:, j], values
+    if not found:
         return {}
     as_named = {quote(name): name for name in study.table.names}
     coded = {}
-    for term in design.terms:
-        column = design.term_columns[term.label].start
-        is_plain = term.width == 1 and (term.label in as_named or study.given_matrix is not None)
-        if is_plain and could_be[column] and (values := few_whole_values(design.matrix[:, column])) is not None:
-            coded[as_named.get(term.label, term.label)] = column, values
+    for label, span in design.term_columns.items():
+        is_plain = len(span) == 1 and (label in as_named or study.given_matrix is not None)
+        if is_plain and span.start in found:
+            coded[as_named.get(label, label)] = found[span.start]
     return coded
 
 
-def _shift_in_errors(study: Study, coded: dict[str, tuple[int, Floats]]) -> float:
+def _centre(columns: Floats, design: Columns) -> None:
+    """Take from each of (columns, n) what the intercept and any large factor predict."""
+    if not isinstance(design, GroupedMatrix):
+        columns -= columns.mean(axis=1, keepdims=True)
+        return
+    sizes = np.maximum(np.bincount(design.codes), 1)
+    for column in columns:
+        length = column @ column
+        column -= (np.bincount(design.codes, column) / sizes)[design.codes]
+        if column @ column < 1e-20 * length:  # it is constant in each level, and only rounding is left
+            column[:] = 0
+
+
+def _shift_in_errors(study: Study, coded: dict[str, tuple[Floats, Floats]]) -> float:
     """How far the exposure's coefficient in a linear model moves, if the codes become categories."""
-    x = study.design.matrix.T[1:]
-    indicators = [x[column - 1] == value for column, values in coded.values() for value in values[2:]]
+    numbers, is_dense = dense_part(study.design.columns)
+    x = numbers.T[1:]
+    indicators = [column == value for column, values in coded.values() for value in values[2:]]
     columns = np.vstack([study.exposure.values, study.y, x, *indicators])
-    columns -= columns.mean(axis=1, keepdims=True)
+    _centre(columns, study.design.columns)
     products = columns @ columns.T
     scale = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), 1))
     products /= np.outer(scale, scale)
@@ -65,7 +88,8 @@ def _shift_in_errors(study: Study, coded: dict[str, tuple[int, Floats]]) -> floa
 
     as_numbers, as_categories = residual_products(2 + len(x)), residual_products(len(products))
     (aa, ay), (_, yy) = as_categories
-    variance = (yy - ay**2 / aa) / aa / max(len(study.y) - len(products), 1)
+    df = len(study.y) - len(products) - np.count_nonzero(~is_dense)
+    variance = (yy - ay**2 / aa) / aa / max(df, 1)
     return float(abs(ay / aa - as_numbers[0, 1] / as_numbers[0, 0]) / np.sqrt(max(variance, 1e-300)))
 
 

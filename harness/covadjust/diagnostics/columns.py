@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Floats, Ints
 from covadjust.formula.coding import Coding, Term
 from covadjust.formula.design import Design
 from covadjust.formula.evaluator import evaluate
+from covadjust.formula.grouped import Columns, GroupedMatrix, dense_part
 from covadjust.formula.syntax import names_in, quote
 from covadjust.formula.values import Factor, Matrix, as_factor, numbers
 
@@ -46,7 +47,8 @@ def column_names(design: Design) -> list[str]:
     return [name for term in design.terms for name in _names_of(design, term)]
 
 
-def _term_columns(design: Design, term: Term, each_level: bool) -> dict[str, Floats]:
+def _term_columns(design: Design, term: Term, own: Floats, each_level: bool) -> dict[str, Floats]:
+    """`own` are the term's columns in the design, (columns, n)."""
     coding, *others = term.codings
     if not others and coding.levels and ((each_level and len(coding.levels) > 2) or coding.contrasts is not None):
         assert design.parsed is not None
@@ -56,12 +58,37 @@ def _term_columns(design: Design, term: Term, each_level: bool) -> dict[str, Flo
     is_basis = not others and coding.levels is None and term.width > 1
     if is_basis and (column := _only_column(design, coding)) and not isinstance(design.source[column], Factor | Matrix):
         return {column: numbers(design.source[column])[design.rows]}
-    return dict(zip(_names_of(design, term), design.matrix.T[design.term_columns[term.label]], strict=True))
+    return dict(zip(_names_of(design, term), own, strict=True))
 
 
-def balance_columns(design: Design, each_level: bool = True) -> tuple[pd.Index, Floats]:
-    """Names and (columns, n). A spline gives its variable. Unless `each_level`, a factor lacks its reference."""
+def _large_factor(design: Design, term: Term, codes: Ints, each_level: bool) -> tuple[list[str], Ints]:
+    """The names of its indicators, and its codes as a `GroupedMatrix` has them."""
+    (coding,) = term.codings
+    assert coding.levels is not None
+    if not each_level or term.width == len(coding.levels):
+        return _names_of(design, term), codes
+    name = _variable_name(design, coding)
+    return [f"{name} = {level}" for level in coding.levels], codes + 1
+
+
+def balance_columns(design: Design, each_level: bool = True) -> tuple[pd.Index, Columns]:
+    """Names and (n, columns). A spline gives its variable. Unless `each_level`, a factor lacks its reference."""
+    x, is_dense = dense_part(design.columns)
     columns: dict[str, Floats] = {}
+    start, large = int(design.intercept), None
     for term in design.terms:
-        columns |= _term_columns(design, term, each_level)
-    return pd.Index(columns, name="covariate"), np.array(list(columns.values())).reshape(-1, len(design.rows))
+        if is_dense[design.term_columns[term.label].start]:
+            columns |= _term_columns(design, term, x.T[start : start + term.width], each_level)
+            start += term.width
+        else:
+            large = term, len(columns)
+    names = list(columns)
+    built = np.array(list(columns.values())).reshape(-1, len(x)).T
+    if large is None:
+        return pd.Index(names, name="covariate"), built
+    assert isinstance(design.columns, GroupedMatrix)
+    term, place = large
+    levels, codes = _large_factor(design, term, design.columns.codes, each_level)
+    is_indicator = np.repeat([False, True, False], [place, len(levels), len(names) - place])
+    names[place:place] = levels
+    return pd.Index(names, name="covariate"), GroupedMatrix(built, codes, is_indicator)

@@ -2,28 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.diagnostics.differences import balance_table
+from covadjust.diagnostics.differences import standardised_differences
 from covadjust.diagnostics.group_tests import chi_square, welch
 from covadjust.diagnostics.survey_tests import rao_scott, survey_means_test
 from covadjust.diagnostics.table_one import OVERALL, lay_out
 from covadjust.errors import InputError, check_choice, suggestion
 from covadjust.formula.attributes import labels_of
 from covadjust.formula.evaluator import evaluate
+from covadjust.formula.grouped import MANY_LEVELS, Columns, GroupedMatrix
 from covadjust.formula.levels import in_one_case, oriented
 from covadjust.formula.syntax import names_in, number_text, parse, quote
 from covadjust.formula.table import Table
 from covadjust.formula.values import Factor, Logical, Matrix, Value, as_factor, is_missing, numbers, ranges, take
 from covadjust.results.export import INDENT
 from covadjust.results.result import Result, Summary, rows_note
+from covadjust.study.estimands import check_estimand, check_given_weights
 from covadjust.study.sets import takes_sets
-from covadjust.study.study import build_study, per_row
+from covadjust.study.study import per_row
 from covadjust.study.survey import takes_survey
 from covadjust.study.terms import Covariates, as_expression, covariate_terms
 from covadjust.survey_design import SurveyDesign
@@ -31,7 +32,7 @@ from covadjust.survey_design import SurveyDesign
 _MOST_GROUPS = 12
 _STATISTICS = ["mean", "sd", "median", "q1", "q3", "count", "percent", "p"]
 _SCALES = {"ATT": "the exposed's", "ATC": "the unexposed's"}
-_AT_A_TIME = 500  # columns whose differences are found together
+_AT_A_TIME = 50  # columns whose differences are found together
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -195,33 +196,33 @@ def _describe(
     }
 
 
-def _as_numbers(shown: Mapping[str, Value]) -> Iterator[tuple[tuple[str, str], Floats]]:
-    """Each number, and an indicator of each level that is shown, by variable and level."""
+def _as_columns(shown: Mapping[str, Value]) -> Iterator[tuple[list[tuple[str, str]], Columns]]:
+    """Each number, and an indicator of each level that is shown: a few at a time, with their variables and levels."""
+    columns: dict[tuple[str, str], Floats] = {}
     for name, value in shown.items():
         if (factor := _categories(value)) is None:
-            yield (name, ""), numbers(value)
+            columns[name, ""] = numbers(value)
+        elif len(factor.levels) < MANY_LEVELS:
+            columns |= {(name, level): (factor.codes == code) * 1.0 for code, level in _shown_levels(factor)}
         else:
-            yield from (((name, level), (factor.codes == code) * 1.0) for code, level in _shown_levels(factor))
+            no_others, indicators = np.empty((len(factor.codes), 0)), np.ones(len(factor.levels), dtype=bool)
+            keys = [(name, level) for _, level in _shown_levels(factor)]
+            yield keys, GroupedMatrix(no_others, factor.codes + 1, indicators)
+        if len(columns) >= _AT_A_TIME:
+            yield list(columns), np.array(list(columns.values())).T
+            columns = {}
+    if columns:
+        yield list(columns), np.array(list(columns.values())).T
 
 
 def _differences(
-    shown: Mapping[str, Value], arms: Ints, weights: Floats | None, estimand: str, survey: SurveyDesign | None
-) -> pd.DataFrame:
-    """Those that `balance` gives, by variable and level."""
-    columns, parts = _as_numbers(shown), []
-    table = Table({"arm": pd.Categorical(arms)}).with_survey(survey)
-    while part := dict(islice(columns, _AT_A_TIME)):
-        study = build_study(table, None, "arm", np.array(list(part.values())).T)
-        found = balance_table(study, study.counts if weights is None else weights, estimand).table
-        parts.append(found[["smd_before", "smd_after"]].set_axis(pd.MultiIndex.from_tuples(part)))
-    differences = pd.concat(parts).set_axis(["smd", "smd_weighted"], axis=1)
-    return differences[["smd"]] if weights is None else differences
-
-
-def _checked_weights(weights: Floats, arms: Ints) -> Floats:
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and np.bincount(arms, weights).all()):
-        raise InputError("weights must be finite and not negative, with some positive in each arm.")
-    return weights
+    shown: Mapping[str, Value], arms: Ints, weightings: list[Floats], estimand: str
+) -> dict[tuple[str, str], Floats]:
+    """Those that `balance` gives under each of some weights, by variable and level."""
+    differences: dict[tuple[str, str], Floats] = {}
+    for keys, x in _as_columns(shown):
+        differences.update(zip(keys, standardised_differences(x, arms, np.array(weightings), estimand).T, strict=True))
+    return differences
 
 
 def check_labels(labels: Any, table: Table) -> None:
@@ -320,8 +321,7 @@ def characteristics(
     """
     table = Table(data)
     check_labels(labels, table)
-    estimand = {"ato": "overlap", "overlap": "overlap"}.get(str(estimand).lower(), str(estimand).upper())
-    check_choice("estimand", estimand, ("ATE", "ATT", "ATC", "overlap"))
+    estimand = check_estimand(estimand)
     check_choice("missing", missing, ("drop", "weight"))
     variables = _Variables.of(table, exposure, covariates, outcome)
     keeps_lost = missing == "weight" and outcome in variables.outcome  # an outcome of several columns is never lost
@@ -343,6 +343,9 @@ def characteristics(
 
     covariates_shown, shown = variables.covariates, variables.outcome | variables.covariates
     complete = {name: take(value, rows) for name, value in shown.items()}
+    for name, value in complete.items():
+        if isinstance(value, np.ndarray) and np.isinf(value).any():
+            raise InputError(f"'{name}' has infinite values. Mend them, or set them to missing.")
     lines = {
         (name, *key): line
         for name, value in complete.items()
@@ -353,12 +356,13 @@ def characteristics(
     absent = {name: int(is_missing(value).sum()) for name, value in (as_given.outcome | as_given.covariates).items()}
     frame["missing"] = [absent[name] for name, *_ in lines]
     if is_categorical and len(names) > 1 and covariates_shown:
-        own_weights = None if weights is None else _checked_weights(weights[rows], groups)
-        differences = _differences(
-            {name: complete[name] for name in covariates_shown}, groups, own_weights, estimand, survey
-        )
-        frame[list(differences)] = differences.reindex(index.droplevel("group")).to_numpy()
-
+        weightings = {"smd": np.ones(len(rows)) if survey is None else survey.weights}
+        if weights is not None:
+            weightings["smd_weighted"] = check_given_weights(weights[rows], groups, len(names))
+        of_covariates = {name: complete[name] for name in covariates_shown}
+        differences = _differences(of_covariates, groups, list(weightings.values()), estimand)
+        of_outcome = np.full(len(weightings), np.nan)
+        frame[list(weightings)] = np.array([differences.get(key[:2], of_outcome) for key in lines])
     return Characteristics(
         table=frame,
         exposure=exposure,

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Bools, Floats
+from covadjust.arrays import Bools, Floats, Ints
 from covadjust.diagnostics.columns import balance_columns
 from covadjust.diagnostics.overlap import arm_sizes, weight_note
 from covadjust.errors import InputError
 from covadjust.formula.attributes import with_labels
-from covadjust.formula.values import ranges
+from covadjust.formula.grouped import Columns, GroupedMatrix
 from covadjust.mcmc.sampler import posterior_table
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.plots.dots import love
 from covadjust.results.result import Result, Summary, table_of
 from covadjust.rounding import fixed
+from covadjust.study.moments import column_moments, column_ranges
 from covadjust.study.study import Study
 
 IMBALANCED = 0.1  # a standardised difference (Austin and Stuart 2015)
@@ -77,17 +78,16 @@ class Balance(Result):
         return love(table, self.title, threshold, top, ax, self._measure)
 
 
-def _moments(x: Floats, a: Floats, weights: Floats, arms: int = 2) -> Floats:
+def _moments(x: Columns, a: Floats | Ints, weights: Floats, arms: int = 2) -> Floats:
     """(weightings, arms, mean and variance, columns). Under equal weights the variance is the usual n - 1 one."""
-    found = np.empty((len(weights), arms, 2, len(x)))
+    found = np.empty((len(weights), arms, 2, x.shape[1]))
     for arm in range(arms):
         own = np.flatnonzero(a == arm)
-        w, centred = weights[:, own] / weights[:, own].sum(axis=1, keepdims=True), x.take(own, axis=1)
-        centre = centred.mean(axis=1)
-        centred -= centre[:, None]
-        shift = w @ centred.T
-        spread = np.maximum(w @ np.square(centred, out=centred).T - shift**2, 0)
-        found[:, arm, 0], found[:, arm, 1] = centre + shift, spread / (1 - np.square(w).sum(axis=1, keepdims=True))
+        w = weights.take(own, axis=1)
+        rows = x[own] if isinstance(x, GroupedMatrix) else x.T.take(own, axis=1).T
+        means, variances = column_moments(rows, w)
+        unbiased = 1 - np.square(w).sum(axis=1) / w.sum(axis=1) ** 2
+        found[:, arm, 0], found[:, arm, 1] = means, variances / unbiased[:, None]
     return found
 
 
@@ -97,9 +97,9 @@ def _arm_shares(estimand: str, arms: int) -> Floats:
     return counts / counts.sum()
 
 
-def _scale(x: Floats, unweighted: Floats, estimand: str) -> tuple[Floats, Bools]:
+def _scale(x: Columns, unweighted: Floats, estimand: str) -> tuple[Floats, Bools]:
     """From the arms' moments: each column's scale, which is infinite for a constant; and which are binary."""
-    low, high, binary = ranges(x)
+    low, high, binary = column_ranges(x)
     variances = np.where(binary, (unweighted[:, 0] - low) * (high - unweighted[:, 0]), unweighted[:, 1])
     return np.where(low < high, np.sqrt(_arm_shares(estimand, len(variances)) @ variances), np.inf), binary
 
@@ -133,33 +133,48 @@ def _variance_ratio(variances: Floats) -> Floats:
     return variances[1] / variances[0] if len(variances) == 2 else variances.max(axis=0) / variances.min(axis=0)
 
 
-def _correlations(x: Floats, study: Study, weights: Floats) -> Floats:
+def standardised_differences(x: Columns, arms: Ints, weights: Floats, estimand: str) -> Floats:
+    """Of each column, under each row of `weights`. The first row also gives the scale."""
+    with np.errstate(all="ignore"):
+        moments = _moments(x, arms, weights, int(arms.max()) + 1)
+        scale, _ = _scale(x, moments[0], estimand)
+        return np.array([_between_arms(own[:, 0]) / scale for own in moments])
+
+
+def _correlations(x: Columns, study: Study, weights: Floats) -> Floats:
     """Each column's weighted covariance with the dose, over their standard deviations before weighting."""
     dose, before = study.exposure.values, study.counts / study.counts.sum()
-    shares, (low, high, binary) = weights / weights.sum(), ranges(x)
-    centred = x - (x @ before)[:, None]
-    covariances = centred @ (shares * (dose - shares @ dose)) / (1 - shares @ shares)
-    variances = np.square(centred) @ before / np.where(binary, 1, 1 - before @ before)
+    shares = weights / weights.sum()
+    low, high, binary = column_ranges(x)
+    (means,), (variances,) = column_moments(x, before[None])
+    centred = replace(x, others=x.others - means[~x.is_indicator]) if isinstance(x, GroupedMatrix) else x - means
+    covariances = (shares * (dose - shares @ dose)) @ centred / (1 - shares @ shares)
+    variances /= np.where(binary, 1, 1 - before @ before)
     return covariances / np.where(low < high, np.sqrt(variances), np.inf) / np.sqrt(np.cov(dose, aweights=before))
+
+
+def _covariate_blocks(study: Study) -> Iterable[Columns]:
+    """The covariates' own columns, a few at a time, each as (n, columns)."""
+    x = study.formula_design.columns
+    if isinstance(x, GroupedMatrix):
+        return [replace(x, others=x.others[:, 1:], is_indicator=x.is_indicator[1:])]
+    return (block.T for _, block in study.covariates.blocks())
 
 
 def weighted_differences(study: Study, weights: Floats, estimand: str) -> Floats:
     """Nearly `balance_table`'s `smd_after`, for each of the covariates' own columns, in two passes over them."""
-    exposure, differences = study.exposure, np.zeros(len(study.covariates.names))
+    exposure = study.exposure
     if exposure.is_dose:
-        return _correlations(study.design.matrix.T[1:], study, weights)
+        return _correlations(study.design.columns, study, weights)[1:]
     count = len(exposure.compared)
-    arms = 1.0 * (exposure.values == np.arange(count)[:, None])
-    shares = np.vstack([arms * study.counts, arms * weights])
-    shares = (shares / shares.sum(axis=1, keepdims=True)).T
-    for part, x in study.covariates.blocks():
-        x = x - x[:, :1]  # a distant origin would cancel in the variance
-        means = x @ shares
-        variances = np.square(x, out=x) @ shares[:, :count] - means[:, :count] ** 2
-        with np.errstate(all="ignore"):
-            scale = np.sqrt(np.maximum(variances @ _arm_shares(estimand, count), 0))
-            differences[part] = _between_arms(means.T[count:]) / scale
-    return np.where(np.isfinite(differences), differences, 0)
+    in_arm = exposure.values == np.arange(count)[:, None]
+    before_and_after = np.concatenate([in_arm * study.counts, in_arm * weights])
+    differences = [np.zeros(0)]
+    for x in _covariate_blocks(study):
+        means, variances = column_moments(x, before_and_after)
+        scale = np.sqrt(_arm_shares(estimand, count) @ variances[:count])
+        differences.append(_between_arms(means[count:]) / np.where(scale > 0, scale, np.inf))
+    return np.concatenate(differences)
 
 
 def _dose_balance(study: Study, weights: Floats) -> Balance:
@@ -205,11 +220,12 @@ def balance_over_draws(study: Study, weights: Iterable[Floats], estimand: str, a
     """As `balance_table`, for blocks of weights that are each (draws, n). A sparse matrix stays sparse."""
     a, matrix = study.exposure.values, study.given_matrix
     if matrix is None:
-        names, x = balance_columns(study.design)
-        blocks: Iterable[Floats] = [x]
+        names, own = balance_columns(study.design)
+        x = own.T
+        blocks: Iterable[Columns] = [own]
     else:
         names, x = pd.Index(matrix.names, name="covariate"), matrix.x.T
-        blocks = (block for _, block in matrix.blocks())
+        blocks = _covariate_blocks(study)
     if not len(names):
         raise InputError("There are no covariates to compare. Name some.")
     with np.errstate(all="ignore"):

@@ -127,7 +127,7 @@ def _robust_rows(
     if not (full.against_bootstrap and is_bootstrapped.any()):
         return {name: row for name, row in rows.items() if not is_bootstrapped[NAMES.index(name)]}, ""
     weighter = PropensityWeighter(study.exposure.values, "ATE", LogisticScores(study, firth=False))
-    kinds = {"ipw": (None, hajek_mean), "dr": (Regression.of_study(study, x, by_arm=False), augmented_arm_mean)}
+    kinds = {"ipw": (None, hajek_mean), "dr": (Regression.of_study(study, x), augmented_arm_mean)}
     for kind, (model, arm_mean) in kinds.items():
         solution = WeightedEstimator(study, weighter, model, arm_mean).solve(np.ones(len(x)))
         of_full = solution.mean_errors(units, study)

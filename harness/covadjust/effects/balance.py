@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from covadjust.diagnostics.checks import weight_checks
 from covadjust.diagnostics.codes import dose_notes
 from covadjust.diagnostics.differences import Balance, balance_table
@@ -15,10 +13,10 @@ from covadjust.errors import InputError
 from covadjust.formula.table import Table
 from covadjust.imputation.for_effect import takes_gaps
 from covadjust.imputation.pooled_effect import PooledEffect
+from covadjust.study.estimands import check_estimand, check_given_weights
 from covadjust.study.study import build_study, per_row
 from covadjust.study.survey import takes_survey
 from covadjust.weighting.choice import choose_weighter
-from covadjust.weighting.weights import check_estimand
 
 
 def _under_given_weights(
@@ -26,10 +24,7 @@ def _under_given_weights(
 ) -> Balance:
     given = per_row(table, weights, "weights")
     study = build_study(table, None, exposure, covariates, also=[given]).comparing(values)
-    w, codes = given[study.rows], study.exposure.values
-    totals = [w[codes == level].sum() for level in range(len(study.exposure.compared))]
-    if not (np.isfinite(w).all() and w.min() >= 0 and w.any() and all(totals)):
-        raise InputError("weights must be finite and not negative, with some positive in each arm.")
+    w = check_given_weights(given[study.rows], study.exposure.values, len(study.exposure.compared))
     return balance_table(study, w, estimand)
 
 
@@ -79,7 +74,7 @@ def balance(
     if weights is not None:
         return _under_given_weights(table, exposure, covariates, weights, values, estimand)
     study = weighted_study(table, None, exposure, covariates, propensity, values)
-    weighter = choose_weighter(study, propensity, estimand)
+    weighter = choose_weighter(study, propensity, estimand, seed=seed)
     fitted = weighter.fit(study.counts)
     source, observed = weighter.notes(fitted), fitted.observed(study.exposure)
     found = balance_table(study, observed, estimand)

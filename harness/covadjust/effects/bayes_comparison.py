@@ -15,10 +15,10 @@ from covadjust.mcmc.sampler import ChainSettings
 from covadjust.models.outcome import Regression
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.origin import reportable
+from covadjust.study.estimands import check_estimand
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bayesian import sample_scores
 from covadjust.weighting.choice import choose_weighter
-from covadjust.weighting.weights import check_estimand
 
 _FREQUENTIST = ("naive", "ipw", "tmle")
 _BAYESIAN = ("student_t", "horseshoe", "bart")
@@ -44,7 +44,7 @@ def _frequentist(name: str, study: Study, estimand: str) -> Effect:
     if name != "tmle":
         return weighted_effect(ipw.NAME, study, ipw.hajek_mean, None, weighter)
     check_estimand(estimand, ("ATE", "ATT", "ATC"))
-    model = Regression.of_study(study, study.design.matrix, by_arm=False)
+    model = Regression.of_study(study, study.design.columns)
     return weighted_effect("TMLE", study, Targeting(study.family), model, weighter)
 
 

@@ -23,10 +23,11 @@ from covadjust.mcmc.sampler import ChainSettings, NamedDraws
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.origin import reportable
 from covadjust.study.covariates import CovariateMatrix
+from covadjust.study.estimands import check_estimand
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bayesian import BayesianScores, draw_blocks, sample_scores
 from covadjust.weighting.scores import GivenScores, Scores
-from covadjust.weighting.weights import check_estimand, observed_weights
+from covadjust.weighting.weights import observed_weights
 
 _LEAST_DRAWS = 4000
 _SIZES = {"kish": "effective size", "arm": "rows"}

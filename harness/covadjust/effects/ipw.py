@@ -14,11 +14,11 @@ from covadjust.imputation.for_effect import takes_gaps
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
+from covadjust.study.estimands import check_estimand
 from covadjust.study.survey import takes_survey
 from covadjust.study.terms import Covariates
 from covadjust.study.variables import TIME_TO_EVENT
 from covadjust.weighting.choice import choose_weighter
-from covadjust.weighting.weights import check_estimand
 
 NAME = "Inverse probability weighting"
 

@@ -10,7 +10,7 @@ from covadjust.formula.design import Design, build_design
 from covadjust.formula.evaluator import evaluate
 from covadjust.formula.values import Matrix, is_missing, take
 from covadjust.models.family import LOGISTIC
-from covadjust.models.likelihood import Likelihood
+from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.prediction import undetermined
 from covadjust.study.variables import filled_in
 
@@ -33,7 +33,8 @@ def with_lost_outcomes(complete: Design) -> tuple[Design, Bools | None, list[str
     with holding_warnings():  # the complete rows gave them already
         design = build_design(terms, table)
         is_followed = ~is_lost[design.rows] * 1.0
-        is_unlike = undetermined(Likelihood(design.matrix, is_followed, is_followed, None, LOGISTIC), design.matrix)
+        of_followed = likelihood_of(design.columns, is_followed, is_followed, None, LOGISTIC)
+        is_unlike = undetermined(of_followed, design.columns)
         if is_unlike.any():
             design = build_design(terms, table, within=design.rows[~is_unlike])
     notes = []

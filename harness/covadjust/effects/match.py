@@ -24,13 +24,13 @@ from covadjust.inference.uncertainty import Uncertainty, Wald
 from covadjust.resampling.bootstrap import BootstrapOptions
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.origin import reportable
+from covadjust.study.estimands import check_estimand
 from covadjust.study.study import build_study
 from covadjust.study.terms import Covariates, split_person_time, value_of
 from covadjust.study.units import Units
 from covadjust.study.variables import TIME_TO_EVENT
 from covadjust.weighting.choice import given_scores, score_model
 from covadjust.weighting.matching import MatchedWeights, Matcher
-from covadjust.weighting.weights import check_estimand
 
 _REMEDIES = "a caliper, replace=True or correct_bias=True may help"
 

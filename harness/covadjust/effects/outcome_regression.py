@@ -26,6 +26,7 @@ from covadjust.effects.targets import ESTIMANDS
 from covadjust.errors import InputError, check_choice, check_count, listed, listing
 from covadjust.formula.coding import numeric_term
 from covadjust.formula.design import Design, build_design
+from covadjust.formula.grouped import MANY_LEVELS
 from covadjust.formula.syntax import quote
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import Factor, Logical, Matrix, numbers
@@ -46,6 +47,7 @@ from covadjust.resampling.schemes import PER_REPLICATE, Seed
 from covadjust.results.origin import reportable
 from covadjust.stepwise.selection import Names
 from covadjust.study.endpoint import is_time_to_event
+from covadjust.study.estimands import check_estimand
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels, exposure_terms
 from covadjust.study.study import Study, per_row
@@ -61,10 +63,10 @@ from covadjust.study.terms import (
 )
 from covadjust.study.units import Units
 from covadjust.study.variables import read_events, read_outcome, read_person_time
-from covadjust.weighting.weights import check_estimand
 
 MODELS = ("glm", "firth", "flic", "flac")
 _MAY_VARY = "The effect may vary with every covariate"
+_MOST_PRODUCTS = 10_000_000  # cells, in the products of the exposure and a factor of many levels
 _TARGETS = {estimand: target for target, estimand in ESTIMANDS.items()}
 
 
@@ -145,9 +147,25 @@ def _modifiers(study: Study, by_arm: bool | None) -> list[str]:
     exposure = study.exposure
     arms = exposure.values > np.median(exposure.values) if exposure.is_dose else exposure.values
     rows = slice(None) if study.lost is None else ~study.lost
-    x, y = study.design.matrix[rows], study.y[rows]
+    x, y = study.design.columns[rows], study.y[rows]
     spans = modifying_terms(x, terms.values(), arms[rows].astype(np.int64), y, study.family)
     return [term for term, span in terms.items() if span in spans]
+
+
+def _is_too_large(design: Design, term: str) -> bool:
+    """For its products with the exposure, which take a column for each level."""
+    width = len(design.term_columns[term])
+    return width >= MANY_LEVELS and width * len(design.rows) > _MOST_PRODUCTS
+
+
+def _varying_note(thin: list[str], too_large: list[str]) -> str:
+    """Which covariates the effect may vary with."""
+    exceptions = []
+    if thin:
+        exceptions.append(f"{listing(thin)}, of which a category is thin in an arm")
+    if too_large:
+        exceptions.append(f"{listing(too_large)}, which has too many levels")
+    return f"{_MAY_VARY} but {', and '.join(exceptions)}." if exceptions else f"{_MAY_VARY}."
 
 
 def _varying_effect_fit(
@@ -155,7 +173,7 @@ def _varying_effect_fit(
 ) -> tuple[Fit, list[Level]] | None:
     """With the exposure's products with some terms, if the data determine them. By default by maximum likelihood."""
     columns = [j for term in modifiers for j in design.term_columns[term]]
-    regression = Regression(design.matrix, y, np.ones(len(y)), design.offset, family, "glm", levels)
+    regression = Regression(design.columns, y, np.ones(len(y)), design.offset, family, "glm", levels)
     regression = regression.with_modifiers(columns)
     names = [f"{design.names[own]}:{design.names[j]}" for own in levels[0].columns for j in columns]
     terms = (*design.terms, *map(numeric_term, names))
@@ -179,7 +197,7 @@ def _separate_arms(study: Study, design: Design, levels: list[Level], family: Fa
     """A glm of every covariate in each arm, unless one is separated or cannot predict the other's rows."""
     everyone = np.ones(len(study.y), dtype=bool)
     weights = everyone * 1.0 if design.weights is None else design.weights
-    regression = Regression(study.design.matrix, study.y, weights, design.offset, family, "glm", levels)
+    regression = Regression(study.design.columns, study.y, weights, design.offset, family, "glm", levels)
     fitted = FittedArms.of(regression, everyone * 1.0)
     is_sound = not fitted.separated_rows and all(fitted.can_predict(level, everyone) for level in range(len(levels)))
     return fitted if is_sound else None
@@ -199,14 +217,17 @@ class _OutcomeRegression:
     def _fit(self, model: str | None, modifiers: list[str], by_arm: bool | None) -> tuple[Fit, list[Level], str]:
         """One regression, its levels, and why it is as it is."""
         design, family = self.design, self.family
+        too_large = [] if by_arm else [term for term in modifiers if _is_too_large(design, term)]
+        modifiers = [term for term in modifiers if term not in too_large]
         if modifiers and (varying := _varying_effect_fit(design, self.levels, self.study.y, family, model, modifiers)):
-            thin = [term for term in self.study.design.term_columns if term not in modifiers]
-            but = f" but {listing(thin)}, of which a category is thin in an arm" if thin else ""
-            return *varying, f"{_MAY_VARY}{but}."
+            thin = [term for term in self.study.design.term_columns if term not in modifiers + too_large]
+            return *varying, _varying_note(thin, too_large)
         if modifiers and by_arm:
             raise InputError("An arm has too few rows, or lacks a level, for a model of its own. Leave out by_arm.")
         why = ""
-        if by_arm is None and self._has_main_effects_only:
+        if too_large and not modifiers:
+            why = f"{listing(too_large)} has too many levels for the effect to vary with it."
+        elif by_arm is None and self._has_main_effects_only:
             counted = "rows" if family.name == "gaussian" else "events"
             why = f"An arm has too few {counted} for a model of its own, which takes {PER_COEFFICIENT} a coefficient."
         return _main_effects_fit(design, family, model), self.levels, why

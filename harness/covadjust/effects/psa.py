@@ -134,7 +134,7 @@ def _influence_through_score(
         by_score = shares * fitted.slope(level) * along_score(fitted.coefficients, level)
         by_score += along_score(direction, exposed) * (regression.y - mean)
         by_score -= (regression.matrix @ direction) * slope * eta_slopes
-        influence.append(of_exposure.of_quantity(by_score @ exposure_fit.design.matrix, by_score).influence)
+        influence.append(of_exposure.of_quantity(by_score @ exposure_fit.design.columns, by_score).influence)
     return influence
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from covadjust.arrays import Floats
 from covadjust.diagnostics.columns import balance_columns
 from covadjust.errors import check_choice
+from covadjust.formula.grouped import built_columns
 from covadjust.formula.plain import design_from_arrays
 from covadjust.formula.values import ranges
 from covadjust.models.family import LOGISTIC, Family, get_family
@@ -73,12 +74,15 @@ def _last_slope(y: Floats, columns: list[Floats], family: Family) -> tuple[float
 def score_balance(study: Study, adjustments: Mapping[str, Floats], alpha: float) -> ScoreBalance:
     """`adjustments` holds each analysis's terms in its score. The crude analysis, with none, comes first."""
     a, (names, columns) = study.exposure.values, balance_columns(study.design, each_level=False)
-    halves, unexposed, family = list(map(_halved, columns)), a == 0, get_family(study.family)
+    unexposed, family = a == 0, get_family(study.family)
     analyses = {"crude": np.empty((len(a), 0)), **adjustments}
-    slopes = [_last_slope(c, [terms, a], LOGISTIC) for terms in analyses.values() for c in halves]
-    for terms in analyses.values():
-        slopes += [_last_slope(study.y[unexposed], [terms[unexposed], c[unexposed]], family) for c in halves]
-    estimate, se = np.array(slopes).reshape(-1, 2).T
+    slopes = np.empty((2, len(analyses), len(names), 2))
+    for j in range(len(names)):
+        half = _halved(built_columns(columns, [j])[:, 0])
+        for k, terms in enumerate(analyses.values()):
+            slopes[0, k, j] = _last_slope(half, [terms, a], LOGISTIC)
+            slopes[1, k, j] = _last_slope(study.y[unexposed], [terms[unexposed], half[unexposed]], family)
+    estimate, se = slopes.reshape(-1, 2).T
     keys = [
         (respect, analysis, name) for respect in ("treatment", "outcome") for analysis in analyses for name in names
     ]

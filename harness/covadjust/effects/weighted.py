@@ -28,13 +28,14 @@ from covadjust.plots.canvas import Axes
 from covadjust.resampling.bootstrap import BootstrapOptions, plan_if_asked
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.schemes import Resampler
+from covadjust.study.estimands import check_estimand
 from covadjust.study.study import Study, build_study
 from covadjust.study.terms import Covariates, split_person_time
 from covadjust.study.units import Units
 from covadjust.weighting.choice import choose_weighter, given_scores
 from covadjust.weighting.entropy import EntropyWeighter
 from covadjust.weighting.scores import AveragedScores
-from covadjust.weighting.weights import PropensityWeighter, Weighter, Weights, check_estimand
+from covadjust.weighting.weights import PropensityWeighter, Weighter, Weights
 
 _SOURCES = SOURCES | {FIXED_TARGET: "stacked estimating equations with the target's means taken as known"}
 _BAC_REPLICATES = 500
@@ -305,4 +306,4 @@ def doubly_robust_models(
     check_choice("Unless it is a scikit-learn estimator, outcome_model", outcome_model, ("glm", *NAMED_LEARNERS))
     if by_arm:
         return ArmRegressions.of_study(study), weighter
-    return Regression.of_study(study, study.outcome_design.matrix, by_arm=False), weighter
+    return Regression.of_study(study, study.outcome_design.columns), weighter

@@ -78,6 +78,9 @@ class GroupedMatrix:
         products[self.is_indicator] = np.bincount(self.codes, by_row, self.is_indicator.sum() + 1)[1:]
         return products
 
+    def __abs__(self) -> "GroupedMatrix":
+        return replace(self, others=np.abs(self.others))
+
     def with_columns(self, columns: Sequence[int] | Ints, built: Sequence[int] = ()) -> "GroupedMatrix":
         """Some columns. The indicators among the `built` become columns like the others."""
         chosen = np.asarray(columns, dtype=np.intp)
@@ -103,6 +106,26 @@ def some_columns(x: Columns, columns: Sequence[int] | Ints) -> Columns:
         return x.T[columns].T
     fewer = x.with_columns(columns)
     return fewer if fewer.is_indicator.sum() >= MANY_LEVELS else fewer.whole
+
+
+def built_columns(x: Columns, columns: Sequence[int] | Ints) -> Floats:
+    """x[:, columns] as an array, without building any other column."""
+    return np.asarray(some_columns(x, columns))
+
+
+def dense_part(x: Columns) -> tuple[Floats, Bools]:
+    """The columns that are held as numbers, and which of all the columns those are."""
+    if isinstance(x, GroupedMatrix):
+        return x.others, ~x.is_indicator
+    return x, np.ones(x.shape[1], dtype=bool)
+
+
+def with_appended(x: Columns, more: Floats) -> Columns:
+    """The matrix with further columns, (n, any), stored column by column."""
+    if not isinstance(x, GroupedMatrix):
+        return np.concatenate([x.T, more.T]).T
+    is_indicator = np.append(x.is_indicator, np.zeros(more.shape[1], dtype=bool))
+    return GroupedMatrix(np.concatenate([x.others.T, more.T]).T, x.codes, is_indicator)
 
 
 def grouped(x: Columns) -> Columns:

@@ -71,8 +71,8 @@ class ArmRegressions:
     @classmethod
     def of_study(cls, study: Study) -> "ArmRegressions":
         """On the covariates of its outcome."""
-        x = study.outcome_design.matrix
-        return cls(replace(Regression.of_study(study, x[:, :1], by_arm=False), matrix=x))
+        intercept = np.ones((len(study.rows), 1))
+        return cls(replace(Regression.of_study(study, intercept), matrix=study.outcome_design.columns))
 
     def fit(self, counts: Floats) -> FittedArms:
         """With each row counted so many times."""

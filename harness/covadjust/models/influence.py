@@ -1,14 +1,19 @@
 """How much each row moves a quantity that depends on a fit's coefficients."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
 from covadjust.kernels.objective import HALF_MINUS_P, RESIDUAL
+from covadjust.models.information import Information
 from covadjust.models.optimum import Optimum
 from covadjust.study.units import MOST_LEVERAGE, Units
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_SETTLED, _MOST_STEPS = 1e-11, 150  # of Lanczos's iteration
 _ALONE = 0.95  # the leverage of a row whose own outcome all but fixes its fit
 SLIGHT_LEVERAGE = 0.1  # of a cluster
 
@@ -59,7 +64,7 @@ class Deletion:
             self.own_change = norms * units.own_total(scores) / (1 - np.minimum(own_leverage, MOST_LEVERAGE))
         else:
             rows = information[used], scores[used], leverage[used], units.clusters[used]
-            self.own_change = self._on_all_rows(_cluster_changes(self._inverse.whitened_rows(), *rows))
+            self.own_change = self._on_all_rows(_cluster_changes(self._inverse, *rows))
         self.scores = scores + information * self.own_change
 
         # A row with a coefficient to itself has no residual, so it is given one of the usual size.
@@ -103,13 +108,39 @@ def without_own_information(step: Floats, factor: Floats) -> Floats:
     return step + np.einsum("...ij,...j->...i", axes, shares / (1 - shares) * along_axes)
 
 
-def _cluster_changes(white: Floats, information: Floats, scores: Floats, leverage: Floats, clusters: Ints) -> Floats:
-    """The change in each row's linear predictor that its own cluster makes. `white` has the information 1."""
-    steps = np.array([np.bincount(clusters, column * scores) for column in white]).T
+def _by_lanczos(step: Floats, white: "csr_array", information: Floats) -> Floats:
+    """`without_own_information` for a unit in many levels, whose sparse factor is too large to decompose."""
+    size = np.linalg.norm(step)
+    if size == 0:
+        return step
+    basis, images, found = step[None] / size, [], step
+    while True:
+        images.append(white @ (information * (basis[-1] @ white)))
+        shares, axes = np.linalg.eigh(basis @ np.transpose(images))
+        last, found = found, size * axes @ (axes[0] / (1 - np.minimum(shares, MOST_LEVERAGE))) @ basis
+        new = images[-1]
+        for _ in range(2):  # once leaves rounding that would grow
+            new = new - basis @ new @ basis
+        has_settled = len(basis) > 1 and np.linalg.norm(found - last) < _SETTLED * size
+        if has_settled or np.linalg.norm(new) < _SETTLED or len(basis) == _MOST_STEPS:
+            return found
+        basis = np.vstack([basis, new / np.linalg.norm(new)])
+
+
+def _cluster_changes(
+    inverse: Information, information: Floats, scores: Floats, leverage: Floats, clusters: Ints
+) -> Floats:
+    """The change in each row's linear predictor that its own cluster makes."""
+    changes = inverse.own_cluster_reach(scores, clusters)
     heavy = np.flatnonzero(np.bincount(clusters, leverage) > SLIGHT_LEVERAGE)  # for the others, I - I_g is about I
     order = np.argsort(clusters, kind="stable")
-    starts = np.searchsorted(clusters[order], np.arange(len(steps) + 1))
+    starts = np.append(0, np.cumsum(np.bincount(clusters)))
     for cluster in heavy:
         rows = order[starts[cluster] : starts[cluster + 1]]
-        steps[cluster] = without_own_information(steps[cluster], white[:, rows] * np.sqrt(information[rows]))
-    return np.einsum("ij,ji->j", white, steps[clusters])
+        white = inverse.whitened_part(rows)
+        if isinstance(white, np.ndarray):
+            step = without_own_information(white @ scores[rows], white * np.sqrt(information[rows]))
+        else:
+            step = _by_lanczos(white @ scores[rows], white, information[rows])
+        changes[rows] = step @ white
+    return changes

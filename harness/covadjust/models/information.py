@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Floats, Ints
 
 _BLOCK = 1 << 14  # cells
 
@@ -30,6 +30,18 @@ class Information:
     def whitened_rows(self) -> Floats:
         """(coordinates, rows)."""
         return self.root @ self.z
+
+    def whitened_part(self, rows: Ints) -> Floats:
+        """Some of `whitened_rows`, without the coordinates in which all of them are 0."""
+        return self.root @ self.z[:, rows]
+
+    def own_cluster_reach(self, scores: Floats, clusters: Ints) -> Floats:
+        """How the step that the scores of a row's own cluster ask for moves its linear predictor."""
+        reach = np.zeros(len(scores))
+        for coordinate in self.root:
+            white = coordinate @ self.z
+            reach += white * np.bincount(clusters, white * scores)[clusters]
+        return reach
 
     def row_variances(self) -> Floats:
         """Of each row's linear predictor. A few rows at a time stay in the cache."""

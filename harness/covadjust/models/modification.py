@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
+from covadjust.formula.grouped import Columns, some_columns
 from covadjust.formula.values import ranges
 
 # For each coefficient of an arm's own model. Vittinghoff and McCulloch (2007) found five events enough for intervals.
@@ -26,7 +27,7 @@ def arms_support(arms: Ints, y: Floats, family: str, columns: int) -> bool:
     return bool(informative_counts(arms, y, family).min() >= PER_COEFFICIENT * columns)
 
 
-def _has_thin_category(x: Floats, arms: Ints, y: Floats, family: str) -> bool:
+def _has_thin_category(x: Columns, arms: Ints, y: Floats, family: str) -> bool:
     """Whether a term's columns mark categories, of which one has too few rows, or no events, in some arm."""
     key = x @ np.sqrt(np.arange(2, x.shape[1] + 2) + np.pi)  # one number for each pattern of the columns
     if len(set(key[:_PEEK].tolist())) > x.shape[1] + 1:
@@ -39,7 +40,7 @@ def _has_thin_category(x: Floats, arms: Ints, y: Floats, family: str) -> bool:
     return bool(rows.min() < PER_COEFFICIENT or informative_counts(cells, y, family).min() == 0)
 
 
-def modifying_terms(x: Floats, spans: Iterable[range], arms: Ints, y: Floats, family: str) -> list[range]:
+def modifying_terms(x: Columns, spans: Iterable[range], arms: Ints, y: Floats, family: str) -> list[range]:
     """The terms, as spans of the columns of `x`, that the effect may vary with: all but those with a thin category.
 
     There are none if an arm cannot support a model of those terms.
@@ -50,6 +51,6 @@ def modifying_terms(x: Floats, spans: Iterable[range], arms: Ints, y: Floats, fa
     kept = []
     for span in spans:
         is_continuous = len(span) == 1 and not looks_binary[span.start]
-        if is_continuous or not _has_thin_category(x[:, span.start : span.stop], arms, y, family):
+        if is_continuous or not _has_thin_category(some_columns(x, span), arms, y, family):
             kept.append(span)
     return kept if arms_support(arms, y, family, 1 + sum(map(len, kept))) else []

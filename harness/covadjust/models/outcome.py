@@ -8,7 +8,7 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError
-from covadjust.formula.grouped import Columns, grouped
+from covadjust.formula.grouped import Columns, GroupedMatrix, built_columns, grouped, some_columns, with_appended
 from covadjust.models.estimation import Estimate, estimate
 from covadjust.models.family import Family, get_family
 from covadjust.models.fit import Fit
@@ -51,7 +51,7 @@ class Model(Protocol):
 class Regression:
     """A glm, or Firth's logistic regression, whose matrix is known at each level of the exposure."""
 
-    matrix: Floats
+    matrix: Columns
     y: Floats
     weights: Floats
     offset: Floats | None
@@ -63,34 +63,31 @@ class Regression:
     def of_fit(cls, fit: Fit, levels: list[Level]) -> "Regression":
         """The model of a user's own fit."""
         design, response = fit.design, fit.response
-        return cls(design.matrix, response.y, response.weights, design.offset, fit.family, fit.model, levels)
+        return cls(design.columns, response.y, response.weights, design.offset, fit.family, fit.model, levels)
 
     @classmethod
-    def of_study(cls, study: Study, x: Floats, by_arm: bool, method: str = "glm") -> "Regression":
-        """A glm on `x`, whose first column is the intercept, and on the exposure: alone, or times every column."""
+    def of_study(cls, study: Study, x: Columns) -> "Regression":
+        """A glm on `x`, whose first column is the intercept, and on the exposure."""
         exposure = study.exposure
-        multipliers = x if by_arm else x[:, :1]
-        products = [multipliers.T * (exposure.values == level) for level in range(1, len(exposure.levels))]
-        if exposure.is_dose:
-            products = [multipliers.T * exposure.values]
-        matrix = np.vstack([x.T, *products]).T
+        own = exposure.values[None] if exposure.is_dose else exposure.indicators
+        matrix = with_appended(x, own.T)
         columns = np.arange(x.shape[1], matrix.shape[1])
-        levels = indicator_levels(exposure.compared, exposure.values, columns, multipliers)
-        return cls(matrix, study.rates, study.person_time, None, get_family(study.family), method, levels)
+        levels = indicator_levels(exposure.compared, exposure.values, columns, np.ones((len(x), 1)))
+        return cls(matrix, study.rates, study.person_time, None, get_family(study.family), "glm", levels)
 
     def with_modifiers(self, modifiers: list[int]) -> "Regression":
         """With the products of the exposure's columns and some others, so that the effect can vary with those."""
-        own, x = self.levels[0].columns, self.matrix.T[modifiers]
+        own, x = self.levels[0].columns, built_columns(self.matrix, modifiers).T
 
-        def with_products(first: Floats, factors: Floats) -> Floats:
-            joined = np.empty((first.shape[1] + len(own) * len(x), len(first)))
-            joined[: first.shape[1]] = first.T
-            np.multiply(factors.T[:, None], x, out=joined[first.shape[1] :].reshape(len(own), *x.shape))
-            return joined.T
+        def products(factors: Floats) -> Floats:
+            return (factors.T[:, None] * x).reshape(-1, len(factors)).T
 
-        matrix = with_products(self.matrix, self.matrix[:, own])
+        matrix = with_appended(self.matrix, products(built_columns(self.matrix, own)))
         columns = np.concatenate([own, np.arange(self.matrix.shape[1], matrix.shape[1])])
-        levels = [replace(one, columns=columns, change=with_products(one.change, one.change)) for one in self.levels]
+        levels = []
+        for level in self.levels:
+            change = np.asarray(with_appended(level.change, products(level.change)))
+            levels.append(replace(level, columns=columns, change=change))
         return replace(self, matrix=matrix, levels=levels)
 
     def on_rows(self, rows: Ints, y: Floats, weights: Floats) -> "Regression":
@@ -99,10 +96,15 @@ class Regression:
         levels = [level.on_rows(rows) for level in self.levels]
         return replace(self, matrix=self.matrix[rows], y=y, weights=weights, offset=offset, levels=levels)
 
-    def matrix_at(self, level: int) -> Floats:
+    def matrix_at(self, level: int) -> Columns:
         """The model matrix with everyone at one level."""
+        columns, change = self.levels[level].columns, self.levels[level].change
+        if isinstance(self.matrix, GroupedMatrix):
+            copy = self.matrix.with_columns(range(self.matrix.shape[1]), built=columns.tolist())
+            copy.others[:, np.cumsum(~copy.is_indicator)[columns] - 1] += change
+            return copy
         matrix = self.matrix.copy()
-        matrix[:, self.levels[level].columns] += self.levels[level].change
+        matrix[:, columns] += change
         return matrix
 
     @cached_property
@@ -168,7 +170,9 @@ class FittedRegression:
         if likelihood.full_rank:
             return True
         matrix = self.regression.matrix_at(level)[rows]
-        return not undetermined(likelihood, matrix if self.columns is None else matrix[:, self.columns]).any()
+        if self.columns is not None:
+            matrix = some_columns(matrix, self.columns)
+        return not undetermined(likelihood, matrix).any()
 
     def coefficient_gradient(self, level: int, gradient: Floats) -> Floats:
         """From a quantity's gradient in `predict(level)` to its gradient in the coefficients."""

@@ -8,7 +8,7 @@ import pandas as pd
 from covadjust.arrays import Bools, Floats
 from covadjust.errors import InputError, warn
 from covadjust.formula.design import Design, numeric_argument
-from covadjust.formula.grouped import Columns, some_columns
+from covadjust.formula.grouped import Columns, GroupedMatrix, built_columns
 from covadjust.formula.plain import as_matrix
 from covadjust.formula.table import Table, is_table
 from covadjust.formula.values import numbers
@@ -20,14 +20,20 @@ def undetermined(likelihood: Likelihood, rows: Columns) -> Bools:
     """Rows whose prediction would depend on which of some aliased columns was dropped."""
     if likelihood.full_rank:
         return np.zeros(len(rows), dtype=bool)
-    matrix, aliased = np.asarray(rows), np.flatnonzero(~likelihood.kept)
-    w = likelihood.w[likelihood.used]
-    seen = some_columns(likelihood.x, aliased).T[:, likelihood.used]
+    is_aliased, has_unseen_level = ~likelihood.kept, np.zeros(len(rows), dtype=bool)
+    if isinstance(likelihood.x, GroupedMatrix) and likelihood.family != PARTIAL:
+        is_unseen = likelihood.x.is_indicator & (likelihood.w @ likelihood.x == 0)
+        has_unseen_level = abs(rows) @ (1.0 * is_unseen) > 0
+        is_aliased &= ~is_unseen
+    if not is_aliased.any():
+        return has_unseen_level
+    aliased, w = np.flatnonzero(is_aliased), likelihood.w[likelihood.used]
+    seen = built_columns(likelihood.x, aliased).T[:, likelihood.used]
     relation = np.array([likelihood.least_squares(column, w) for column in seen]).T
-    size = np.abs(matrix) @ np.abs(relation) + np.abs(seen).max(axis=1)
-    gaps = matrix @ relation - matrix[:, aliased]
+    size = abs(rows) @ np.abs(relation) + np.abs(seen).max(axis=1)
+    gaps = rows @ relation - built_columns(rows, aliased)
     if likelihood.family != PARTIAL:
-        return np.any(np.abs(gaps) > 1e-7 * size, axis=1)
+        return has_unseen_level | np.any(np.abs(gaps) > 1e-7 * size, axis=1)
     own_gaps = likelihood.x @ relation - likelihood.x[:, aliased]  # each stratum's baseline hazard takes up one value
     return np.any((gaps < own_gaps.min(axis=0) - 1e-7 * size) | (gaps > own_gaps.max(axis=0) + 1e-7 * size), axis=1)
 

@@ -9,7 +9,7 @@ from covadjust.report.by_class import contents_of
 from covadjust.report.contents import ESTIMATES, SENSITIVITY, Contents, Figures
 from covadjust.report.estimates import CRUDE, Estimates, estimates_of, in_series, is_credible
 from covadjust.report.subgroups import add_subgroups
-from covadjust.weighting.weights import check_estimand
+from covadjust.study.estimands import check_estimand
 
 _POPULATIONS = {"ATT": " among the exposed", "ATC": " among the unexposed", "overlap": " in the overlap population"}
 

@@ -7,6 +7,7 @@ import numpy as np
 from covadjust.arrays import Bools, Floats
 from covadjust.formula.coding import INTERCEPT
 from covadjust.formula.design import Design
+from covadjust.formula.grouped import Columns, GroupedMatrix
 from covadjust.formula.syntax import names_in
 from covadjust.formula.values import Factor, as_factor, numbers, ranges, take
 from covadjust.study.levels import Level, exposure_terms
@@ -41,6 +42,12 @@ def _exposure(design: Design, name: str, levels: list[Level]) -> Exposure:
     return Exposure(name, codes, tuple(labels))
 
 
+def _with_intercept(x: Columns) -> Columns:
+    if isinstance(x, GroupedMatrix):
+        return GroupedMatrix(np.insert(x.others, 0, 1.0, axis=1), x.codes, np.insert(x.is_indicator, 0, False))
+    return np.vstack([np.ones(len(x)), x.T]).T
+
+
 def study_of(
     design: Design, exposure: str, levels: list[Level], y: Floats, family: str, lost: Bools | None = None
 ) -> Study:
@@ -48,8 +55,8 @@ def study_of(
     own = exposure_terms(design, exposure)
     covariates = design.subset(term for term in design.term_columns if term not in own)
     if not design.intercept:
-        matrix = np.vstack([np.ones(len(y)), covariates.matrix.T]).T
-        covariates = replace(covariates, columns=matrix, names=(INTERCEPT, *covariates.names), intercept=True)
+        columns = _with_intercept(covariates.columns)
+        covariates = replace(covariates, columns=columns, names=(INTERCEPT, *covariates.names), intercept=True)
     missing = {}
     if design.parsed is not None and len(design.rows) < design.size:
         missing = missing_by_column(design.source, design.parsed.variables.values())

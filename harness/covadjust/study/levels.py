@@ -10,6 +10,7 @@ from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.conversion import level_text
 from covadjust.formula.design import Design
+from covadjust.formula.grouped import built_columns
 from covadjust.formula.levels import find_level, oriented
 from covadjust.formula.syntax import names_in, number_text, quote
 from covadjust.formula.values import Factor, Logical, Value, as_factor, numbers, ranges, take
@@ -127,7 +128,7 @@ def exposure_levels(design: Design, exposure: str, values: Sequence[Any] | None 
     """The reference level, then the others. The exposure's terms are evaluated anew at each, with their state."""
     terms = exposure_terms(design, exposure)
     columns = np.array([j for term in terms for j in design.term_columns[term]])
-    as_observed = design.matrix[:, columns]
+    as_observed = built_columns(design.columns, columns)
     table = design.table
     if table is None or design.parsed is None:
         settings = _settings(exposure, as_observed[:, 0], values, len(as_observed))

@@ -75,6 +75,11 @@ class Exposure(Variable):
         """Whether the values are amounts."""
         return not self.levels
 
+    @property
+    def indicators(self) -> Floats:
+        """Of each level but the first, (levels - 1, rows)."""
+        return 1.0 * (self.values == np.arange(1, len(self.levels))[:, None])
+
     def refuse_more_levels(self, method: str) -> None:
         """Refuse an exposure that has more than two levels."""
         if len(self.levels) > 2:

@@ -11,8 +11,8 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import InputError
 from covadjust.models.family import get_family
+from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.influence import Deletion, influence_through
-from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.study.study import Study
 from covadjust.study.units import Units
@@ -66,7 +66,7 @@ class DensityWeighter:
 
     def fit(self, counts: Floats) -> DensityWeights:
         dose, shares = self.study.exposure.values, counts / counts.sum()
-        optimum = find_optimum(Likelihood(self.study.design.matrix, dose, counts, None, get_family("gaussian")))
+        optimum = find_optimum(likelihood_of(self.study.design.columns, dose, counts, None, get_family("gaussian")))
         deviations, residuals = dose - shares @ dose, dose - optimum.eta()
         sd, residual_sd = np.sqrt(shares @ deviations**2), np.sqrt(shares @ residuals**2)
         if not residual_sd > 1e-7 * sd:

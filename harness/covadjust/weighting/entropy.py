@@ -15,9 +15,10 @@ from covadjust.models.family import get_family
 from covadjust.models.influence import Deletion
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
+from covadjust.study.estimands import target_counts
 from covadjust.study.study import Study
 from covadjust.study.units import Units
-from covadjust.weighting.weights import Weights, target_counts
+from covadjust.weighting.weights import Weights
 
 _LINEAR = get_family("gaussian")
 _MOST_STEPS, _MOST_HALVINGS = 100, 40

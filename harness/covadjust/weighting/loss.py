@@ -60,7 +60,7 @@ class LossWeighter:
         if study.exposure.is_dose:
             raise InputError("A dose has no weights for lost outcomes. Use missing='impute', or standardize.")
         is_followed = ~study.lost
-        model = Regression.of_study(study, study.design.matrix, by_arm=False)
+        model = Regression.of_study(study, study.design.columns)
         return cls(of_exposure, replace(model, y=is_followed.astype(float), family=LOGISTIC, offset=None), is_followed)
 
     @property

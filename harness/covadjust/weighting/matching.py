@@ -7,6 +7,7 @@ import numpy as np
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, OverlapWarning, check_count, warn
 from covadjust.kernels.matching.nearest import match_with_replacement, match_without_replacement
+from covadjust.study.moments import column_moments
 from covadjust.study.study import Study
 from covadjust.weighting.scores import ScoreModel
 from covadjust.weighting.weights import PropensityWeighter, PropensityWeights
@@ -121,8 +122,9 @@ class Matcher:
         note = f"Unmatched are {count:,} of the {is_exposed.sum():,} exposed: {', and '.join(reasons)}. "
         note += f"Their scores run from {scores.min():.3g} to {scores.max():.3g}"
 
-        x = study.design.matrix
-        own, others, spread = x[is_unmatched].mean(axis=0), x[is_matched].mean(axis=0), x[is_exposed].std(axis=0)
+        groups = 1.0 * np.array([is_unmatched, is_matched, is_exposed])
+        (own, others, _), variances = column_moments(study.design.columns, groups)
+        spread = np.sqrt(variances[-1])
         if spread.any():
             most = np.argmax(np.abs(own - others) / np.where(spread > 0, spread, np.inf))
             note += f", and they differ most in '{study.design.names[most]}' (mean {own[most]:.3g}, against "

@@ -9,10 +9,11 @@ from covadjust.arrays import Bools, Floats
 from covadjust.errors import InputError, SeparationWarning, warn
 from covadjust.models.multinomial import MultinomialOptimum, fit_multinomial
 from covadjust.models.multinomial_deletion import MultinomialDeletion
+from covadjust.study.estimands import target_counts
 from covadjust.study.study import Study
 from covadjust.study.units import Units
 from covadjust.study.variables import Exposure
-from covadjust.weighting.weights import Weights, target_counts
+from covadjust.weighting.weights import Weights
 
 _LEAST_SCORE = 1e-130  # so that weights can be squared
 

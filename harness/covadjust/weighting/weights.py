@@ -6,22 +6,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from covadjust.arrays import Bools, Floats
-from covadjust.errors import InputError, SeparationWarning, check_choice, warn
+from covadjust.errors import InputError, SeparationWarning, warn
 from covadjust.models.influence import Deletion, influence_through
+from covadjust.study.estimands import target_counts
 from covadjust.study.units import Units
 from covadjust.study.variables import Exposure
 from covadjust.weighting.scores import ScoreModel, Scores
 
-ESTIMANDS = ("ATE", "ATT", "ATC", "overlap")
 Bounds = tuple[float, float]
-
-
-def check_estimand(given: str, choices: tuple[str, ...] = ESTIMANDS) -> str:
-    """The estimand's own name, from one in any letter case."""
-    names = {name.upper(): name for name in ESTIMANDS} | {"ATO": "overlap"}
-    estimand = names.get(str(given).upper(), given)
-    check_choice("estimand", estimand, choices)
-    return estimand
 
 
 def check_bounds(argument: str, given: Any) -> Bounds | None:
@@ -62,13 +54,6 @@ def observed_weights(estimand: str, exposed: Floats, scores: Scores) -> Floats:
         return 1 + odds
     in_target = is_exposed == (estimand == "ATT")
     return np.where(in_target, 1.0, odds)
-
-
-def target_counts(estimand: str, codes: Any, compared: int, counts: Floats) -> Floats:
-    """Each row's count in the target population. The exposed are those with any compared level but the first."""
-    if estimand == "ATT":
-        return counts * ((codes > 0) & (codes < compared))
-    return counts * (codes == 0) if estimand == "ATC" else counts
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,7 @@ def estimator_of(data, exposure, propensity, estimand="ATE", method="ipw", **opt
     weighter = choose_weighter(study, propensity, estimand, truncate=options.get("truncate"))
     if study.exposure.is_dose:
         return result, DoseEstimator.of(study, weighter, options["values"], 3)
-    model = Regression.of_study(study, study.design.matrix, False) if method == "aipw" else None
+    model = Regression.of_study(study, study.design.matrix) if method == "aipw" else None
     return result, WeightedEstimator(study, weighter, model, augmented_arm_mean if model else hajek_mean)
 
 

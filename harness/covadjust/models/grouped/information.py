@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
-from covadjust.formula.grouped import check_size
+from covadjust.formula.grouped import MANY_LEVELS, check_size
 from covadjust.models.information import Information
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_ROWS_AT_A_TIME = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,20 +41,37 @@ class GroupedInformation(Information):
         variances[self.level_columns] += self.level_variances[1:]
         return variances
 
-    @cached_property
-    def _within(self) -> Information:
-        return Information(self.root, self.transform, self.z - self.means.take(self.codes, axis=1))
+    def _within(self, rows: Ints | slice = slice(None)) -> Information:
+        """Of some rows, with their levels' means taken off."""
+        return Information(self.root, self.transform, self.z[:, rows] - self.means.take(self.codes[rows], axis=1))
 
     def whitened_rows(self) -> Floats:
         rank, rows = len(self.root), np.flatnonzero(self.codes)
         check_size(len(self.codes), rank + len(self.level_columns))
         white = np.zeros((rank + len(self.level_columns), len(self.codes)))
-        white[:rank] = self._within.whitened_rows()
+        white[:rank] = self._within().whitened_rows()
         white[rank - 1 + self.codes[rows], rows] = np.sqrt(self.level_variances)[self.codes[rows]]
         return white
 
+    def whitened_part(self, rows: Ints) -> "Floats | csr_array":
+        present, places = np.unique(self.codes[rows], return_inverse=True)
+        within, sizes = self._within(rows).whitened_rows(), np.sqrt(self.level_variances[self.codes[rows]])
+        if len(present) < MANY_LEVELS:
+            return np.concatenate([within, sizes * (places == np.arange(len(present))[:, None])])
+        from scipy import sparse
+
+        of_levels = sparse.csr_array((sizes, (places, np.arange(len(rows)))))
+        return sparse.csr_array(sparse.vstack([sparse.csr_array(within), of_levels]))
+
+    def own_cluster_reach(self, scores: Floats, clusters: Ints) -> Floats:
+        _, cells = np.unique(clusters * len(self.level_variances) + self.codes, return_inverse=True)
+        through_level = self.level_variances[self.codes] * np.bincount(cells, scores)[cells]
+        return self._within().own_cluster_reach(scores, clusters) + through_level
+
     def row_variances(self) -> Floats:
-        return self._within.row_variances() + self.level_variances[self.codes]
+        starts = range(0, len(self.codes), _ROWS_AT_A_TIME)
+        within = [self._within(slice(start, start + _ROWS_AT_A_TIME)).row_variances() for start in starts]
+        return np.concatenate(within) + self.level_variances[self.codes]
 
     def _in_levels(self, gradient: Floats) -> Floats:
         return np.append(0.0, gradient[self.level_columns]) * self.level_variances

@@ -13,7 +13,7 @@ from covadjust.effects.match import MatchedEffect, match
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.parity.case import Case
 from covadjust.rbridge.tolerances import EXACT, Tolerance
-from covadjust.weighting.weights import ESTIMANDS
+from covadjust.study.estimands import ESTIMANDS
 
 _BY_OPTIM = Tolerance(1e-7, "R's optim stops on the objective's value, so its estimates have half the digits")
 _BY_DIFFERENCES = Tolerance(1e-6, "each row's influence is found by central differences in its weight")

@@ -9,7 +9,7 @@ from covadjust.effects.ipw import ipw
 from covadjust.effects.tmle import tmle
 from covadjust.parity.case import Case
 from covadjust.parity.cases.glms import NHEFS_COVARIATES
-from covadjust.weighting.weights import ESTIMANDS
+from covadjust.study.estimands import ESTIMANDS
 
 _MIXED: dict[str, Any] = {"outcome": "y", "exposure": "event", "covariates": ["x", "z", "g", "gappy"]}
 _BINARY = _MIXED | {"outcome": "rare", "family": "binomial"}
