@@ -8,6 +8,7 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.kernels.objective import RESIDUAL, V
 from covadjust.models.family import Family
+from covadjust.models.grouped.likelihood import GroupedLikelihood
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.results.distributions import chi_square_p, f_p
 
@@ -142,7 +143,7 @@ class LeastSquares:
 def deviances_without(optimum: Optimum, spans: list[range]) -> Floats:
     """`deviances_and_ranks` of a glm without each span of its columns."""
     likelihood = optimum.likelihood
-    if likelihood.family.is_least_squares and likelihood.full_rank:
+    if likelihood.family.is_least_squares and likelihood.full_rank and not isinstance(likelihood, GroupedLikelihood):
         return LeastSquares(optimum).without(spans)
     columns = range(len(likelihood.kept))
     smaller = (likelihood.with_columns([j for j in columns if j not in span]) for span in spans)

@@ -12,11 +12,12 @@ import pandas as pd
 from covadjust.arrays import Bools, Floats
 from covadjust.errors import InputError, check_choice, check_count, listed, suggestion
 from covadjust.formula.design import Design
+from covadjust.formula.grouped import Columns
 from covadjust.models.estimation import Estimate
 from covadjust.models.family import Family
 from covadjust.models.grouped.profiling import profiler_of
 from covadjust.models.optimum import Optimum
-from covadjust.models.prediction import new_columns
+from covadjust.models.prediction import new_columns, squared_lengths
 from covadjust.models.response import Response
 from covadjust.plots import curves, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
@@ -116,7 +117,7 @@ class Fit(Result):
         """The coefficients, by R's names; NaN for an aliased column."""
         return self._series(self.coefficients, "estimate")
 
-    def lacks_error(self, contrasts: Floats) -> Bools:
+    def lacks_error(self, contrasts: Columns) -> Bools:
         """For each row c of `contrasts`, whether c'params has no standard error, whatever `cov_factor` gives."""
         return np.zeros(len(contrasts), dtype=bool)
 
@@ -274,9 +275,7 @@ class Fit(Result):
         mean, _, slope, _ = self.family.means(eta) if scale == "response" else (eta, 0, 1.0, 0)
         if alpha is None:
             return pd.Series(mean, index, name="estimate")
-        matrix = np.asarray(matrix)
-        whitened = self.cov_factor @ matrix.T
-        se = np.sqrt(np.einsum("ij,ij->j", whitened, whitened))
+        se = np.sqrt(squared_lengths(matrix, self.cov_factor))
         se[self.lacks_error(matrix)] = np.nan
         ends = eta + np.outer([-1, 1], self._critical_value(alpha) * se)
         if scale == "response":

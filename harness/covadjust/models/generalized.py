@@ -10,32 +10,34 @@ import pandas as pd
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import SeparationWarning, check_choice, listing, warn
 from covadjust.formula.design import Design
+from covadjust.formula.grouped import Columns
 from covadjust.formula.plain import make_design
 from covadjust.kernels.objective import ETA, RESIDUAL, V
 from covadjust.models.deviance import deviance_of, dispersion_of
 from covadjust.models.estimation import Estimate
-from covadjust.models.exact_fits import FULL_LEVERAGE, lone_directions, rest_on
 from covadjust.models.family import Family, are_counts, get_family
 from covadjust.models.fit import Fit
-from covadjust.models.given_df import GivenDf
 from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.optimum import Optimum, find_optimum
+from covadjust.models.prediction import squared_lengths
 from covadjust.models.response import code_response
+from covadjust.models.robust import corrected_scores, lone_directions, meat_root
+from covadjust.models.student import StudentTests
 from covadjust.models.survey_fit import SurveyErrors
-from covadjust.results.distributions import critical_value, t_critical_value, two_sided_p
-from covadjust.results.sandwich import sandwich_factor
 from covadjust.study.sets import takes_sets
 from covadjust.study.survey import takes_survey
 
+_NEGLIGIBLE_SHARE = 1e-6  # of a variance
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GlmFit(Fit, GivenDf):
+class GlmFit(StudentTests, Fit):
     """The result of `glm`."""
 
     cov_type: str = "model"
     clusters: Ints | None = None  # a code for each of the design's rows, if `robust` was given some
     _robust_factor: Floats | None = None
-    _lone_directions: Floats | None = None  # along which the sandwich has no variance to give
+    _lone_factor: Floats | None = None  # the part of the information's factor for which the sandwich has no variance
 
     @property
     def _intervals(self) -> tuple[str, ...]:
@@ -61,19 +63,11 @@ class GlmFit(Fit, GivenDf):
             return super()._variances()
         return self._dispersion * self.optimum.information.variances()
 
-    def _pvalues(self) -> Floats:
-        with np.errstate(all="ignore"):
-            statistic = self.coefficients / self._se
-        return two_sided_p(statistic, self.wald_df)
-
     @property
     def wald_df(self) -> int | None:
         """The degrees of freedom of the tests and limits; None where they use the normal distribution."""
         uses_t = self.family.has_dispersion and self._robust_factor is None
         return self._given_df or (self.df_resid if uses_t else None)
-
-    def _critical_value(self, alpha: float) -> float:
-        return t_critical_value(alpha, self.wald_df) if self.wald_df else critical_value(alpha)
 
     @cached_property
     def deviance(self) -> float:
@@ -119,12 +113,6 @@ class GlmFit(Fit, GivenDf):
             values /= slope
         return pd.Series(values, self.design.index, name=kind)
 
-    def _whitened_rows(self) -> tuple[Floats, Floats]:
-        """The scores and the weighted model matrix of the rows used, in coordinates in which the information is 1."""
-        weights, residuals = self.optimum.rows[[V, RESIDUAL], : self.nobs]
-        whitened = self.optimum.information.whitened_rows().T
-        return whitened * residuals[:, None], whitened * np.sqrt(weights)[:, None]
-
     def robust(self, cov_type: str | None = None, cluster: Any = None) -> "GlmFit":
         """The same fit with sandwich standard errors, and Wald tests and limits from them.
 
@@ -134,12 +122,10 @@ class GlmFit(Fit, GivenDf):
         A coefficient that could not be estimated without some one cluster or row has no such error, and gets NaN.
         """
         cov_type = cov_type or ("HC3" if cluster is None else "HC0")
-        likelihood = self.optimum.likelihood
+        likelihood, information = self.optimum.likelihood, self.optimum.information
         codes = self.design.source.groups(cluster, "cluster", self.design.rows[likelihood.used])
-        scores, orthonormal = self._whitened_rows()
-        leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
-        leverage[leverage > FULL_LEVERAGE] = 0.0  # such a row has no residual for HC2 or HC3 to scale up
-        factor = sandwich_factor(scores, leverage, self.rank, cov_type, codes)
+        weights, scores = self.optimum.rows[[V, RESIDUAL], : self.nobs]
+        scores = corrected_scores(information, weights, scores, cov_type, clustered=codes is not None)
         clusters = None
         if codes is not None:
             clusters = np.full(len(self.design.rows), codes[0])  # a row of weight zero adds nothing to any cluster
@@ -148,22 +134,30 @@ class GlmFit(Fit, GivenDf):
             self,
             cov_type=cov_type if cluster is None else f"cluster-robust {cov_type}",
             clusters=clusters,
-            _robust_factor=factor @ self.optimum.information.factor,
-            _lone_directions=lone_directions(orthonormal, codes),
+            _robust_factor=information.times_factor(meat_root(information, scores, codes)),
+            _lone_factor=self._lone_part(codes),
         )
         if fit._lacks_error.any():
             warn(fit._no_error_note())
-        return fit
+        return fit if self._given_df is None else fit.with_df(self._given_df)
 
-    def lacks_error(self, contrasts: Floats) -> Bools:
-        if self._lone_directions is None or not len(self._lone_directions):
+    def _lone_part(self, clusters: Ints | None) -> Floats | None:
+        information = self.optimum.information
+        units = np.arange(self.nobs) if clusters is None else clusters
+        directions = lone_directions(information, self.optimum.rows[V, : self.nobs], units)
+        return information.times_factor(directions) if len(directions) else None
+
+    def lacks_error(self, contrasts: Columns) -> Bools:
+        if self._lone_factor is None:
             return super().lacks_error(contrasts)
-        return rest_on(self._lone_directions, self.optimum.information.factor @ contrasts.T)
+        variances = squared_lengths(contrasts, self.optimum.information.factor)
+        return squared_lengths(contrasts, self._lone_factor) > _NEGLIGIBLE_SHARE * variances
 
     @cached_property
     def _lacks_error(self) -> Bools:
-        size = len(self.coefficients)
-        return np.zeros(size, dtype=bool) if self._lone_directions is None else self.lacks_error(np.eye(size))
+        if self._lone_factor is None:
+            return np.zeros(len(self.coefficients), dtype=bool)
+        return np.square(self._lone_factor).sum(axis=0) > _NEGLIGIBLE_SHARE * self.optimum.information.variances()
 
     def _no_error_note(self) -> str:
         names = [name for name, lacks in zip(self.design.names, self._lacks_error, strict=True) if lacks]
@@ -204,14 +198,15 @@ class SurveyGlmFit(SurveyErrors, GlmFit):
         survey, likelihood = fit.design.survey, fit.optimum.likelihood
         assert survey is not None
         survey = survey.on_rows(likelihood.used)  # a row of no trials has no weight
-        scores, orthonormal = fit._whitened_rows()
+        information = fit.optimum.information
+        scores = (information.whitened_rows() * fit.optimum.rows[RESIDUAL, : fit.nobs]).T
         return cls(
             fit.design,
             fit.response,
             fit.solution,
             cov_type="survey",
-            _robust_factor=survey.covariance_factor(scores) @ fit.optimum.information.factor,
-            _lone_directions=lone_directions(orthonormal, survey.clusters if survey.has_clusters else None),
+            _robust_factor=information.times_factor(survey.covariance_factor(scores)),
+            _lone_factor=fit._lone_part(survey.clusters if survey.has_clusters else None),
         )
 
     def _no_error_note(self) -> str:

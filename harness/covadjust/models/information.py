@@ -18,10 +18,19 @@ class Information:
     transform: Floats  # (basis, columns)
     z: Floats  # (basis, rows)
 
+    @property
+    def rank(self) -> int:
+        """The number of coordinates."""
+        return len(self.root)
+
     @cached_property
     def factor(self) -> Floats:
         """F with F'F the inverse information of the coefficients. It whitens a gradient in those."""
         return self.root @ self.transform
+
+    def times_factor(self, whitened: Floats) -> Floats:
+        """whitened @ F. It takes the root of a covariance from whitened coordinates to the coefficients."""
+        return whitened @ self.factor
 
     def variances(self) -> Floats:
         """The diagonal of F'F."""

@@ -18,6 +18,7 @@ from covadjust.models.deviance import ReferenceFit, deviances_and_ranks, devianc
 from covadjust.models.family import gaussian_log_likelihood
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit, fit_glm
+from covadjust.models.grouped.likelihood import GroupedLikelihood
 from covadjust.models.grouped.profiling import profiler_of
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
@@ -124,6 +125,24 @@ def _own_columns(fit: Fit) -> Likelihood:
     return Likelihood(fit.design.matrix, fit.response.y, fit.response.weights, None, fit.family)
 
 
+def _not_nested(small: Fit, large: Fit) -> InputError:
+    return InputError(f"'{small.formula}' is not nested in '{large.formula}'. Compare their AIC instead.")
+
+
+def _check_nested(small: Fit, large: Fit) -> None:
+    """With a large factor it tries one arbitrary combination of the smaller model's columns, and builds none."""
+    outer = large.optimum.likelihood
+    if not isinstance(outer, GroupedLikelihood):
+        _span_test(small, large)
+        return
+    w = outer.w[outer.used]
+    noise = np.random.default_rng(0).normal(size=len(w))
+    combination = (small.design.columns @ small.optimum.likelihood.least_squares(noise, w))[outer.used]
+    fitted = (large.design.columns @ outer.least_squares(combination, w))[outer.used]
+    if np.abs(combination - fitted).max() > 1e-6 * np.abs(combination).max():
+        raise _not_nested(small, large)
+
+
 def _span_test(small: Fit, large: Fit) -> Floats:
     """Contrasts of the larger model's coefficients that are zero just where it is the smaller model."""
     outer, inner = _own_columns(large), _own_columns(small)
@@ -132,7 +151,7 @@ def _span_test(small: Fit, large: Fit) -> Floats:
         z = outer.centred(z)
     inside = np.array([outer.project(row, w)[: outer.rank] for row in z]).reshape(inner.rank, outer.rank)
     if not np.allclose(inside @ outer.problem.z[:, : outer.problem.n], z, rtol=0, atol=1e-6):
-        raise InputError(f"'{small.formula}' is not nested in '{large.formula}'. Compare their AIC instead.")
+        raise _not_nested(small, large)
     complement = np.linalg.svd(inside)[2][inner.rank :]
     contrasts = np.zeros((len(complement), large.optimum.likelihood.x.shape[1]))
     contrasts[:, np.flatnonzero(outer.kept)] = np.linalg.solve(outer.transform[:, outer.kept], complement.T).T
@@ -224,7 +243,7 @@ def anova(fit: Fit, *others: Fit, test: str | None = None) -> pd.DataFrame:
             fits = [refit(fit, fit.design.subset(terms)) for terms in leading_terms[:-1]] + [fit]
         return _compare_penalized(labels, pairwise(fits))
     for small, large in pairwise(fits):
-        _span_test(small, large)
+        _check_nested(small, large)
     if others:
         deviance, rank = deviances_and_ranks(other.optimum for other in fits)
     else:

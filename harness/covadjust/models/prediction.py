@@ -15,6 +15,17 @@ from covadjust.formula.values import numbers
 from covadjust.models.family import PARTIAL
 from covadjust.models.likelihood import Likelihood
 
+_BLOCK = 1 << 22  # cells
+
+
+def squared_lengths(rows: Columns, factor: Floats) -> Floats:
+    """x'F'Fx for each row x: its variance, if F'F is the covariance. A block of rows is taken at a time."""
+    lengths, step = np.empty(len(rows)), max(_BLOCK // max(len(factor), 1), len(factor))
+    for start in range(0, len(rows), step):
+        whitened = rows[start : start + step] @ factor.T
+        lengths[start : start + step] = np.einsum("ij,ij->i", whitened, whitened)
+    return lengths
+
 
 def undetermined(likelihood: Likelihood, rows: Columns) -> Bools:
     """Rows whose prediction would depend on which of some aliased columns was dropped."""

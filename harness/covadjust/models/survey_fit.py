@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
 from covadjust.errors import InputError
-from covadjust.models.given_df import GivenDf
+from covadjust.models.student import StudentTests
 from covadjust.models.wald import WaldTests, hotelling_test
-from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.survey_design import SurveyDesign
 
 
@@ -18,13 +16,10 @@ def refuse_robust() -> InputError:
     return InputError("The errors already follow the survey's design. Leave out robust and cluster.")
 
 
-class SurveyErrors(WaldTests, GivenDf):
+class SurveyErrors(StudentTests, WaldTests):
     """For a fit whose covariance is the design's. It has no likelihood, and its limits are Student's."""
 
     if TYPE_CHECKING:  # the fit that it is mixed into has these
-
-        @property
-        def bse(self) -> pd.Series: ...
 
         def cov_params(self) -> pd.DataFrame: ...
 
@@ -51,13 +46,6 @@ class SurveyErrors(WaldTests, GivenDf):
 
     def robust(self, *args: Any, **options: Any) -> Any:
         raise refuse_robust()
-
-    def _critical_value(self, alpha: float) -> float:
-        return t_critical_value(alpha, self.df_resid)
-
-    def _pvalues(self) -> Floats:
-        with np.errstate(all="ignore"):
-            return two_sided_p(self.params.to_numpy() / self.bse.to_numpy(), self.df_resid)
 
     def _errors_note(self) -> str:
         return f"Errors are linearised, with t tests and limits on {self.df_resid:,} degrees of freedom."

@@ -82,7 +82,7 @@ def cross_validate(
     if isinstance(fit, GlmFit):
         if fit.cov_type != "model":
             notes.append("Standard errors were compared without the sandwich.")
-        fit = replace(fit, cov_type="model", clusters=None, _robust_factor=None, _lone_directions=None)
+        fit = replace(fit, cov_type="model", clusters=None, _robust_factor=None, _lone_factor=None)
         script = "glm.R"
         function = "glm_summary"
         limits = limits and not fit.optimum.separation

@@ -8,6 +8,7 @@ from covadjust.kernels.objective import Work
 from covadjust.kernels.screening import eliminate
 from covadjust.models.deviance import LeastSquares
 from covadjust.models.family import LOGISTIC
+from covadjust.models.grouped.likelihood import GroupedLikelihood
 from covadjust.models.memory import padded_rows
 from covadjust.stepwise.candidates import CandidateModel, Rule, Test, glm_tests, least_strong
 
@@ -61,7 +62,8 @@ def weakest_in_turn(model: CandidateModel, terms: list[str], last: Container[str
     optimum = model.solution.tested
     tests = []
     likelihood = optimum.likelihood
-    if rule.screen and likelihood.full_rank and not optimum.separation:
+    has_every_column = not isinstance(likelihood, GroupedLikelihood)
+    if rule.screen and has_every_column and likelihood.full_rank and not optimum.separation:
         if likelihood.family == LOGISTIC:
             tests = _screened(model, terms, last, rule)
         elif likelihood.family.is_least_squares and likelihood.plain:

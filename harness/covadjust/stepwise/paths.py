@@ -75,7 +75,7 @@ def _backward(procedure: Procedure, full: CandidateModel) -> tuple[list[Test], l
 
 def _spread(likelihood: Likelihood, values: Floats) -> Floats:
     """Standard deviations over the observations, which the weights count."""
-    w = likelihood.w * (likelihood.problem.n / likelihood.w.sum() if likelihood.family.has_dispersion else 1)
+    w = likelihood.w * (likelihood.n / likelihood.w.sum() if likelihood.family.has_dispersion else 1)
     return np.sqrt(w @ np.square(values - w @ values / w.sum()) / max(w.sum() - 1, 1))
 
 

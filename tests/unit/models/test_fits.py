@@ -272,7 +272,8 @@ def test_a_linear_model_has_students_limits_unless_others_are_asked_for():
     fit = ca.glm("y ~ x + pos", few)
     for same, quantile in ((fit, stats.t.ppf(0.975, 6)), (fit.with_df(np.inf), stats.norm.ppf(0.975))):
         assert np.allclose(same.conf_int()["upper"], fit.params + quantile * fit.bse)
-    assert np.allclose(fit.robust().with_df(6).pvalues, 2 * stats.t.sf(abs(fit.params / fit.robust().bse), 6))
+    for robust in (fit.robust().with_df(6), fit.with_df(6).robust()):
+        assert np.allclose(robust.pvalues, 2 * stats.t.sf(abs(fit.params / fit.robust().bse), 6))
 
 
 def test_profile_limits_follow_the_degrees_of_freedom():

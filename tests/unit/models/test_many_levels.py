@@ -141,6 +141,35 @@ def test_tests_selection_and_arrays_are_the_same(both):
     assert is_eliminated(on_arrays)
 
 
+@pytest.mark.parametrize("cluster", [None, "site", "region", "year", "ward", "a", "own"])
+@pytest.mark.parametrize("formula", ["k ~ a + x + rare + site", "k ~ 0 + site + x"])
+def test_robust_errors_are_the_same_and_so_are_those_that_it_cannot_give(both, formula, cluster):
+    data = DATA.assign(ward=DATA["site"] + DATA["year"].astype(str), rare=1 * (DATA.index % 500 == 7))
+    data["own"] = np.where(data["rare"], -1, DATA.index % 90)
+    data.loc[3, ["site", "k"]] = "alone", 2
+    own, built = both(lambda: ca.glm(formula, data, "poisson", weights=data["w"] + 1).robust("HC1", cluster))
+    assert_same(own.cov_params(), built.cov_params())
+    assert_same(own.predict(data[:40], alpha=0.05), built.predict(data[:40], alpha=0.05))
+    assert own.bse.isna().any()
+    assert is_eliminated(own)
+
+
+def test_nested_fits_are_compared_without_the_columns(both):
+    def fits(*formulas):
+        return [ca.glm(formula, DATA, "binomial", weights="w") for formula in formulas]
+
+    own, built = both(lambda: fits("y ~ region", "y ~ x + site", "y ~ poly(x, 2) + year + site"))
+    assert_same(ca.anova(*own), ca.anova(*built))
+    assert_same(
+        ca.backward(own[2], keep="site").steps.set_index("term"),
+        ca.backward(built[2], keep="site").steps.set_index("term"),
+        1e-6,
+    )
+    assert is_eliminated(own[2])
+    with pytest.raises(ca.InputError, match="not nested"):
+        ca.anova(*fits("y ~ a + site", "y ~ x + year + site"))
+
+
 def test_new_rows_may_lack_a_level_but_not_bring_one():
     fit = ca.glm("z ~ x + site", DATA)
     predicted = fit.predict({"x": [0.0, 0.0], "site": ["h0001", None]})
@@ -161,4 +190,4 @@ def test_memory_does_not_grow_with_rows_times_levels():
     assert peak < 100e6
     assert abs(table.loc["a", "estimate"] - 0.4) < 0.05
     with pytest.raises(ca.InputError, match="needs a column for each level"):
-        fit.robust()
+        _ = fit.design.matrix

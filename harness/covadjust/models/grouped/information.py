@@ -28,6 +28,10 @@ class GroupedInformation(Information):
     codes: Ints  # of the rows
     level_columns: Ints  # of the codes from 1 on
 
+    @property
+    def rank(self) -> int:
+        return len(self.root) + len(self.level_columns)
+
     @cached_property
     def factor(self) -> Floats:
         rank, count = len(self.root), len(self.level_columns)
@@ -36,12 +40,18 @@ class GroupedInformation(Information):
         factor[rank + np.arange(count), self.level_columns] = np.sqrt(self.level_variances[1:])
         return factor
 
+    def times_factor(self, whitened: Floats) -> Floats:
+        count = len(self.root)
+        product = whitened[:, :count] @ (self.root @ self.transform)
+        product[:, self.level_columns] += whitened[:, count:] * np.sqrt(self.level_variances[1:])
+        return product
+
     def variances(self) -> Floats:
         variances = np.square(self.root @ self.transform).sum(axis=0)
         variances[self.level_columns] += self.level_variances[1:]
         return variances
 
-    def _within(self, rows: Ints | slice = slice(None)) -> Information:
+    def within(self, rows: Ints | slice = slice(None)) -> Information:
         """Of some rows, with their levels' means taken off."""
         return Information(self.root, self.transform, self.z[:, rows] - self.means.take(self.codes[rows], axis=1))
 
@@ -49,13 +59,13 @@ class GroupedInformation(Information):
         rank, rows = len(self.root), np.flatnonzero(self.codes)
         check_size(len(self.codes), rank + len(self.level_columns))
         white = np.zeros((rank + len(self.level_columns), len(self.codes)))
-        white[:rank] = self._within().whitened_rows()
+        white[:rank] = self.within().whitened_rows()
         white[rank - 1 + self.codes[rows], rows] = np.sqrt(self.level_variances)[self.codes[rows]]
         return white
 
     def whitened_part(self, rows: Ints) -> "Floats | csr_array":
         present, places = np.unique(self.codes[rows], return_inverse=True)
-        within, sizes = self._within(rows).whitened_rows(), np.sqrt(self.level_variances[self.codes[rows]])
+        within, sizes = self.within(rows).whitened_rows(), np.sqrt(self.level_variances[self.codes[rows]])
         if len(present) < MANY_LEVELS:
             return np.concatenate([within, sizes * (places == np.arange(len(present))[:, None])])
         from scipy import sparse
@@ -66,11 +76,11 @@ class GroupedInformation(Information):
     def own_cluster_reach(self, scores: Floats, clusters: Ints) -> Floats:
         _, cells = np.unique(clusters * len(self.level_variances) + self.codes, return_inverse=True)
         through_level = self.level_variances[self.codes] * np.bincount(cells, scores)[cells]
-        return self._within().own_cluster_reach(scores, clusters) + through_level
+        return self.within().own_cluster_reach(scores, clusters) + through_level
 
     def row_variances(self) -> Floats:
         starts = range(0, len(self.codes), _ROWS_AT_A_TIME)
-        within = [self._within(slice(start, start + _ROWS_AT_A_TIME)).row_variances() for start in starts]
+        within = [self.within(slice(start, start + _ROWS_AT_A_TIME)).row_variances() for start in starts]
         return np.concatenate(within) + self.level_variances[self.codes]
 
     def _in_levels(self, gradient: Floats) -> Floats:
