@@ -8,17 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from covadjust.arrays import Bools, Floats, Ints
-from covadjust.data.decimals import (
-    DecimalMarks,
-    ambiguous_cell,
-    as_numbers,
-    first_cells,
-    in_one_piece,
-    is_number,
-    plain_numbers,
-)
+from covadjust.data.arrow_texts import Texts, first_cells, in_one_piece
+from covadjust.data.decimals import DecimalMarks, ambiguous_cell, as_numbers, is_number, plain_numbers
 from covadjust.formula.conversion import EXACT_INTEGERS
 
 EMPTY = ["", "NA"]
@@ -71,7 +65,7 @@ class CellColumn:
             return self.texts[self.codes[row]].as_py()
         return as_typed(float(self.numbers[row])) if self.is_number[row] else ""
 
-    def take(self, rows: Any) -> "CellColumn":
+    def take(self, rows: Ints | slice) -> "CellColumn":
         """Some rows."""
         return replace(self, numbers=self.numbers[rows], codes=self.codes[rows])
 
@@ -79,7 +73,7 @@ class CellColumn:
         """With some cells emptied."""
         return replace(self, numbers=np.where(cells, np.nan, self.numbers), codes=np.where(cells, -1, self.codes))
 
-    def by_row(self, values: Any, empty: Any) -> Any:
+    def by_row(self, values: NDArray[Any], empty: object) -> NDArray[Any]:
         """One value for each of `texts`, as one for each row."""
         return np.append(values, [empty])[self.codes]
 
@@ -89,12 +83,12 @@ def has_long_integers(numbers: Floats) -> bool:
     return bool((numbers >= EXACT_INTEGERS).any() or (numbers <= -EXACT_INTEGERS).any())
 
 
-def _encoded(cells: pa.Array) -> tuple[Ints, pa.Array]:
+def _encoded(cells: Texts) -> tuple[Ints, pa.Array]:
     encoded = in_one_piece(cells).dictionary_encode()
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
 
-def distinct_texts(cells: pa.Array, empty: list[str]) -> tuple[Ints, pa.Array]:
+def distinct_texts(cells: Texts, empty: list[str]) -> tuple[Ints, pa.Array]:
     """Each cell's code, and the texts without stray spaces and in one Unicode form. Those in `empty` get -1."""
     codes, texts = _encoded(cells)
     tidy = pc.utf8_trim_whitespace(texts)
@@ -107,7 +101,7 @@ def distinct_texts(cells: pa.Array, empty: list[str]) -> tuple[Ints, pa.Array]:
     return np.append(merged, -1)[codes], texts
 
 
-def _if_plain_numbers(cells: pa.Array, marks: DecimalMarks) -> Floats | None:
+def _if_plain_numbers(cells: Texts, marks: DecimalMarks) -> Floats | None:
     first = set(first_cells(cells))
     if not all(is_number(cell.strip()) for cell in first):
         return None
@@ -120,8 +114,8 @@ def _if_plain_numbers(cells: pa.Array, marks: DecimalMarks) -> Floats | None:
     return numbers
 
 
-def read_column(cells: pa.Array, marks: DecimalMarks, keep_text: bool = False, empty: list[str] = EMPTY) -> CellColumn:
-    """From each cell's text, or null. The array may be in chunks."""
+def read_column(cells: Texts, marks: DecimalMarks, keep_text: bool = False, empty: list[str] = EMPTY) -> CellColumn:
+    """From each cell's text, or null."""
     if not keep_text and (plain := _if_plain_numbers(cells, marks)) is not None:
         return CellColumn.of_numbers(plain)
     codes, texts = distinct_texts(cells, empty)

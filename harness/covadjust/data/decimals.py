@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covadjust.arrays import Floats
+from covadjust.data.arrow_texts import Texts, all_bytes, chunks_of, first_cells, in_one_piece
 
 _MINUS = "\u2212"
-_FIRST_CELLS, _MOST_CELLS = 30, 1000
+_MOST_CELLS = 1000
 _GROUPED = f"^ *[-+{_MINUS}]?[1-9][0-9]{{0,2}}[.,][0-9]{{3}} *$"  # 1,234: either mark
 
 
@@ -30,33 +31,12 @@ def is_number(cell: str) -> bool:
     return bool(_IS_NUMBER["."](cell) or _IS_NUMBER[","](cell))
 
 
-def first_cells(cells: pa.Array, count: int = _FIRST_CELLS) -> list[str]:
-    """Those that hold something, of the first cells."""
-    return [cell for cell in cells[:count].to_pylist() if cell]
-
-
-def _chunks(cells: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
-    """Arrow splits a large file in chunks, and joining them would take as long again."""
-    return cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
-
-
-def in_one_piece(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """For the steps that cannot go chunk by chunk."""
-    chunks = _chunks(cells)
-    return chunks[0] if len(chunks) == 1 else cells.combine_chunks()
-
-
-def all_bytes(cells: pa.Array | pa.ChunkedArray) -> bytes:
-    """The cells' text end to end, which is searched many times as fast as cell by cell."""
-    return b"".join(chunk.buffers()[2] or b"" for chunk in _chunks(cells))
-
-
-def _has_marks(cells: pa.Array) -> bool:
+def _has_marks(cells: Texts) -> bool:
     text = all_bytes(cells)
     return b"." in text or b"," in text
 
 
-def plain_numbers(cells: pa.Array, decimal: str) -> Floats | None:
+def plain_numbers(cells: Texts, decimal: str) -> Floats | None:
     """The quick way, for cells that are all empty or bare numbers. Each is read to the nearest float."""
     if decimal == ",":
         cells = in_one_piece(cells)
@@ -70,10 +50,10 @@ def plain_numbers(cells: pa.Array, decimal: str) -> Floats | None:
         numbers = cells.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in _chunks(numbers)])
+    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks_of(numbers)])
 
 
-def bare_numbers(cells: pa.Array, decimal: str) -> pa.Array:
+def bare_numbers(cells: Texts, decimal: str) -> pa.Array:
     """Each number as Python would write it, without marks of thousands; null for any other cell."""
     numbers = pc.if_else(pc.match_substring_regex(cells, _NUMBER[decimal]), cells, None)
     numbers = pc.replace_substring(numbers, _MINUS, "-")
@@ -81,7 +61,7 @@ def bare_numbers(cells: pa.Array, decimal: str) -> pa.Array:
     return pc.replace_substring(numbers, ",", ".")
 
 
-def as_numbers(cells: pa.Array, decimal: str) -> Floats:
+def as_numbers(cells: Texts, decimal: str) -> Floats:
     """NaN for a cell that is no number."""
     return np.asarray(bare_numbers(cells, decimal).cast(pa.float64()))
 
@@ -96,7 +76,7 @@ def _proved_by(cells: Iterable[str]) -> set[str]:
     return proved
 
 
-def _proved_in(column: pa.Array) -> set[str]:
+def _proved_in(column: Texts) -> set[str]:
     if proved := _proved_by(first_cells(column)):
         return proved
     if not _has_marks(column):
@@ -106,7 +86,7 @@ def _proved_in(column: pa.Array) -> set[str]:
     return _proved_by(first_cells(telling, _MOST_CELLS))
 
 
-def ambiguous_cell(column: pa.Array) -> str | None:
+def ambiguous_cell(column: Texts) -> str | None:
     """The first cell that reads as a decimal and as thousands, like 1,234."""
     if not _has_marks(column):
         return None
@@ -120,7 +100,7 @@ class DecimalMarks:
     `given` is the user's. `usual` is the one to assume if no cell shows any, as a comma-separated file has points.
     """
 
-    def __init__(self, columns: Sequence[pa.Array], given: str | None, usual: str | None = None) -> None:
+    def __init__(self, columns: Sequence[Texts], given: str | None, usual: str | None = None) -> None:
         self.columns = columns
         self.given = given
         self.usual = usual
@@ -129,7 +109,7 @@ class DecimalMarks:
     def _in_file(self) -> set[str]:
         return set().union(*map(_proved_in, self.columns))
 
-    def of(self, column: pa.Array) -> str | None:
+    def of(self, column: Texts) -> str | None:
         """The column's own cells decide, then the user, then the other columns. None if it is ambiguous."""
         own = _proved_in(column)
         if len(own) == 1:

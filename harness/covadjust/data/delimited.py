@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from covadjust.data.arrow_texts import all_bytes
 from covadjust.data.cells import EMPTY, read_column
-from covadjust.data.decimals import DecimalMarks, all_bytes, is_number
+from covadjust.data.decimals import DecimalMarks, is_number
 from covadjust.data.encoding import OTHER_FORMAT, decode, detect_encoding, encoding_notes
 from covadjust.data.grid import read_grid
 from covadjust.data.layout import SAMPLE_ROWS, find_header, find_separator

@@ -1,12 +1,12 @@
 """Import a library that only an extra installs."""
 
 from importlib import import_module
-from typing import Any
+from types import ModuleType
 
 from covadjust.errors import CovadjustError
 
 
-def require(module: str, extra: str, purpose: str) -> Any:
+def require(module: str, extra: str, purpose: str) -> ModuleType:
     """The module, or an error that says what to install."""
     try:
         return import_module(module)

@@ -16,6 +16,7 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covadjust.errors import InputError
 
@@ -107,7 +108,7 @@ class _Binary:
         self.position += 4
         return value
 
-    def numbers(self, dtype: str, count: int) -> Any:
+    def numbers(self, dtype: str, count: int) -> NDArray[Any]:
         values = np.frombuffer(self.raw, self.byte_order + dtype, count, self.position)
         self.position += values.nbytes
         return values.astype(dtype)
@@ -156,7 +157,7 @@ class _Ascii:
             return float.fromhex(line)
         return np.nan if line == "NA" else float(line)
 
-    def numbers(self, dtype: str, count: int) -> Any:
+    def numbers(self, dtype: str, count: int) -> NDArray[Any]:
         one = self.integer if dtype == "i4" else self._double
         return np.array([one() for _ in range(count)], dtype)
 

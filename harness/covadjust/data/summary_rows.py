@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from covadjust.arrays import Floats
+from covadjust.data.arrow_texts import first_cells
 from covadjust.data.cells import MISSING_NUMBER, CellColumn
-from covadjust.data.decimals import first_cells
 from covadjust.data.summary_values import BESIDE_SUBTOTALS, Cell, Match, matches
 from covadjust.errors import InputError
 

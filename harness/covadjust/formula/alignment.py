@@ -54,6 +54,13 @@ def _is_fresh(index: pd.Index) -> bool:
     return isinstance(index, pd.RangeIndex) and index.start == 0 and index.step == 1
 
 
+def labels_at(index: pd.Index, rows: Ints) -> pd.Index:
+    """Some rows' labels. A part of the default numbering must not look like rows that were numbered afresh."""
+    if isinstance(index, pd.RangeIndex):
+        return pd.Index(index.to_numpy()[rows], name=index.name)
+    return index[rows]
+
+
 def _by_label(labels: pd.Index, index: pd.Index, argument: str) -> Ints:
     """One side may have fewer rows, as after a filter. If each has rows of its own, they are other people."""
     shorter = min(labels, index, key=len)

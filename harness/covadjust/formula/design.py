@@ -13,6 +13,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import FormulaError, InputError, listing, suggestion, warn
+from covadjust.formula.alignment import labels_at
 from covadjust.formula.arguments import State
 from covadjust.formula.coding import INTERCEPT, Term, code_terms, model_columns
 from covadjust.formula.evaluator import evaluate
@@ -85,11 +86,7 @@ class Design:
     def index(self) -> pd.Index:
         """The labels of the rows used."""
         labels = self.row_labels if self.table is None else self.table.index
-        if labels is None:
-            return pd.Index(self.rows)
-        if isinstance(labels, pd.RangeIndex):  # a part of it must not look like rows that were numbered afresh
-            return pd.Index(labels.to_numpy()[self.rows], name=labels.name)
-        return labels[self.rows]
+        return pd.Index(self.rows) if labels is None else labels_at(labels, self.rows)
 
     def find_term(self, name: str) -> str:
         """The label of a term, given with any spacing and any order of its variables."""

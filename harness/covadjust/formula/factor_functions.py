@@ -1,6 +1,7 @@
 """R's functions that make and convert factors. See `functions` for the conventions."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -106,6 +107,24 @@ def _cut_points(x: Value, breaks: Value) -> Floats:
     return points
 
 
+def _interval_names(points: Floats, closed_right: bool, closed_end: bool, least_digits: int) -> tuple[str, ...]:
+    """With as many digits as tell the ends apart, up to 12."""
+    for digits in range(least_digits, max(least_digits, 12) + 1):
+        ends = [f"{point + 0.0:.{digits}g}" for point in points]
+        if len(set(ends)) == len(ends):
+            break
+    else:
+        return tuple(f"Range_{k}" for k in range(1, len(points)))
+    infinities = {"-inf": "-Inf", "inf": " Inf" if "-inf" in ends else "Inf"}  # R pads them to one width
+    ends = [infinities.get(end, end) for end in ends]
+    opening, closing = "(]" if closed_right else "[)"
+    names = [f"{opening}{low},{high}{closing}" for low, high in pairwise(ends)]
+    if closed_end:
+        names[0] = "[" + names[0][1:]
+        names[-1] = names[-1][:-1] + "]"
+    return tuple(names)
+
+
 def r_cut(
     state: State,
     x: Value,
@@ -119,26 +138,21 @@ def r_cut(
     if not state:
         state["points"] = _cut_points(x, breaks)
     points, values = state["points"], numbers(x)
-    closed_right, closed_end = one_flag(right, "right", True), one_flag(include_lowest, "include.lowest")
+    count = len(points) - 1
+    closed_right = one_flag(right, "right", True)
+    closed_end = one_flag(include_lowest, "include.lowest")
     codes = np.searchsorted(points, values, side="left" if closed_right else "right") - 1
-    if closed_end:
-        codes[values == points[0 if closed_right else -1]] = 0 if closed_right else len(points) - 2
-    codes[codes >= len(points) - 1] = -1
+    if closed_end and closed_right:
+        codes[values == points[0]] = 0
+    elif closed_end:
+        codes[values == points[-1]] = count - 1
+    codes[codes >= count] = -1
     if isinstance(labels, Logical) and not one_flag(labels, "labels"):
         return np.where(codes < 0, np.nan, codes + 1)
-    first = one_count(dig_lab, "dig.lab", 3)
-    for digits in range(first, max(first, 12) + 1):
-        ends = [f"{point + 0.0:.{digits}g}" for point in points]
-        ends = [{"inf": " Inf" if "-inf" in ends else "Inf", "-inf": "-Inf"}.get(end, end) for end in ends]
-        if distinct := len(set(ends)) == len(ends):
-            break
-    opening, closing = "(]" if closed_right else "[)"
-    names = [f"{opening}{ends[k]},{ends[k + 1]}{closing}" for k in range(len(ends) - 1)]
-    if closed_end:
-        names[0] = "[" + names[0][1:]
-        names[-1] = names[-1][:-1] + "]"
-    names = names if distinct else [f"Range_{k + 1}" for k in range(len(names))]
-    factor = Factor(codes, tuple(names), one_flag(ordered_result, "ordered_result"))
-    if labels is not None and length(labels) != len(names):
-        raise FormulaError(f"it has {length(labels)} labels for {len(names)} intervals")
-    return factor if labels is None else _relabel(factor, labels)
+    names = _interval_names(points, closed_right, closed_end, one_count(dig_lab, "dig.lab", 3))
+    factor = Factor(codes, names, one_flag(ordered_result, "ordered_result"))
+    if labels is None:
+        return factor
+    if length(labels) != count:
+        raise FormulaError(f"it has {length(labels)} labels for {count} intervals")
+    return _relabel(factor, labels)

@@ -68,6 +68,32 @@ def _refuse_date_as_text(left: Value, right: Value) -> None:
                 raise FormulaError(f'write the date as as.Date("{date}")')
 
 
+def _arithmetic(operator: str, left: Value, right: Value) -> Value:
+    """A matrix keeps its columns' names."""
+    matrices = [value for value in (left, right) if isinstance(value, Matrix)]
+    if not matrices:
+        return _ARITHMETIC[operator](numbers(left), numbers(right))
+    a, b = (value.values if isinstance(value, Matrix) else numbers(value)[:, None] for value in (left, right))
+    if 1 not in (a.shape[1], b.shape[1]) and a.shape[1] != b.shape[1]:
+        raise FormulaError("its parts have different numbers of columns")
+    widest = max(matrices, key=lambda matrix: len(matrix.names))
+    return Matrix(_ARITHMETIC[operator](a, b), widest.names)
+
+
+def _comparison(operator: str, left: Value, right: Value) -> Logical:
+    is_textual = isinstance(left, Factor) or isinstance(right, Factor)
+    a, b = _ranks(operator, left, right) if is_textual else (numbers(left), numbers(right))
+    return Logical(np.where(np.isnan(a) | np.isnan(b), np.nan, _COMPARISONS[operator](a, b)))
+
+
+def _logic(operator: str, a: Floats, b: Floats) -> Logical:
+    """& or |."""
+    decisive = float(operator == "|")  # one such operand settles it, even beside NA
+    is_settled = (np.abs(np.sign(a)) == decisive) | (np.abs(np.sign(b)) == decisive)
+    otherwise = np.where(np.isnan(a) | np.isnan(b), np.nan, 1 - decisive)
+    return Logical(np.where(is_settled, decisive, otherwise))
+
+
 def binary(operator: str, left: Value, right: Value) -> Value:
     """left <operator> right."""
     _refuse_date_as_text(left, right)
@@ -75,26 +101,14 @@ def binary(operator: str, left: Value, right: Value) -> Value:
         return _member(left, right)
     check_lengths(left, right)
     if operator in _ARITHMETIC:
-        for value in (left, right):
-            if isinstance(value, Matrix):
-                a, b = (v.values if isinstance(v, Matrix) else numbers(v)[:, None] for v in (left, right))
-                if 1 not in (a.shape[1], b.shape[1]) and a.shape[1] != b.shape[1]:
-                    raise FormulaError("its parts have different numbers of columns")
-                result = _ARITHMETIC[operator](a, b)
-                if result.shape[1] == len(value.names):
-                    return Matrix(result, value.names)
-        return _ARITHMETIC[operator](numbers(left), numbers(right))
+        return _arithmetic(operator, left, right)
     if operator in _COMPARISONS:
-        textual = isinstance(left, Factor) or isinstance(right, Factor)
-        a, b = _ranks(operator, left, right) if textual else (numbers(left), numbers(right))
-        return Logical(np.where(np.isnan(a) | np.isnan(b), np.nan, _COMPARISONS[operator](a, b)))
+        return _comparison(operator, left, right)
     a, b = numbers(left), numbers(right)
     if operator == ":" and a.size == b.size == 1:
         return sequence(a[0], b[0], 1.0 if a[0] <= b[0] else -1.0)
     if operator in ("&", "|"):
-        decisive = float(operator == "|")  # one such operand settles it, even beside NA
-        settled = (np.abs(np.sign(a)) == decisive) | (np.abs(np.sign(b)) == decisive)
-        return Logical(np.where(settled, decisive, np.where(np.isnan(a) | np.isnan(b), np.nan, 1 - decisive)))
+        return _logic(operator, a, b)
     raise FormulaError(f"'{operator}' is not supported here")
 
 

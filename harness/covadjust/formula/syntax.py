@@ -104,15 +104,17 @@ def _unescape(token: str) -> str:
     return re.sub(r"\\(.)", replace, token[1:-1], flags=re.DOTALL)
 
 
+def _token(match: re.Match[str]) -> tuple[str, str]:
+    """Its kind and its text. R reads ** as ^."""
+    kind = str(match.lastgroup)
+    return kind, "^" if match[kind] == "**" else match[kind]
+
+
 class _Parser:
     """Precedence climbing with R's table of operators."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
-        self.tokens = [
-            (str(match.lastgroup), "^" if match[match.lastindex or 0] == "**" else match[match.lastindex or 0])
-            for match in _TOKEN.finditer(text.strip())
-        ]
+        self.tokens = list(map(_token, _TOKEN.finditer(text.strip())))
         self.tokens += [("end", "")] * 2
         self.position = 0
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from covadjust.arrays import Ints
 from covadjust.errors import InputError, listing, suggestion
-from covadjust.formula.alignment import ABSENT, index_of, match_rows
+from covadjust.formula.alignment import ABSENT, index_of, labels_at, match_rows
 from covadjust.formula.arguments import State
 from covadjust.formula.attributes import contrasts_of, notes_of
 from covadjust.formula.conversion import as_series, convert, exact_labels
@@ -140,9 +140,7 @@ class Table:
         table = Table(self)
         table.frame = self.to_pandas().take(rows)
         table.size = len(rows)
-        if isinstance(self.index, pd.RangeIndex):  # a part of it must not look like rows that were numbered afresh
-            table.frame.index = pd.Index(self.index.to_numpy()[rows], name=self.index.name)
-        table.index = table._row_labels = table.frame.index
+        table.index = table._row_labels = table.frame.index = labels_at(self.index, rows)
         table._converted = {name: take(self._converted[name], rows) for name in self._replaced}
         table.survey = None if self.survey is None else self.survey.on_rows(rows)
         table.before_imputation = self.before_imputation and self.before_imputation.on_rows(rows)
@@ -248,7 +246,7 @@ def _nullable(column: pd.Series) -> pd.Series:
     return column.convert_dtypes() if column.dtype.kind in "iub" else column
 
 
-def _rows_at(given: Any, positions: Ints, index: pd.Index) -> Any:
+def _rows_at(given: Any, positions: Ints, index: pd.Index) -> pd.DataFrame | pd.Series:
     """Some rows of a pandas frame or Series under new labels, with missing values where a position is ABSENT."""
     if (positions == ABSENT).any():  # integers would become floats, and long ones lose digits
         given = _nullable(given) if isinstance(given, pd.Series) else given.apply(_nullable)
