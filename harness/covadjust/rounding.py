@@ -17,6 +17,11 @@ def p_text(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def confidence_level(alpha: float) -> str:
+    """As in "95%"."""
+    return f"{100 * (1 - alpha):g}%"
+
+
 def is_p_column(name: Any) -> bool:
     """Whether a table's column holds p-values."""
     last = str(name[-1] if isinstance(name, tuple) else name)

@@ -88,11 +88,14 @@ def test_the_api_reference_is_that_of_the_docstrings():
     assert ast.literal_eval(built) == (ROOT / "docs/api.md").read_text("utf-8"), "Run `make docs`."
 
 
-def test_a_fit_loads_no_library_for_plots_or_other_files():
+def test_a_command_loads_only_the_libraries_that_it_needs():
+    arguments = ["fit", str(ROOT / "fixtures/data/mixed.csv"), "event ~ x + g", "--family", "binomial"]
     code = (
         "import sys; from covadjust.cli.main import app\n"
-        f"app(['fit', {str(ROOT / 'fixtures/data/mixed.csv')!r}, 'y ~ x + g'], standalone_mode=False)\n"
-        "assert not {'matplotlib', 'jinja2', 'pyreadstat', 'python_calamine'} & set(sys.modules)"
+        "assert not {'numpy', 'pandas'} & set(sys.modules)\n"
+        f"app({arguments!r}, standalone_mode=False)\n"
+        "assert not {'matplotlib', 'jinja2', 'pyreadstat', 'python_calamine'} & set(sys.modules)\n"
+        "assert not {'scipy.special', 'covadjust.imputation'} & set(sys.modules)"
     )
     assert "gplacebo" in python(code).stdout
 

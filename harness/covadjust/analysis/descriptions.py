@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from covadjust.errors import listed
-from covadjust.formula.attributes import with_labels
 
 Options = Mapping[str, Any]
 
@@ -73,15 +72,6 @@ def standardize(options: Options, result: Any) -> str:
     if result.constant_effect:
         terms = "the exposure and the covariates, with a constant effect assumed,"
     return _standardized(options, result.model, result.family, terms)
-
-
-def subgroups(result: Any, labels: Mapping[str, str]) -> str:
-    """What follows the description of the method in all rows."""
-    names = [with_labels(name, labels) for name in result.results]
-    return (
-        f"The analysis was repeated in the subgroups {', '.join(names[:-1])} and {names[-1]}. "
-        "Whether the effect differs between the subgroups was judged by Wald's test, on each measure's own scale."
-    )
 
 
 def selection(options: Options, result: Any) -> str:

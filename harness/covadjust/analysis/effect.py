@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from covadjust.analysis.methods import METHODS, Method, check_options, find_methods
+import pandas as pd
+
+from covadjust.analysis.methods import METHODS, ROLES, Method, check_options, find_methods
 from covadjust.errors import InputError
 from covadjust.formula.attributes import add_note
 from covadjust.formula.syntax import names_in, parse
@@ -20,6 +22,21 @@ from covadjust.study.sets import ImputedSets
 from covadjust.study.subsets import arguments_on_rows, rows_where
 from covadjust.study.survey import Survey, plain_table
 from covadjust.study.terms import as_expression, covariate_formula
+
+Data: TypeAlias = pd.DataFrame | Table | Survey | ImputedSets
+
+
+class Inputs(NamedTuple):
+    """What a subset or an imputation changes of an analysis."""
+
+    data: Data
+    covariates: Any  # terms, or their values in any form that the estimators take
+    options: dict[str, Any]
+
+
+def without_imputing(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options for data that have been imputed."""
+    return {name: value for name, value in options.items() if name not in ("missing", "imputations")}
 
 
 def with_one_seed(methods: list[Method], options: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -61,13 +78,11 @@ def without_outcome(table: Table, outcome: str, exposure: str, covariates: Any) 
     return covariate_formula(covariates, table, taken).removeprefix("~ ")
 
 
-def on_subset(
-    data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
-) -> tuple[Any, Any, dict[str, Any]]:
+def on_subset(data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]) -> Inputs:
     """The data, the covariates and the other options, for the rows that the option `subset` keeps."""
     others = dict(options)
     if (condition := others.pop("subset", None)) is None:
-        return data, covariates, others
+        return Inputs(data, covariates, others)
     table = plain_table(data)
     rows, which = rows_where(table, condition)
     roles = {"outcome": outcome, "exposure": exposure, "covariates": covariates}
@@ -77,10 +92,10 @@ def on_subset(
     else:
         others = {name: cut[name] for name in others}
     if isinstance(data, Survey | ImputedSets):
-        return data.subset(condition), cut["covariates"], others
+        return Inputs(data.subset(condition), cut["covariates"], others)
     frame = cut["data"].to_pandas()
     add_note(frame, f"The analysis is of {which}.")
-    return frame, cut["covariates"], others
+    return Inputs(frame, cut["covariates"], others)
 
 
 def _check_data(methods: list[Method], data: Any) -> None:
@@ -97,16 +112,16 @@ def _check_data(methods: list[Method], data: Any) -> None:
 
 def prepared(
     methods: list[Method], data: Any, outcome: str | None, exposure: str, covariates: Any, options: Mapping[str, Any]
-) -> tuple[Any, Any, dict[str, Any]]:
+) -> Inputs:
     """`on_subset`, and then imputed if that was asked for: once, so that all the methods have the same sets."""
     _check_data(methods, data)
     data, covariates, others = on_subset(data, outcome, exposure, covariates, options)
     if not check_missing(others | {"data": data, "exposure": exposure, "covariates": covariates}):
-        return data, covariates, others
+        return Inputs(data, covariates, others)
     sets = impute_for_effect(
         others | {"data": data, "outcome": outcome, "exposure": exposure, "covariates": covariates}
     )
-    return sets, covariates, {name: value for name, value in others.items() if name not in ("missing", "imputations")}
+    return Inputs(sets, covariates, without_imputing(others))
 
 
 def _run(
@@ -234,8 +249,7 @@ def effect(
     ['standardize', 'ipw']
     """
     arguments = dict(locals())
-    roles = ("data", "outcome", "exposure", "covariates", "method")
-    options = {name: value for name, value in arguments.items() if name not in roles and value is not None}
+    options = {name: value for name, value in arguments.items() if name not in (*ROLES, "method") and value is not None}
     methods = find_methods(method)
     check_options(methods, options)
     return run_methods(methods, data, outcome, exposure, covariates, options)

@@ -13,7 +13,7 @@ from covadjust.errors import InputError, check_choice, listed
 if TYPE_CHECKING:
     from covadjust.results.result import Result
 
-_ROLES = ("data", "outcome", "exposure", "covariates")
+ROLES = ("data", "outcome", "exposure", "covariates")
 _HARMLESS = ("seed", "n_jobs", "backend", "progress")  # a method that has no use for these ignores them
 
 
@@ -44,7 +44,7 @@ class Method:
     def options(self) -> frozenset[str]:
         """By the names that `effect` and the command give them."""
         arguments = set(inspect.signature(self.function).parameters)
-        own = arguments.difference(_ROLES, self.fixed, self.renamed.values()).union(self.renamed, ["subset"])
+        own = arguments.difference(ROLES, self.fixed, self.renamed.values()).union(self.renamed, ["subset"])
         return frozenset(own | {"by"} if self.single_effect else own)
 
     @property

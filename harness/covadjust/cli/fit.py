@@ -3,7 +3,7 @@
 import math
 import sys
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -13,10 +13,12 @@ from covadjust.cli.options import Format, ModelName
 from covadjust.cli.spelling import in_command_words
 from covadjust.errors import InputError, check_choice, check_fraction
 
+if TYPE_CHECKING:
+    from covadjust.analysis.effect import Data
 
-def _prepared(data: Any, way: str | None, given: dict[str, Any]) -> Any:
+
+def _prepared(data: "Data", way: str | None, given: dict[str, Any]) -> "Data":
     """Any subset of the data, imputed if that was asked for. Only the model's own columns are imputed, and predict."""
-    from covadjust.imputation.for_effect import DEFAULT_SETS
     from covadjust.study.sets import ImputedSets
     from covadjust.study.survey import subset_of
 
@@ -28,6 +30,8 @@ def _prepared(data: Any, way: str | None, given: dict[str, Any]) -> Any:
         data = subset_of(data, given["subset"])
     if way != "impute" or isinstance(data, ImputedSets):
         return data
+    from covadjust.imputation.for_effect import DEFAULT_SETS
+
     columns = [given[name] for name in ("weights", "offset") if given[name] is not None]
     count = DEFAULT_SETS if given["imputations"] is None else given["imputations"]
     return ca.impute(
@@ -35,7 +39,7 @@ def _prepared(data: Any, way: str | None, given: dict[str, Any]) -> Any:
     )
 
 
-def _fitted(model: ModelName, frame: Any, given: dict[str, Any]) -> tuple[Any, Any]:
+def _fitted(model: ModelName, frame: "Data", given: dict[str, Any]) -> tuple["ca.Fit", "ca.Summary"]:
     """The result and its summary."""
     formula, weights, offset = given["formula"], given["weights"], given["offset"]
     family, link, robust, cluster = given["family"], given["link"], given["robust"], given["cluster"]
@@ -120,10 +124,11 @@ def fit(
         raise InputError(f"--family, --link, --robust and --cluster are for --model glm; {model} is always logistic.")
     outcome = formula.partition("~")[0].strip().strip("`")
     way, marks = sampling.split_missing(missing)
-    used = [formula, weights, offset, subset, *sampling.columns_used(given)]
+    used = [formula, weights, offset, cluster, subset, *sampling.columns_used(given)]
     frame = reading.read_for(data, used, {"event": outcome}, given | {"missing": marks})
     frame = _prepared(sampling.as_data(frame, given), way, given)
-    result, summary = (fit_survival.fitted if has_times else _fitted)(model, frame, given)
+    fitted = fit_survival.fitted if has_times else _fitted
+    result, summary = fitted(model, frame, given)
     summary = replace(summary, notes=tuple(in_command_words(note, given) for note in summary.notes))
     loglik = getattr(result, "llf", math.nan)  # a pooled fit has none
     options.show(summary, form, model=model, formula=result.formula, nobs=result.nobs, loglik=loglik)

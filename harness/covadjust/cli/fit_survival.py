@@ -45,7 +45,7 @@ def chosen_model(given: Mapping[str, Any]) -> tuple[ModelName, bool]:
     return model, True
 
 
-def fitted(model: ModelName, data: Any, given: Mapping[str, Any]) -> tuple[Any, Any]:
+def fitted(model: ModelName, data: Any, given: Mapping[str, Any]) -> tuple["ca.CoxFit | ca.KaplanMeier", "ca.Summary"]:
     """The result and its summary."""
     formula, alpha = given["formula"], given["alpha"]
     shared = {"weights": given["weights"], "cluster": given["cluster"], "robust": True if given["robust"] else None}

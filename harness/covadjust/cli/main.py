@@ -23,6 +23,8 @@ from covadjust.cli.simulate import simulate
 from covadjust.cli.spelling import in_command_words
 from covadjust.errors import CovadjustError, CovadjustWarning
 
+_OBJECTS_OF_IMPORTS, _OBJECTS_BETWEEN_COLLECTIONS = 600_000, 100_000
+
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (demo, fit, effect, simulate, compare, record, check, port, validate, doctor):
     app.command()(command)
@@ -52,11 +54,24 @@ def _for_terminal(message: str, arguments: list[str]) -> str:
     return in_command_words(message, inspect.signature(command).parameters)
 
 
+def _spare_the_imports() -> None:
+    """They make many objects and no garbage. So Python's collector waits until they are over, and then passes them."""
+
+    def after_first_collection(phase: str, counts: dict[str, int]) -> None:
+        if phase == "stop":
+            gc.callbacks.remove(after_first_collection)
+            gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+    gc.set_threshold(_OBJECTS_OF_IMPORTS)
+    gc.callbacks.append(after_first_collection)
+    atexit.register(gc.freeze)  # Python would search once more as it exits
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
-    if arguments is None:  # the process is ours. Its imports make many objects, and searching them finds no garbage
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+    if arguments is None:  # the process is ours
+        _spare_the_imports()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:] if arguments is None else arguments

@@ -2,9 +2,12 @@
 
 import sys
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+
+if TYPE_CHECKING:
+    from covadjust.results.result import Summary
 
 DIFFERS, COULD_NOT_RUN = 1, 2
 
@@ -34,7 +37,7 @@ class ModelName(StrEnum):
 Output = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the result.")]
 
 
-def show(summary: Any, form: Format, **facts: Any) -> None:
+def show(summary: "Summary", form: Format, **facts: Any) -> None:
     """Print a summary. CSV has no place for its notes, so they go to standard error."""
     from covadjust.report.tables import render
 

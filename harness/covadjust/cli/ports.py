@@ -22,16 +22,17 @@ Reports = Annotated[list[Path] | None, Option(help="Also write a .html, .json or
 
 def _check_reports(paths: list[Path] | None) -> None:
     for path in paths or []:
-        if path.suffix not in (".html", ".json", ".xml") or not path.parent.is_dir():
+        if path.suffix not in (".html", ".json", ".xml") or not path.parent.is_dir() or path.is_dir():
             raise InputError(f"--report {path} must end in .html, .json or .xml, in a folder that exists.")
 
 
 def _deliver(verdict: "Verdict", reports: list[Path] | None) -> None:
     print(verdict)
     for path in reports or []:
+        from covadjust.data.atomic import save
         from covadjust.report.verdicts import BY_SUFFIX
 
-        path.write_text(BY_SUFFIX[path.suffix](verdict), "utf-8")
+        save(path, BY_SUFFIX[path.suffix](verdict).encode())
     raise Exit(verdict.status)
 
 

@@ -3,12 +3,17 @@
 import csv
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from covadjust.cli.levels import check_order, declare
 from covadjust.errors import FormulaError, InputError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from covadjust.arrays import Floats
 
 
 def _file(text: str, metavar: str) -> Any:
@@ -65,7 +70,7 @@ def columns_in(expressions: Iterable[str | None]) -> set[str]:
     return used
 
 
-def read_draws(path: Path, rows: int) -> Any:
+def read_draws(path: Path, rows: int) -> "Floats":
     """(draws, rows) from a file with a column for each draw. A column `row` may say which rows of the data it has."""
     import numpy as np
 
@@ -85,7 +90,9 @@ def read_draws(path: Path, rows: int) -> Any:
     return draws
 
 
-def read_for(path: Path, expressions: list[str | None], roles: Mapping[str, str], given: Mapping[str, Any]) -> Any:
+def read_for(
+    path: Path, expressions: list[str | None], roles: Mapping[str, str], given: Mapping[str, Any]
+) -> "pd.DataFrame":
     """Read a file, minding only the columns that some formulas, terms or names use.
 
     `given` holds the options above by name. `roles` has the columns that "event" and "exposed" speak of.

@@ -1,11 +1,17 @@
 """The options that say how the rows were sampled, and what to do about missing values."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+import covadjust as ca
 from covadjust.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from covadjust.analysis.effect import Data
 
 PANEL = "Incomplete and sampled data"
 WAYS = ("drop", "weight", "impute")
@@ -48,17 +54,16 @@ def columns_used(given: Mapping[str, Any]) -> list[str | None]:
     return [given[name] for name in (*DESIGN, "sets")]
 
 
-def as_data(frame: Any, given: Mapping[str, Any]) -> Any:
+def as_data(frame: "pd.DataFrame", given: Mapping[str, Any]) -> "Data":
     """The file as imputed sets, as a survey, as both, or as it is. Stacked sets are never taken for more people."""
-    from covadjust.imputation.given import SET_COLUMNS, imputed_sets
-    from covadjust.study.survey import survey
+    from covadjust.study.sets import SET_COLUMNS
 
     data = frame
     if given["sets"] is not None or any(name in frame and frame[name].nunique() > 1 for name in SET_COLUMNS):
-        data = imputed_sets(frame, given["sets"])
+        data = ca.imputed_sets(frame, given["sets"])
     weights, strata, cluster, population = (given[name] for name in DESIGN)
     if weights or strata or cluster or population:
-        return survey(data, weights, strata, cluster, given["lonely"], population=population)
+        return ca.survey(data, weights, strata, cluster, given["lonely"], population=population)
     if given["lonely"] is not None:
         raise InputError("--lonely applies to a survey. Name its strata with --survey-strata.")
     return data

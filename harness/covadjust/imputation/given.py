@@ -9,8 +9,8 @@ import pandas as pd
 from covadjust.errors import InputError, listing, suggestion
 from covadjust.formula.table import Table, is_table
 from covadjust.imputation.imputed import Cells, Imputed
+from covadjust.study.sets import SET_COLUMNS
 
-SET_COLUMNS = (".imp", "_mi_m", "_Imputation_", "Imputation_")  # of mice, Stata, SAS and SPSS
 _ROW_COLUMNS = (".id", "_mi_id")
 
 

@@ -98,6 +98,8 @@ class Family:
             return np.inf
         if self.code == kernels.GAUSSIAN:
             return float(gaussian_log_likelihood(w, np.array(deviance)))
+        if self.name == "binomial" and np.all((w == 1) & ((y == 0) | (y == 1))):  # the saturated model's is 0
+            return -deviance / 2
         from scipy.special import gammaln, xlogy
 
         if self.code == kernels.GAMMA:

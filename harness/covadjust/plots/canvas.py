@@ -108,22 +108,28 @@ def describe(ax: Axes, title: str, x: str, y: str = "") -> Axes:
     return ax
 
 
+def key(ax: Axes, handles: Iterable[Any], labels: Sequence[str], **place: Any) -> None:
+    """A legend whose labels are set afterwards, since matplotlib would leave out one that starts with an underscore."""
+    drawn = ax.legend(list(handles), ["key"] * len(labels), frameon=False, **place)
+    for text, label in zip(drawn.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
 def legend(ax: Axes, entries: Mapping[str, Any]) -> None:
     """A key under the axes, where it hides nothing."""
     from matplotlib.transforms import offset_copy
 
     labels = [plain(name, 40, 2) for name in entries]
-    key = ax.legend(
-        list(entries.values()),
-        ["key"] * len(labels),  # matplotlib would leave out a label that starts with an underscore
+    points_below = 34 + 12 * ax.get_xlabel().count("\n")
+    key(
+        ax,
+        entries.values(),
+        labels,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        bbox_transform=offset_copy(ax.transAxes, ax.figure, y=-34 - 12 * ax.get_xlabel().count("\n"), units="points"),
+        bbox_transform=offset_copy(ax.transAxes, ax.figure, y=-points_below, units="points"),
         ncols=len(labels) if sum(map(len, labels)) < 50 else 2,
-        frameon=False,
     )
-    for text, label in zip(key.get_texts(), labels, strict=True):
-        text.set_text(label)
 
 
 def log_axis(ax: Axes, which: str = "x") -> None:

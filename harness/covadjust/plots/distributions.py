@@ -12,8 +12,11 @@ from covadjust.plots.canvas import COLOURS, GUIDE, Axes, describe, legend, log_a
 def _edges(values: Floats) -> Floats:
     low = values.min()
     high = values.max()
-    margin = 0.0 if high - low > 1e-9 * abs(high) else 0.05 * abs(high) or 0.5
-    return np.linspace(low - margin, high + margin, int(np.clip(1.5 * np.sqrt(len(values)), 10, 40)) + 1)
+    margin = 0.0
+    if high - low <= 1e-9 * abs(high):  # all values are one
+        margin = 0.05 * abs(high) or 0.5
+    bins = int(np.clip(1.5 * np.sqrt(len(values)), 10, 40))
+    return np.linspace(low - margin, high + margin, bins + 1)
 
 
 def overlap(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from covadjust.arrays import Floats
+from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError
 from covadjust.measures import RATIOS, measure_name
 from covadjust.plots.canvas import (
@@ -23,7 +23,7 @@ from covadjust.plots.canvas import (
     row_pitch,
     with_rows,
 )
-from covadjust.rounding import interval_text
+from covadjust.rounding import confidence_level, interval_text
 
 
 def _scaled(table: pd.DataFrame, ratio: bool) -> Floats:
@@ -66,7 +66,7 @@ def _numbers(estimate: float, lower: float, upper: float, decimals: int | None) 
     return "not estimated" if np.isnan(estimate) else interval_text(estimate, lower, upper, decimals)
 
 
-def _strongest(values: Floats, top: int | None) -> tuple[Any, str]:
+def _strongest(values: Floats, top: int | None) -> tuple[Ints, str]:
     """The rows furthest from no effect, in widths of their interval, in their own order."""
     with np.errstate(all="ignore"):
         strength = np.nan_to_num(np.abs(values[..., 0, :]) / (values[..., 2, :] - values[..., 1, :]))
@@ -168,4 +168,4 @@ def measure_forest(
 
 def with_level(quantity: str, alpha: float) -> str:
     """An axis label that gives the intervals' level."""
-    return f"{quantity}, with {100 * (1 - alpha):g}% limits"
+    return f"{quantity}, with {confidence_level(alpha)} limits"

@@ -8,7 +8,8 @@ import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.errors import InputError
-from covadjust.plots.canvas import COLOURS, Axes, describe, panels, plain
+from covadjust.plots.canvas import COLOURS, Axes, describe, key, panels, plain
+from covadjust.plots.intervals import with_level
 
 _LINES = ("-", "--", ":", "-.")
 _MOST_STEPS = 2000  # more than a figure can show
@@ -85,9 +86,7 @@ def curves(
                 ax.fill_between(time, lower, upper, step="post" if steps else None, color=colour, alpha=0.14, lw=0)
     ax.set_xlim(left=0)
     ax.set_ylim(0, 1.02 if label == "Survival" else None)
-    describe(ax, title, "Time", f"{label}, with {100 * (1 - alpha):g}% limits" if count <= _MOST_BANDS else label)
-    key = ax.legend(list(entries.values()), ["key"] * count, loc="best", frameon=False, fontsize="small")
-    for text, name in zip(key.get_texts(), entries, strict=True):  # matplotlib would drop a name such as _x
-        text.set_text(plain(name, 40, 1))
+    describe(ax, title, "Time", with_level(label, alpha) if count <= _MOST_BANDS else label)
+    key(ax, entries.values(), [plain(name, 40, 1) for name in entries], loc="best", fontsize="small")
     _add_numbers_at_risk(ax, at_risk, colours)
     return ax

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from covadjust.analysis.effect import prepared, run_methods, with_one_seed, without_outcome
+from covadjust.analysis.effect import (
+    Data,
+    Inputs,
+    prepared,
+    run_methods,
+    with_one_seed,
+    without_imputing,
+    without_outcome,
+)
 from covadjust.analysis.methods import METHODS, Method
 from covadjust.arrays import Floats
 from covadjust.diagnostics.description import Characteristics, characteristics, check_labels
@@ -73,11 +81,8 @@ class Analysis:
         """With a seed that a report can state, and without an outcome that the method must not see."""
         check_labels(labels, plain_table(data))
         options = with_one_seed(methods, options)
-        if not methods[0].outcomes:
-            if is_table(data):
-                data = data.drop(columns=list({outcome} - {exposure}), errors="ignore")
-            elif outcome is not None:
-                covariates = [without_outcome(plain_table(data), outcome, exposure, covariates)]
+        if outcome is not None and not methods[0].outcomes:
+            covariates = [without_outcome(plain_table(data), outcome, exposure, covariates)]
             outcome = None
         return cls(data, outcome, exposure, covariates, methods, options, display, labels)
 
@@ -130,16 +135,16 @@ class Analysis:
         return levels[1] if levels and self.options.get("family", "binomial") == "binomial" else None
 
     @cached_property
-    def _prepared(self) -> tuple[Any, Any, dict[str, Any]]:
+    def _prepared(self) -> Inputs:
         """The data, the covariates and the options, after any imputing."""
         if self.given_result is None:
             return prepared(self.methods, self.data, self.outcome, self.exposure, self.covariates, self.options)
-        return _sets_behind(self.given_result) or self.data, self.covariates, dict(self.options)
+        return Inputs(_sets_behind(self.given_result) or self.data, self.covariates, dict(self.options))
 
     @property
-    def analysed(self) -> Any:
+    def analysed(self) -> Data:
         """The data, or the imputed sets that missing="impute" makes of them."""
-        return self._prepared[0] if self.options.get("missing") == "impute" else self.data
+        return self._prepared.data if self.options.get("missing") == "impute" else self.data
 
     @property
     def _keeps_lost(self) -> bool:
@@ -163,7 +168,7 @@ class Analysis:
             return self
         options = {name: value for name, value in self.options.items() if name != "by"}
         if options.get("missing") == "impute":  # in the same sets
-            options = {name: value for name, value in options.items() if name not in ("missing", "imputations")}
+            options = without_imputing(options)
         return replace(self, data=self.analysed, options=options, given_result=self.given_overall)
 
     @property

@@ -201,6 +201,8 @@ def _score_regression(result: PsaEffect | BpsaEffect, analysis: Analysis) -> Con
 @contents_of.register
 def _bac(result: Bac, analysis: Analysis) -> Contents:
     contents = effect_contents(result, analysis)
+    caption = "The estimate beside that of ordinary model averaging."
+    contents.add_figure(caption, partial(result.plot, alpha=analysis.alpha))
     _add_models(contents, result)
     contents.add_figure("The estimates of the distinct outcome models, each counted once.", result.plot_estimates)
     contents.add_figure("The estimates of the most probable outcome models.", result.plot_models)

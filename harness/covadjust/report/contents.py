@@ -10,6 +10,7 @@ import pandas as pd
 
 from covadjust.diagnostics.differences import Balance
 from covadjust.inference.effect import Effect
+from covadjust.plots.canvas import Axes
 from covadjust.report.estimates import ReportedNumber
 from covadjust.results.result import Summary
 
@@ -62,8 +63,9 @@ class Contents:
         """Standardised differences, or a dose's correlations, as a table and a love plot."""
         once = cache(lambda: replace(check().with_labels(labels), title="Balance of the covariates"))
 
-        def love_plot() -> Any:
-            return once().plot(top=_MOST_DOTS) if once().table.filter(regex="^(smd|correlation)_").size > 1 else None
+        def love_plot() -> Axes | None:
+            dots = once().table.filter(regex="^(smd|correlation)_").size
+            return once().plot(top=_MOST_DOTS) if dots > 1 else None
 
         self.add_summary("balance", lambda: once().summary(), BALANCE)
         measure = "Correlations with the dose" if is_dose else "Standardised mean differences"

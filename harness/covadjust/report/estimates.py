@@ -15,7 +15,15 @@ from covadjust.measures import RATIOS, measure_name
 from covadjust.plots.canvas import AxesArray
 from covadjust.plots.intervals import ForestPanel, stacked_forests
 from covadjust.results.result import Summary
-from covadjust.rounding import decimals_for, fixed, interval_decimals, interval_parts, interval_text, p_text
+from covadjust.rounding import (
+    confidence_level,
+    decimals_for,
+    fixed,
+    interval_decimals,
+    interval_parts,
+    interval_text,
+    p_text,
+)
 
 CRUDE = "Crude"
 _LIMITS = ["estimate", "lower", "upper"]
@@ -60,7 +68,7 @@ class Estimates:
 
     @property
     def _level(self) -> str:
-        return f"{100 * (1 - self.alpha):g}%"
+        return confidence_level(self.alpha)
 
     @property
     def measures(self) -> list[str]:
@@ -97,9 +105,12 @@ class Estimates:
         name = measure_name(measure, self.kind)
         return name[0].upper() + name[1:] + (", percentage points" if self._scale(measure) == 100 else "")
 
-    def _row_name(self, row: ReportedNumber) -> str:
+    def _stands_under_marginal(self, row: ReportedNumber) -> bool:
         """A conditional odds ratio has a row of its own, so that no one takes it for the marginal one."""
-        name = f"{row.method}, conditional" if row.measure == "cOR" and "OR" in self.measures else row.method
+        return row.measure == "cOR" and "OR" in self.measures
+
+    def _row_name(self, row: ReportedNumber) -> str:
+        name = f"{row.method}, conditional" if self._stands_under_marginal(row) else row.method
         if not row.level:
             return name
         against = f" against {self._arms[0]}" if row.level in self._arms else ""
@@ -112,7 +123,7 @@ class Estimates:
             numbers = self._numbers(row)
             if row.measure != MEAN:
                 own = cells.setdefault(self._row_name(row), {})
-                measure = "OR" if row.measure == "cOR" and "OR" in self.measures else row.measure
+                measure = "OR" if self._stands_under_marginal(row) else row.measure
                 own[f"{self._heading(measure)} ({self._level} CI)"] = interval_text(*numbers, self._decimals(measure))
                 own.setdefault("p", p_text(row.p))
             elif len(self._arms) == 2:

@@ -42,7 +42,7 @@ def _estimates(analysis: Analysis, contents: Contents) -> Estimates:
 def _count_of_covariates(analysis: Analysis) -> int:
     """A column counts once, in however many terms it stands."""
     names = {name for term in analysis.described.terms for name in names_in(parse(term))}
-    return len(names - {analysis.exposure})
+    return sum(name in analysis.columns for name in names - {analysis.exposure})  # T and pi are names too
 
 
 def _answer(analysis: Analysis, contents: Contents, estimates: Estimates) -> str:

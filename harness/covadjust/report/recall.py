@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from covadjust.analysis.effect import on_subset
-from covadjust.analysis.methods import METHODS, Method, find_methods
+from covadjust.analysis.effect import Data, on_subset
+from covadjust.analysis.methods import METHODS, ROLES, Method, find_methods
 from covadjust.diagnostics.description import check_labels
 from covadjust.effects.standardization import ESTIMANDS, standardize
 from covadjust.errors import listed
@@ -21,7 +21,6 @@ from covadjust.results.result import Result
 from covadjust.study.covariates import is_matrix, read_matrix
 from covadjust.study.survey import Survey
 
-_ROLES = ("data", "outcome", "exposure", "covariates")
 _MOST_COLUMNS = 1000  # of a matrix of covariates, that Table 1 shows
 
 
@@ -57,15 +56,16 @@ def _method_of(function: str) -> Method:
     return next(method for method in METHODS.values() if method.location.endswith(f".{function}"))
 
 
-def _as_columns(table: Table, covariates: Any) -> tuple[Table, list[str]]:
+def _as_columns(data: Data, covariates: Any) -> tuple[Table, list[str]]:
     """Covariates that were given by their values become columns of the data."""
+    table = Table(data)
     if is_matrix(covariates) and not is_table(covariates):
         matrix = read_matrix(covariates, table, set())
         shown = matrix.x[:, :_MOST_COLUMNS]
         dense = shown.toarray() if hasattr(shown, "toarray") else shown
         names = [f"covariate {k + 1}" for k in range(dense.shape[1])]
         covariates = pd.DataFrame(dense + matrix.gaps()[:, None], table.index, names)
-    table, columns = Table(table).with_frame(covariates, "covariates")
+    table, columns = table.with_frame(covariates, "covariates")
     return table, list(columns)
 
 
@@ -78,7 +78,7 @@ def analysis_of(result: Result, origin: Origin, alpha: float, labels: Mapping[st
         methods = [_method_of(origin.function)]
         option_names = {argument: option for option, argument in reversed(list(methods[0].renamed.items()))}
         arguments = {option_names.get(name, name): value for name, value in arguments.items()}
-    data, outcome, exposure, covariates = (arguments.pop(role, None) for role in _ROLES)
+    data, outcome, exposure, covariates = (arguments.pop(role, None) for role in ROLES)
     options = {name: value for name, value in arguments.items() if value is not None}
     data, covariates, options = on_subset(data, outcome, exposure, covariates, options)
     if is_table(data) and (is_table(covariates) or is_matrix(covariates)):

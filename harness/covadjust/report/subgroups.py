@@ -7,16 +7,15 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from covadjust.analysis import descriptions
 from covadjust.effects.subgroups import SubgroupEffect
 from covadjust.formula.attributes import with_labels
 from covadjust.inference.comparison import EffectComparison
 from covadjust.measures import row_in_words
 from covadjust.report.analysis import Analysis
 from covadjust.report.contents import SUBGROUPS, Contents
-from covadjust.report.estimates import Estimates, estimates_of, method_name
+from covadjust.report.estimates import Estimates, estimates_of, in_series, method_name
 from covadjust.results.result import Summary
-from covadjust.rounding import interval_text, p_text
+from covadjust.rounding import confidence_level, interval_text, p_text
 
 
 def _by_method(analysis: Analysis) -> list[SubgroupEffect]:
@@ -44,7 +43,7 @@ def _interaction(result: SubgroupEffect, analysis: Analysis) -> Summary:
     if "estimate" in table:
         first, second = (with_labels(subgroup, analysis.labels) for subgroup in result.results)
         numbers = table[["estimate", "lower", "upper"]].to_numpy() * np.where(in_points, 100, 1)[:, None]
-        heading = f"Between the subgroups ({100 * (1 - analysis.alpha):g}% CI)"
+        heading = f"Between the subgroups ({confidence_level(analysis.alpha)} CI)"
         shown.insert(0, heading, [interval_text(*row) for row in numbers.tolist()])
         notes.append(
             f"For a difference, this is that of {second} less that of {first}. For a ratio, it is their ratio."
@@ -65,4 +64,8 @@ def add_subgroups(contents: Contents, analysis: Analysis, overall: Callable[[], 
     weighted = [result for result in results if result.has_weights]
     if weighted and analysis.described.terms:
         contents.add_balance(weighted[0].balance, analysis.labels, is_dose=not analysis.described.is_categorical)
-    contents.words.append(descriptions.subgroups(results[0], analysis.labels))
+    names = [with_labels(name, analysis.labels) for name in results[0].results]
+    contents.words.append(
+        f"The analysis was repeated in the subgroups {in_series(names)}. Whether the effect differs between the "
+        "subgroups was judged by Wald's test, on each measure's own scale."
+    )

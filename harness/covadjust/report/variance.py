@@ -14,12 +14,13 @@ from covadjust.inference.jackknife import Jackknife
 from covadjust.inference.joined import Joined
 from covadjust.inference.pooled import Pooled
 from covadjust.inference.uncertainty import PosteriorDraws, Replicates, Uncertainty, Wald
+from covadjust.rounding import confidence_level
 
 Display = Mapping[str, Any]  # `alpha`, and any `method` of bootstrap interval
 
 
 def _level(display: Display) -> str:
-    return f"{100 * (1 - display['alpha']):g}%"
+    return confidence_level(display["alpha"])
 
 
 @singledispatch

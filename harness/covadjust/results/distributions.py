@@ -1,5 +1,6 @@
-"""Tail probabilities that stay accurate far out. SciPy is imported late, and only `special`."""
+"""Tail probabilities that stay accurate far out. SciPy takes 0.1 s to import, so normal tails do without it."""
 
+import math
 from statistics import NormalDist
 from typing import Any
 
@@ -25,11 +26,19 @@ def t_critical_value(alpha: float, df: float) -> float:
     return -float(special.stdtrit(df, alpha / 2))
 
 
+def _normal_tails(statistic: Any) -> Floats:
+    scaled = np.abs(np.asarray(statistic, dtype=float)) * math.sqrt(0.5)
+    tails = np.array([math.erfc(value) for value in scaled.ravel().tolist()])
+    return tails.reshape(scaled.shape)[()]
+
+
 def two_sided_p(statistic: Any, df: Any = None) -> Floats:
     """From the normal distribution, or from Student's t on `df`."""
+    if df is None:
+        return _normal_tails(statistic)
     from scipy import special
 
-    return 2 * (special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic)))
+    return 2 * special.stdtr(df, -np.abs(statistic))
 
 
 def normal_columns(estimate: Any, se: Any, alpha: float) -> dict[str, Any]:
@@ -49,6 +58,8 @@ def t_columns(estimates: Floats, errors: Floats, df: Any, alpha: float) -> dict[
 
 def chi_square_p(statistic: Any, df: Any) -> Floats:
     """The upper tail; NaN on no degrees of freedom."""
+    if isinstance(df, int) and df == 1:
+        return _normal_tails(np.sqrt(np.maximum(statistic, 0)))
     from scipy import special
 
     return special.chdtrc(np.where(np.asarray(df) > 0, df, np.nan), np.maximum(statistic, 0))

@@ -11,6 +11,7 @@ from covadjust.formula.table import Table
 F = TypeVar("F", bound=Callable[..., Any])
 Arguments = tuple[Any, ...]
 Options = dict[str, Any]
+SET_COLUMNS = (".imp", "_mi_m", "_Imputation_", "Imputation_")  # that number the sets of mice, Stata, SAS and SPSS
 
 
 class ImputedSets(ABC):

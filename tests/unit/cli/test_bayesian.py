@@ -1,3 +1,4 @@
+import base64
 import io
 import re
 
@@ -91,6 +92,9 @@ def test_each_has_a_report(effect, tmp_path, method, options, tables, figures):
     assert effect(method, report=tmp_path / "out.html", **options)[0] == 0
     page = (tmp_path / "out.html").read_text("utf-8")
     assert (re.findall(r'<table id="table-(\w+)"', page)[2:], page.count("<img")) == (tables.split(), figures)
+    if "results" in tables:  # one forest plot has a panel for the difference and one for the ratio
+        forest = re.search('base64,([^"]*)" alt="Crude and adjusted', page)[1]
+        assert re.findall(rb">Risk (difference|ratio)", base64.b64decode(forest)) == [b"difference", b"ratio"]
     assert ("<dt>Seed</dt><dd>1</dd>" in page) == ("seed" in options)
 
 

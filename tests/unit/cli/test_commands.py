@@ -35,6 +35,20 @@ def test_json_is_strict_and_warnings_go_to_standard_error(cli):
     assert "warning: Separation" in err
 
 
+def test_a_dot_leaves_out_the_columns_of_an_outcome_that_balance_never_sees(cli):
+    roles = ("--outcome", "Surv(years, died)", "--exposure", "treated", "--covariates", ". - fate - months")
+    status, out, _ = cli("effect", FIXTURES / "data/cohort.csv", *roles, "--method", "balance", "--format", "csv")
+    rows = set(pd.read_csv(io.StringIO(out), index_col=0).index)
+    assert (status, "age" in rows, rows & {"years", "died"}) == (0, True, set())
+
+
+def test_fit_reads_its_column_of_clusters_as_it_reads_the_others(cli, mixed, tmp_path):
+    wards = np.resize(["North", "north", "East", "West"], len(mixed))
+    mixed.assign(ward=wards).to_csv(tmp_path / "wards.csv", index=False)
+    status, _, err = cli("fit", tmp_path / "wards.csv", "y ~ x", "--cluster", "WARD")
+    assert (status, "has both 'North' and 'north'" in err) == (2, True)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_effect_runs_every_method(cli, method):
     few = ("--n-boot", 50) if method in ("backward", "forward", "strategies", "omega") else ()

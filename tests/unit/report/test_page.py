@@ -78,6 +78,13 @@ def test_each_method_has_a_report(report, options, tables):
     assert "<img" in page
 
 
+def test_bac_is_drawn_beside_model_averaging_and_constants_are_no_covariates(report):
+    roles = ("--outcome", "y", "--exposure", "a", "--covariates", "x", "scale(z, center = T)")
+    page = report("effect", "mixed.csv", *roles, "--method", "bac")
+    assert "beside that of ordinary model averaging" in page
+    assert "After adjustment for 2 covariates" in page
+
+
 @pytest.mark.parametrize("path", ["out.csv", "absent/out.html"])
 def test_a_path_that_cannot_be_meant_stops_it_before_the_work(cli, path):
     assert cli(*EFFECT, "--report", path)[::2] == (
