@@ -1,14 +1,16 @@
 """The commands, file reading and the harness: what a user waits for, with Python's start and its imports."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from timing import cpu_time, once, row, seconds  # isort: skip
+from timing import cpu_time, once, ratio, row, seconds  # isort: skip
 
 import pandas as pd
 
@@ -21,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 FOLDER = tempfile.TemporaryDirectory()
 RSCRIPT = Path(os.environ["COVADJUST_R_ENV"], "bin/Rscript") if "COVADJUST_R_ENV" in os.environ else "Rscript"
 COMMAND = (sys.executable, "-m", "covadjust")
+FLOOR = "**the floor:** importing NumPy, pandas and numba"
 LAST = []  # the arguments of the last command
 R_START = "a <- commandArgs(TRUE); d <- read.csv(a[1]); f <- as.formula(a[2]); "
 
@@ -115,45 +118,96 @@ def first_uses():
             row(name, seconds(once(lambda command=command, cache=cache: run(*command, NUMBA_CACHE_DIR=cache))[0]))
 
 
+def _least_times(command, repeats, cwd=ROOT):
+    """CPU and wall time, of the process and those that it starts."""
+    cpu, wall = [], []
+    for _ in range(repeats):
+        shutil.rmtree(Path(FOLDER.name, "simulated"), ignore_errors=True)  # or a simulation would resume
+        start = time.perf_counter()
+        cpu.append(once(lambda: run(*command, cwd=cwd))[0])
+        wall.append(time.perf_counter() - start)
+    return min(cpu), min(wall)
+
+
+def _importing(modules):
+    """A process that does nothing else. Like a command, it does not search them for garbage."""
+    return sys.executable, "-c", f"import gc; gc.disable(); import {modules}; gc.freeze()"
+
+
+def _commands():
+    """By name. They run in a folder with the example port, and those after `record` may use its golden file."""
+    data = ROOT / "fixtures/data"
+    logistic = ("fit", data / "nhefs.csv", "death ~ qsmk + age + sex")
+    effect = ("effect", data / "nhefs.csv", "--outcome", "death", "--exposure", "qsmk", "--covariates", "age", "sex")
+    simulate = ("simulate", "lefebvre-1", "--n", "200", "--reps", "20", "--n-boot", "0")
+    return {
+        "`--version`": ("--version",),
+        "`fit`, logistic glm": (*logistic, "--family", "binomial"),
+        "`fit`, Firth": (*logistic, "--model", "firth"),
+        "`fit`, Cox": ("fit", data / "cohort.csv", "Surv(years, died) ~ treated + age"),
+        "`effect`": effect,
+        "`effect --method ipw`": (*effect, "--method", "ipw"),
+        "`effect --report`": (*effect, "--report", "report.html"),
+        "`record`": ("record", "analysis.R"),
+        "`compare`": ("compare", "analysis.R", "port_covadjust.py"),
+        "`compare --replay`": ("compare", "analysis.R", "port_covadjust.py", "--replay"),
+        "`check`, an R script": ("check", "analysis.R"),
+        "`check`, a Python script": ("check", "port_statsmodels.py"),
+        "`port`": ("port", "analysis.R", "--out", "drafted.py", "--force"),
+        "`simulate`, 20 replicates": (*simulate, "--n-jobs", "1", "--out", Path(FOLDER.name, "simulated")),
+        "`compile`, with a full cache": ("compile", "--n-jobs", "1"),
+        "`doctor`": ("doctor",),
+        "`demo`": ("demo",),
+        "`validate`": ("validate",),
+    }
+
+
+def every_command():
+    """Each on the example data, under the floor that its libraries set and the scripts that some of them run."""
+    folder = Path(FOLDER.name, "port")
+    shutil.copytree(ROOT / "examples/port", folder, dirs_exist_ok=True)
+    libraries = "numpy, pandas, numba"
+    references = {
+        "Rscript, doing nothing": (RSCRIPT, "-e", "0"),
+        FLOOR: _importing(libraries),
+        "the same with Typer, chardet and `scipy.special`": _importing(f"{libraries}, typer, chardet, scipy.special"),
+        "`analysis.R` alone": (RSCRIPT, "analysis.R"),
+        "`port_covadjust.py` alone": (sys.executable, "port_covadjust.py"),
+    }
+    times = {name: _least_times(command, 5, folder) for name, command in references.items()}
+    floor, _ = times[FLOOR]
+    row("process", "CPU time", "wall time", "CPU time over the floor's", header=True)
+    for name, (cpu, wall) in times.items():
+        row(name, seconds(cpu), seconds(wall), f"{cpu / floor:.1f}x")
+    for name, arguments in _commands().items():
+        repeats = 2 if arguments[0] in ("compile", "demo", "validate") else 4
+        cpu, wall = _least_times((*COMMAND, *arguments), repeats, folder)
+        row(name, seconds(cpu), seconds(wall), f"{cpu / floor:.1f}x")
+
+
+def formats():
+    """`read` beside the library's own reader, which makes none of its checks."""
+    usual = cohort(19_000, 13).data
+    readers = {
+        "CSV": (cohort(10**6, 13).data, "csv", pd.DataFrame.to_csv, pd.read_csv),
+        "Parquet": (usual, "parquet", pd.DataFrame.to_parquet, pd.read_parquet),
+        "Stata": (usual, "dta", pd.DataFrame.to_stata, pd.read_stata),
+        "Excel": (usual[:1900], "xlsx", pd.DataFrame.to_excel, partial(pd.read_excel, engine="calamine")),
+    }
+    row("`read`", "rows", "ours", "pandas", header=True)
+    for name, (data, suffix, write, peer) in readers.items():
+        write(data, path := Path(FOLDER.name, f"formats.{suffix}"))
+        ours, theirs = (cpu_time(partial(reader, path))[0] for reader in (ca.read, peer))
+        row(name, f"{len(data):,}", seconds(ours), f"{seconds(theirs)}, {ratio(theirs, ours, 2)}")
+
+
 def waiting():
-    """Wall time, for what has no peer."""
-    fit = (*COMMAND, "fit", "fixtures/data/cabg.csv", "Postoperative.stroke ~ .", "--model", "firth")
-    effect = (
-        *COMMAND,
-        "effect",
-        "fixtures/data/nhefs.csv",
-        "--outcome",
-        "death",
-        "--exposure",
-        "qsmk",
-        "--covariates",
-        "age",
-    )
-    example = ROOT / "examples/port"
-    folder = Path(FOLDER.name)
+    """Wall time, for the functions that have no peer."""
     million = cohort(10**6, 5).data
-    run(*fit)
     row("wait", "wall time", header=True)
     row("`import covadjust`", seconds(_wall(lambda: run(sys.executable, "-c", "import covadjust"))))
-    commands = {
-        "`covadjust effect --report`": (*effect, "--report", folder / "report.html"),
-        "`covadjust demo`": (*COMMAND, "demo"),
-        "`covadjust validate`": (*COMMAND, "validate"),
-        "`covadjust doctor`": (*COMMAND, "doctor"),
-    }
-    for name, command in commands.items():
-        row(name, seconds(_wall(lambda command=command: run(*command), 2)))
-    for name in ("analysis.R", "cohort.csv"):
-        (folder / name).write_bytes((example / name).read_bytes())
-    row("`covadjust record`, the example", seconds(_wall(lambda: run(*COMMAND, "record", "analysis.R", cwd=folder), 1)))
-    for port in ("port_covadjust.py", "port_statsmodels.py"):
-        compared = _wall(lambda port=port: run(*COMMAND, "compare", "analysis.R", port, "--replay", cwd=example))
-        row(
-            f"what `compare --replay` adds to `{port}`",
-            seconds(compared - _wall(lambda port=port: run(sys.executable, port, cwd=example))),
-        )
     row("`load_nhefs` and `load_cabg`", seconds(_wall(lambda: (ca.load_nhefs(), ca.load_cabg()))))
-    row("`run_r`, the example", seconds(_wall(lambda: ca.run_r(example / "analysis.R"), 1)))
+    row("`run_r`, the example", seconds(_wall(lambda: ca.run_r(ROOT / "examples/port/analysis.R"), 1)))
     model = ca.firth("death ~ qsmk + age + sex", ca.load_nhefs())
     row("`cross_validate`, a Firth fit", seconds(_wall(lambda: ca.cross_validate(model), 1)))
     with RSession() as r:

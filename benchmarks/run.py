@@ -45,6 +45,8 @@ TABLES = {
     "survival-large": event_times.million_rows,
     "cabg": selection.cabg,
     "samplers": bayes.samplers,
+    "every-command": commands.every_command,
+    "formats": commands.formats,
     "first": commands.first_uses,
     "waiting": commands.waiting,
     "memory": resources.large_inputs,
