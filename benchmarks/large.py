@@ -67,6 +67,14 @@ def fits():
             np.testing.assert_allclose(theirs, estimate, atol=2e-3, err_msg=f"{name}, {peer}")
             cells[peer] = f"{seconds(their_time)}, {ratio(their_time, time, 2)}"
         row(name, seconds(time), *cells.values())
+    _with_robust_errors(with_sites(30_000, 600))
+
+
+def _with_robust_errors(given):
+    time, error = cpu_time(lambda: glm_fit(given).robust("HC1").bse["a"], 2)
+    their_time, theirs = in_r("fixest_fit", data=given.data[["y", "a", *given.covariates]], robust=True)
+    np.testing.assert_allclose(theirs, error, rtol=1e-3)
+    row("600 levels, with robust errors", seconds(time), "", "", f"{seconds(their_time)}, {ratio(their_time, time, 2)}")
 
 
 def other_methods():

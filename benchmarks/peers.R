@@ -45,11 +45,13 @@ logistf_all <- function(...) function() with(fit_with(logistf, ...), unname(c(ci
 logistf_corrected <- function(method, ...) function() with(fit_with(method, ...), unname(c(ci.lower[2], ci.upper[2])))
 
 # The last covariate is absorbed if it is a factor.
-fixest_fit <- function(data) {
+fixest_fit <- function(data, robust = FALSE) {
   is_factor <- vapply(data, is.factor, NA)
   slopes <- paste(setdiff(names(data)[!is_factor], "y"), collapse = " + ")
   formula <- as.formula(paste("y ~", paste(c(slopes, names(data)[is_factor]), collapse = " | ")))
-  function() coef(fixest::feglm(formula, data, "logit", nthreads = 1, notes = FALSE))[["a"]]
+  fit <- function(...) fixest::feglm(formula, data, "logit", nthreads = 1, notes = FALSE, ...)
+  if (!robust) return(function() coef(fit())[["a"]])
+  function() fixest::se(fit(vcov = "hetero"))[["a"]]
 }
 
 glm_predictions <- function(data, formula) {

@@ -120,6 +120,15 @@ def shapes(more_tasks=()):
         task.by_shape(list(inputs.values()))
 
 
+def separation():
+    """Firth's methods where a rare covariate predicts the event, so that they search for other maxima."""
+    sizes = ((40, 3), (60, 4), (120, 6), (300, 10), (3000, 13))
+    row("separated data", "fastest peer", *(f"n = {n:,}, {k + 2} columns" for n, k in sizes), header=True)
+    fit, _, inference, by_formula = _firth_tasks()
+    for task in (fit, inference, by_formula):
+        replace(task, close=0.02).by_shape([separated(n, k) for n, k in sizes])
+
+
 def grid():
     """The main fits, by rows and columns. logistf would take minutes on the largest."""
     glm, *_ = _glm_tasks()

@@ -35,6 +35,7 @@ TABLES = {
     "incomplete": incomplete.sizes,
     "commands": by_size(commands),
     "shapes": lambda: regression.shapes([selection.backward_firth()]),
+    "separation": regression.separation,
     "grid": lambda: (regression.grid(), selection.paper_sizes()),
     "large": lambda: (large.fits(), large.other_methods()),
     "kernel": regression.kernel_rate,
