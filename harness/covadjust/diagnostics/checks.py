@@ -58,7 +58,7 @@ def weight_checks(study: Study, weights: Floats, scores: Floats | None, estimand
     """Of overlap and of balance. `scores` are as `Weights.probabilities` gives them."""
     notes: list[str] = []
     sizes = arm_sizes(study.exposure, weights / study.counts)  # a survey's own weights say nothing of overlap
-    used_scores = None if scores is None else scores[..., weights > 0]
+    used_scores = None if scores is None else scores.compress(weights > 0, axis=-1)
     if problem := overlap_problem(sizes, used_scores, estimand, remedy or _remedy(study.exposure, scores is not None)):
         notes.append(warn(problem, OverlapWarning))
     return notes + imbalance_checks(study, weights, estimand)

@@ -10,6 +10,7 @@ from covadjust.formula.evaluator import evaluate
 from covadjust.formula.grouped import Columns, GroupedMatrix, dense_part
 from covadjust.formula.syntax import names_in, quote
 from covadjust.formula.values import Factor, Matrix, as_factor, numbers
+from covadjust.results.result import row_index
 
 _AS_CATEGORIES = ("factor", "as.factor", "ordered", "relevel", "droplevels", "C")
 
@@ -85,7 +86,7 @@ def balance_columns(design: Design, each_level: bool = True) -> tuple[pd.Index, 
     names = list(columns)
     built = np.array(list(columns.values())).reshape(-1, len(x)).T
     if large is None:
-        return pd.Index(names, name="covariate"), built
+        return row_index(names, "covariate", dtype=None), built
     assert isinstance(design.columns, GroupedMatrix)
     term, place = large
     levels, codes = _large_factor(design, term, design.columns.codes, each_level)

@@ -21,6 +21,7 @@ from covadjust.formula.syntax import names_in, number_text, parse, quote
 from covadjust.formula.table import Table
 from covadjust.formula.values import Factor, Logical, Matrix, Value, as_factor, is_missing, numbers, ranges, take
 from covadjust.results.export import INDENT
+from covadjust.results.quantiles import quantiles
 from covadjust.results.result import Result, Summary, rows_note
 from covadjust.study.estimands import check_estimand, check_given_weights
 from covadjust.study.sets import takes_sets
@@ -154,7 +155,7 @@ def _location_and_spread(x: Floats, weights: Floats | None) -> list[float]:
     if n < 2:
         return [x[0], np.nan, *x.repeat(3)] if n else [np.nan] * 5
     if weights is None:
-        return [x.mean(), x.std(ddof=1), *np.quantile(x, shares)]
+        return [x.mean(), x.std(ddof=1), *quantiles(x, shares)]
     mean, order = np.average(x, weights=weights), np.argsort(x)
     variance = np.average((x - mean) ** 2, weights=weights) * n / (n - 1)
     reached = np.searchsorted(np.cumsum(weights[order]) / weights.sum(), np.subtract(shares, 1e-12))

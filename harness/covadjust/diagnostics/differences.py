@@ -93,8 +93,9 @@ def _moments(x: Columns, a: Floats | Ints, weights: Floats, arms: int = 2) -> Fl
 
 def _arm_shares(estimand: str, arms: int) -> Floats:
     """Of each arm's variance, in the scale of a standardised difference."""
-    counts = {"ATT": np.arange(arms) > 0, "ATC": np.arange(arms) == 0}.get(estimand, np.ones(arms))
-    return counts / counts.sum()
+    if estimand == "ATT":
+        return np.array([0, *[1 / (arms - 1)] * (arms - 1)])
+    return np.eye(arms)[0] if estimand == "ATC" else np.full(arms, 1 / arms)
 
 
 def _scale(x: Columns, unweighted: Floats, estimand: str) -> tuple[Floats, Bools]:
@@ -108,19 +109,21 @@ def _before(means: Floats, scale: Floats) -> dict[str, Floats]:
     return {"mean_unexposed": means[0], "mean_exposed": means[1], "smd_before": (means[1] - means[0]) / scale}
 
 
-def _balance(study: Study, table: pd.DataFrame, estimand: str, columns: str, weights: str) -> Balance:
+def _balance(
+    study: Study, names: pd.Index, table: dict[str, Any], estimand: str, columns: str, weights: str
+) -> Balance:
+    imbalanced = np.count_nonzero(np.abs(table["smd_after"]) > IMBALANCED)
     has_two_arms = len(study.exposure.compared) == 2
     difference = "exposed less unexposed" if has_two_arms else "the largest difference between two arms"
     notes = (
         f"smd is {difference}, over the unweighted standard deviation of {_SCALES.get(estimand, _POOLED)}; the same "
         f"before and after. A binary covariate's variance is p(1 - p). {columns}",
-        f"{np.sum(np.abs(table['smd_after'].to_numpy()) > IMBALANCED)} of {len(table)} differences exceed {IMBALANCED} "
-        f"after weighting for the {estimand}.",
+        f"{imbalanced} of {len(names)} differences exceed {IMBALANCED} after weighting for the {estimand}.",
         weights,
         "" if study.survey is None else "Here unweighted means weighted by the survey's weights alone.",
     )
     title, levels = f"Balance: {study.comparison}", len(study.exposure.compared)
-    return Balance(table, title, (*filter(None, notes), *study.notes()), levels)
+    return Balance(table_of(table, names), title, (*filter(None, notes), *study.notes()), levels)
 
 
 def _between_arms(means: Floats) -> Floats:
@@ -206,7 +209,7 @@ def balance_table(study: Study, weights: Floats, estimand: str) -> Balance:
             table[f"vr_{name}"] = np.where(binary, np.nan, _variance_ratio(moments[:, 1]))
     ratio = "the exposed's variance over the unexposed's" if arms == 2 else "the largest ratio of two arms' variances"
     sizes = weight_note(arm_sizes(exposure, weights))
-    return _balance(study, table_of(table, names), estimand, f"vr is {ratio}.", sizes)
+    return _balance(study, names, table, estimand, f"vr is {ratio}.", sizes)
 
 
 def _mean_differences(x: Any, exposed: Floats, weights: Floats) -> Floats:
@@ -239,4 +242,4 @@ def balance_over_draws(study: Study, weights: Iterable[Floats], estimand: str, a
         table = _before(means, scale)
     table |= {"smd_after": after["estimate"], "lower": after["lower"], "upper": after["upper"]}
     columns = f"smd_after is the mean over the draws, and {100 * (1 - alpha):g}% of them lie from lower to upper."
-    return _balance(study, table_of(table, names), estimand, columns, "")
+    return _balance(study, names, table, estimand, columns, "")

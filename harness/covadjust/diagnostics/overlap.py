@@ -30,8 +30,12 @@ def _arm_rows(exposure: Exposure, weights: Floats) -> dict[str, Bools]:
 
 def arm_sizes(exposure: Exposure, weights: Floats) -> list[ArmSize]:
     """The reference first. Rows of weight zero do not count."""
-    arms = {name: weights.compress(rows) for name, rows in _arm_rows(exposure, weights).items()}
-    return [ArmSize(name, len(w), w.sum() ** 2 / (w @ w), w.max() / w.sum()) for name, w in arms.items()]
+    sizes = []
+    for name, rows in _arm_rows(exposure, weights).items():
+        own = weights.compress(rows)
+        total = own.sum()
+        sizes.append(ArmSize(name, len(own), total**2 / (own @ own), own.max() / total))
+    return sizes
 
 
 def weight_table(exposure: Exposure, weights: Floats, scores: Floats | None) -> pd.DataFrame:
@@ -52,14 +56,14 @@ def weight_note(arms: list[ArmSize], where: str = "") -> str:
     return f"Effective sample size{where}: {(' and ' if len(sizes) == 2 else ', ').join(sizes)}."
 
 
-def _lacking_counterparts(scores: Floats, compared: int, estimand: str) -> Bools:
-    """The rows that have next to no chance of a level at which the target population needs counterparts."""
+def _lacking_counterparts(scores: Floats, compared: int, estimand: str) -> int:
+    """How many rows have next to no chance of a level at which the target needs counterparts; 0 if that is a few."""
     by_level = np.array([1 - scores, scores]) if scores.ndim == 1 else scores[:compared]
     if estimand == "ATC" or (estimand == "ATT" and compared == 2):
         by_level = np.delete(by_level, int(estimand == "ATT"), axis=0)  # which is itself the target
     least = by_level.min(axis=0)
-    is_extreme = least < EXTREME_SCORE
-    return is_extreme if is_extreme.mean() > 0.01 or least.min() < 1e-6 else np.zeros_like(is_extreme)
+    count = int(np.count_nonzero(least < EXTREME_SCORE))
+    return count if count / len(least) > 0.01 or least.min() < 1e-6 else 0
 
 
 def overlap_problem(arms: list[ArmSize], scores: Floats | None, estimand: str, remedy: str) -> str:
@@ -67,7 +71,7 @@ def overlap_problem(arms: list[ArmSize], scores: Floats | None, estimand: str, r
     if estimand == "overlap":
         return ""
     problems = []
-    if scores is not None and (count := _lacking_counterparts(scores, len(arms), estimand).sum()):
+    if scores is not None and (count := _lacking_counterparts(scores, len(arms), estimand)):
         problems.append(f"{count:,} rows have a score within {EXTREME_SCORE} of 0 or 1")
     for row in arms:
         arm = f"the {row.n:,} {row.arm}"

@@ -13,7 +13,7 @@ from scipy.special import betaincinv, ndtr
 
 from covadjust.arrays import Floats, Ints
 from covadjust.effects.outcome_draws import OutcomeDraws
-from covadjust.inference.jackknife import LimitShape, welch_df
+from covadjust.inference.limit_shape import LimitShape, welch_df
 from covadjust.inference.score_limits import BoundedMean
 from covadjust.study.study import Study
 from covadjust.weighting.bayesian import draw_blocks

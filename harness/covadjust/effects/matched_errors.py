@@ -21,6 +21,7 @@ from covadjust.models.family import get_family
 from covadjust.models.influence import Deletion
 from covadjust.models.likelihood import Likelihood
 from covadjust.models.optimum import find_optimum
+from covadjust.results.quantiles import quantiles
 from covadjust.study.study import Study
 from covadjust.study.units import Units
 from covadjust.weighting.matching import MatchedWeights, Matcher
@@ -55,7 +56,7 @@ def _score_terms(weights: MatchedWeights) -> Floats:
     log_odds = np.log(weights.scores.exposed) - np.log(weights.scores.unexposed)
     if np.count_nonzero(weights.by_level[0] > 0) < _ENOUGH_TO_BEND:
         return log_odds[:, None]
-    knots = np.quantile(log_odds[weights.unexposed], [0.02, 1 / 3, 2 / 3, 0.98])
+    knots = quantiles(log_odds[weights.unexposed], [0.02, 1 / 3, 2 / 3, 0.98])
     return rcs_basis(log_odds, knots) if np.diff(knots).min() >= 1e-6 else log_odds[:, None]
 
 

@@ -14,7 +14,7 @@ from covadjust.formula.values import as_factor
 from covadjust.imputation.impute import MOST_SETS, impute
 from covadjust.imputation.imputed import Imputed
 from covadjust.study.covariates import is_matrix
-from covadjust.study.sets import ImputedSets
+from covadjust.study.sets import ImputedSets, data_argument
 from covadjust.study.survey import plain_table
 from covadjust.study.terms import as_expression, covariate_terms
 
@@ -90,10 +90,12 @@ def takes_gaps(can_weight: bool = False) -> Callable[[F], F]:
     """
 
     def decorate(function: F) -> F:
-        parameters = signature(function)
+        parameters, data = signature(function), data_argument(function)
 
         @wraps(function)
         def with_gaps(*args: Any, **options: Any) -> Any:
+            if not (options.keys() & {"missing", "imputations"} or isinstance(data.get(args, options), ImputedSets)):
+                return function(*args, **options)
             arguments = parameters.bind(*args, **options).arguments
             if arguments.get("missing") == "weight" and not can_weight:
                 advice = "Use missing='impute', or ipw, aipw or tmle."

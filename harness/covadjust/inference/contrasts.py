@@ -49,9 +49,9 @@ def _on_scale(measure: str, means: Floats) -> Floats:
     return np.log(means) if measure == "RR" else np.log(means) - np.log1p(-means)
 
 
-def _scale_derivative(measure: str, means: Floats) -> Floats:
+def _scale_derivative(measure: str, means: Floats) -> Floats | float:
     if measure == "RD":
-        return np.ones_like(means)
+        return 1.0
     return 1 / means if measure == "RR" else 1 / (means * (1 - means))
 
 
@@ -94,4 +94,4 @@ class Contrasts:
         """The delta method: from small changes in the means, (any, levels), to those in `values`."""
         with np.errstate(all="ignore"):
             scaled = [changes * _scale_derivative(measure, means) for measure in self.measures]
-            return np.hstack([changes, *(part[:, 1:] - part[:, :1] for part in scaled)])
+            return np.concatenate([changes, *(part[:, 1:] - part[:, :1] for part in scaled)], axis=1)

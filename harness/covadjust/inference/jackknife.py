@@ -10,13 +10,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
 from covadjust.errors import warn
 from covadjust.inference.contrasts import MEAN, Contrasts
+from covadjust.inference.limit_shape import LimitShape, welch_df
 from covadjust.inference.score_limits import BoundedMean, contrast_limits, contrast_statistic
 from covadjust.inference.uncertainty import Uncertainty, UnitTerms, as_reported, refuse_method
 from covadjust.results.distributions import t_critical_value, two_sided_p
@@ -27,9 +27,6 @@ from covadjust.survey_design import SurveyDesign
 _NORMAL_DF = 1e9
 _FEW_EVENTS, _FEW_ROWS = 10, 15  # in an arm, under which a bootstrap's percentiles cover too rarely
 _FEW_CLUSTERS = 20  # the same; and the skewness of fewer is only noise
-# A studentised mean's quantile z is off by its skewness times (2 z^2 + 1) / 6 (Johnson 1978; Hall 1992). This is that
-# as a share of z, at 1.96; it is much the same at other usual levels.
-_STRETCH_PER_SKEWNESS = 0.74
 
 
 def bounded_family(family: str, y: Floats) -> str | None:
@@ -39,10 +36,16 @@ def bounded_family(family: str, y: Floats) -> str | None:
     return "poisson" if family.endswith("poisson") and np.all(y == np.floor(y)) else None
 
 
-def welch_df(numbers: Floats) -> float:
-    """Of a sum or difference of means of so many units, each with the same spread."""
-    numbers = np.maximum(numbers, 2)
-    return float(np.sum(1 / numbers) ** 2 / np.sum(1 / numbers**2 / (numbers - 1)))
+def _triangular_factor(terms: Floats) -> Floats:
+    """R with R'R = terms' terms, by modified Gram-Schmidt. For a few columns that is quicker than LAPACK's call."""
+    rest = terms.T.copy()
+    factor = np.zeros((len(rest), len(rest)))
+    for k, column in enumerate(rest):
+        products = rest[k:] @ column
+        if products[0] != 0:
+            factor[k, k:] = products / math.sqrt(products[0])
+            rest[k + 1 :] -= products[1:, None] / products[0] * column
+    return factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +80,15 @@ class MeanErrors:
         Every row informs the mean at a dose, so for a dose all are `observed`. If the means are rates, the weights
         are those of the counts `y`, in their `person_time`.
         """
-        takes_part = np.any(observed, axis=0) | np.any(influence, axis=0)
+        takes_part = np.logical_or.reduce([*observed, *(values != 0 for values in influence)])
         total = units.count(takes_part)
         terms = np.array([units.independent_terms(values) for values in influence]).T
-        factor = np.asarray(np.linalg.qr(terms, mode="r")) * math.sqrt((total - 1) / total)
+        factor = _triangular_factor(terms) * math.sqrt((total - 1) / total)
+
         survey, units = units.survey, units.as_drawn()
-        own_weights = [np.abs(weights) * rows for weights, rows in zip(outcome_weights, observed, strict=True)]
-        people = np.array([units.without_clusters().effective_number(w, person_time) for w in own_weights])
-        numbers = np.array([units.effective_number(weights * person_time) for weights in own_weights])
+        own_weights = np.abs(outcome_weights) * observed
+        people = units.without_clusters().effective_numbers(own_weights, person_time)
+        numbers = units.effective_numbers(own_weights * person_time)
         has_several = np.array([units.count(rows) > 1 for rows in observed])
 
         fewest_events = math.inf
@@ -124,8 +128,7 @@ class MeanErrors:
 
     def degrees_of_freedom(self, levels: list[int]) -> float:
         """Of a mean or a difference: Welch's, if each unit has the same spread (Bell and McCaffrey 2002)."""
-        numbers = [max(float(self.units[level]), 2.0) for level in levels]
-        df = sum(1 / n for n in numbers) ** 2 / sum(1 / n**2 / (n - 1) for n in numbers)
+        df = welch_df(self.units[level] for level in levels)
         if self.survey is not None:
             return float(min(max(df * self.survey.free_share, 1), self.survey.degrees_of_freedom))
         return float(df if self.clusters is None else min(df, self.clusters - 1))
@@ -156,35 +159,12 @@ class MeanErrors:
         return ""
 
 
-class LimitShape(NamedTuple):
-    """The t distribution of a quantity's limits, and the factors by which each lies further out than that says."""
-
-    df: float
-    stretch_below: float = 1.0
-    stretch_above: float = 1.0
-
-    def with_tails_of(self, terms: Floats) -> "LimitShape":
-        """For a sum of these independent terms.
-
-        A variance that rests on a few large terms has Satterthwaite's (1946) fewer degrees of freedom. A sample
-        that has too little of a long tail has both its mean and its variance too small, so the limit on that side is
-        moved out. The other is not moved in, since the skewness is itself poorly known.
-        """
-        total = float(terms @ terms)
-        if not 0 < total < math.inf:
-            return self
-        shares = terms * terms / total
-        excess = float(shares @ shares) - 1 / np.count_nonzero(terms)
-        stretch = _STRETCH_PER_SKEWNESS * float(shares @ terms) / math.sqrt(total)
-        df = min(self.df, 2 / excess) if excess > 0 else self.df
-        return LimitShape(df, 1 + max(-stretch, 0), 1 + max(stretch, 0))
-
-
 @dataclass(frozen=True, eq=False)
 class Jackknife(Uncertainty):
     """Limits from `MeanErrors`. A quantity that is no function of the means has normal limits."""
 
     of_means: MeanErrors
+    _shapes: dict[int, LimitShape] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, contrasts: Contrasts, of_means: MeanErrors, source: str = "the jackknife") -> "Jackknife":
@@ -211,17 +191,19 @@ class Jackknife(Uncertainty):
         return [0, levels.index(quantity.level) if quantity.level else 1]
 
     @cached_property
-    def _shapes(self) -> list[LimitShape]:
-        """Of each quantity."""
-        errors = self.of_means
-        positions = range(len(self.values))
-        levels = map(self._levels, positions)
-        shapes = [LimitShape(errors.degrees_of_freedom(own) if own else _NORMAL_DF) for own in levels]
-        if errors.family is not None or errors.has_few_clusters:
-            return shapes
-        for position, terms in enumerate(self.contrasts.linearised(errors.means, errors.terms).T):
-            shapes[position] = shapes[position].with_tails_of(terms)
-        return shapes
+    def _terms(self) -> Floats:
+        """Each unit's influence on each quantity that is a function of the means."""
+        return self.contrasts.linearised(self.of_means.means, self.of_means.terms)
+
+    def shape(self, position: int) -> LimitShape:
+        """Of a quantity's limits."""
+        if position not in self._shapes:
+            errors, levels = self.of_means, self._levels(position)
+            shape = LimitShape(errors.degrees_of_freedom(levels) if levels else _NORMAL_DF)
+            if levels and errors.family is None and not errors.has_few_clusters:
+                shape = shape.with_tails_of(self._terms[:, position])
+            self._shapes[position] = shape
+        return self._shapes[position]
 
     @cached_property
     def _bounded(self) -> tuple[list[BoundedMean | None], list[list[float]]]:
@@ -230,12 +212,14 @@ class Jackknife(Uncertainty):
         covariance = (errors.factor.T @ errors.factor).tolist()
         means: list[BoundedMean | None] = [None] * len(covariance)
         for k, (mean, people) in enumerate(zip(errors.means.tolist(), errors.people.tolist(), strict=True)):
-            if errors.family is not None and errors.units[k] > 0:
+            if errors.units[k] > 0:
                 means[k] = BoundedMean(mean, covariance[k][k], people, errors.family == "binomial")
         return means, covariance
 
     def _bounded_means(self, position: int) -> tuple[list[BoundedMean], float]:
         """Those that a quantity's score limits rest on, if it has such limits, and their covariance."""
+        if self.of_means.family is None:
+            return [], 0.0
         levels, (means, covariance) = self._levels(position), self._bounded
         own = [means[level] for level in levels]
         found = [mean for mean in own if mean is not None]
@@ -244,12 +228,11 @@ class Jackknife(Uncertainty):
         return found, covariance[levels[0]][levels[-1]]
 
     def _limits(self, position: int, alpha: float) -> Sequence[float]:
-        shape = self._shapes[position]
-        critical = t_critical_value(alpha, shape.df)
+        shape = self.shape(position)
         means, covariance = self._bounded_means(position)
         if not means:
-            value, margin = float(self.values[position]), critical * float(self.errors[position])
-            return value - margin * shape.stretch_below, value + margin * shape.stretch_above
+            return shape.limits(float(self.values[position]), float(self.errors[position]), alpha)
+        critical = t_critical_value(alpha, shape.df)
         if len(means) == 1:
             return means[0].limits(critical)
         return contrast_limits(self.contrasts.quantities[position].measure, means[0], means[1], covariance, critical)
@@ -260,7 +243,7 @@ class Jackknife(Uncertainty):
         return as_reported(limits, self.contrasts.is_ratio[positions])
 
     def degrees_of_freedom(self) -> Floats:
-        return np.array([shape.df for shape in self._shapes])
+        return np.array([self.shape(position).df for position in range(len(self.values))])
 
     def side_errors(self) -> tuple[Floats, Floats]:
         lower, upper = np.array([self._limits(position, 0.05) for position in range(len(self.values))]).T
@@ -271,26 +254,24 @@ class Jackknife(Uncertainty):
     def unit_terms(self) -> UnitTerms:
         errors = self.of_means
         unknown = np.full((len(errors.terms), len(self.contrasts.others)), np.nan)
-        terms = np.hstack([self.contrasts.linearised(errors.means, errors.terms), unknown])
+        terms = np.hstack([self._terms, unknown])
         return UnitTerms(np.arange(len(terms)) if errors.cluster_codes is None else errors.cluster_codes, terms)
 
     def _statistic(self, position: int) -> float:
         means, covariance = self._bounded_means(position)
         if means:
             return contrast_statistic(self.contrasts.quantities[position].measure, means[0], means[1], covariance)
-        with np.errstate(all="ignore"):
-            statistic, shape = self.values[position] / self.errors[position], self._shapes[position]
-        return statistic / (shape.stretch_below if statistic > 0 else shape.stretch_above)
+        return self.shape(position).statistic(self.values[position], self.errors[position])
 
     def p_values(self, positions: range) -> Floats:
         statistics = np.array([self._statistic(position) for position in positions])
-        return two_sided_p(statistics, np.array([self._shapes[position].df for position in positions]))
+        return two_sided_p(statistics, np.array([self.shape(position).df for position in positions]))
 
     def notes(self, alpha: float, method: str | None) -> list[str]:
         kind = "t" if self.of_means.family is None else "score"
         note = f"Limits are {100 * (1 - alpha):g}% {kind} limits, by {self.source}"
         if len(self.of_means.means) == 2:
-            note += f", on {self._shapes[2].df:,.0f} degrees of freedom"
+            note += f", on {self.shape(2).df:,.0f} degrees of freedom"
         return [f"{note}."]
 
     def warnings(self) -> list[str]:

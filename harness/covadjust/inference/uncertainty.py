@@ -24,8 +24,9 @@ SOURCES = {  # of an estimator's errors, by its argument `variance`
 def as_reported(values: Floats, is_ratio: Bools) -> Floats:
     """Logarithms of ratios as the ratios. The quantities run along the first axis."""
     reported = np.array(values, dtype=float)
-    with np.errstate(over="ignore"):
-        reported[is_ratio] = np.exp(reported[is_ratio])
+    if np.count_nonzero(is_ratio):
+        with np.errstate(over="ignore"):
+            reported[is_ratio] = np.exp(reported[is_ratio])
     return reported
 
 

@@ -1,6 +1,7 @@
 """`bootstrap` for a user's own statistic, and the options that every bootstrap takes."""
 
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypedDict
 
@@ -14,6 +15,9 @@ from covadjust.resampling.parallel import Workers
 from covadjust.resampling.rao_wu import RaoWuResampler, SurveyData
 from covadjust.resampling.replicates import Bootstrap, run_bootstrap
 from covadjust.resampling.schemes import Resampler, Seed
+
+_REDUCTIONS = (np.mean, np.median, np.std, np.var, np.sum)
+_CELLS = 1 << 14  # of the replicates that one call of those takes
 
 
 class BootstrapOptions(TypedDict, total=False):
@@ -61,13 +65,41 @@ def _named(value: Any) -> tuple[tuple[str, ...], Floats]:
     return tuple(f"t{k + 1}" for k in range(len(values))), values
 
 
-def _on_rows(
-    statistic: Callable[[Any], Any], data: Any, resampler: Resampler, names: tuple[str, ...], rows: Ints
-) -> Any:
+def _survey_replicate(data: SurveyData, resampler: Resampler, rows: Ints) -> SurveyData:
+    return data.reweighted(resampler.counts(rows, data.table.size))
+
+
+def _pandas_replicate(data: pd.DataFrame | pd.Series, rows: Ints) -> pd.DataFrame | pd.Series:
+    return data.take(rows).reset_index(drop=True)
+
+
+def _replicate_maker(data: Any, resampler: Resampler) -> Callable[[Ints], Any]:
+    """From a replicate's rows to its data."""
     if isinstance(data, SurveyData):
-        value = statistic(data.reweighted(resampler.counts(rows, data.table.size)))
-    else:
-        value = statistic(data.take(rows).reset_index(drop=True) if hasattr(data, "iloc") else data[rows])
+        return partial(_survey_replicate, data, resampler)
+    return partial(_pandas_replicate if hasattr(data, "iloc") else operator.getitem, data)
+
+
+def _many_at_a_time(statistic: Callable[..., Any], data: Any, resampler: Resampler) -> Floats | None:
+    """The replicates of one of NumPy's reductions of a column, if that is what is asked for and none fails."""
+    is_column = isinstance(data, np.ndarray | pd.Series) and data.ndim == 1 and not np.ma.isMA(data)
+    if not (is_column and any(statistic is known for known in _REDUCTIONS) and resampler.members is None):
+        return None
+    x = np.asarray(data)
+    if not ((x.dtype == np.float64 or x.dtype.kind in "bi") and np.isfinite(x).all()):
+        return None
+    step, parts = _CELLS // len(x), []
+    for start in range(0, resampler.count, step):
+        rows = np.array([resampler.draw(task) for task in range(start, min(start + step, resampler.count))])
+        parts.append(statistic(x.take(rows), axis=1))
+    draws = np.concatenate(parts, dtype=float)[:, None]
+    return draws if np.isfinite(draws).all() else None
+
+
+def _on_rows(
+    statistic: Callable[[Any], Any], replicate: Callable[[Ints], Any], names: tuple[str, ...], rows: Ints
+) -> Sequence[float] | Floats:
+    value = statistic(replicate(rows))
     if isinstance(value, float) and names == ("t1",):
         return (value,)
     found, values = _named(value)
@@ -134,4 +166,7 @@ def bootstrap(
         ) from None
     if not (estimates.ndim == 1 and estimates.size and np.isfinite(estimates).all()):
         raise InputError(f"The statistic must be finite numbers on the data themselves; it gave {outcome!r}.")
-    return run_bootstrap(partial(_on_rows, statistic, data, resampler, names), names, estimates, resampler, workers)
+    on_rows = partial(_on_rows, statistic, _replicate_maker(data, resampler), names)
+    if table.size < _CELLS and (draws := _many_at_a_time(statistic, data, resampler)) is not None:
+        return Bootstrap.of(on_rows, names, estimates, draws, {}, resampler, workers)
+    return run_bootstrap(on_rows, names, estimates, resampler, workers)

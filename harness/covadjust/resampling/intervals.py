@@ -7,6 +7,7 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import InputError, warn
 from covadjust.results.distributions import critical_value
+from covadjust.results.quantiles import quantiles
 
 METHODS = ("percentile", "percentile-boot", "basic", "normal", "bca")
 _NORMAL = NormalDist()
@@ -34,7 +35,7 @@ def interval(estimate: float, replicates: Floats, alpha: float, method: str, acc
     z = critical_value(alpha)
     tails = [alpha / 2, 1 - alpha / 2]
     if method == "percentile":
-        return np.quantile(replicates, tails)
+        return quantiles(replicates, tails)
     if method == "normal":
         return 2 * estimate - replicates.mean() + np.array([-z, z]) * replicates.std(ddof=1)
     if method == "basic":

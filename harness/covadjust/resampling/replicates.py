@@ -18,7 +18,7 @@ from covadjust.resampling.intervals import METHODS, interval
 from covadjust.resampling.parallel import Workers
 from covadjust.resampling.schemes import Resampler
 from covadjust.results.distributions import t_critical_value, two_sided_p
-from covadjust.results.result import Result, Summary, table_of
+from covadjust.results.result import Result, Summary, row_index, table_of
 
 Statistic = Callable[[Ints], Any]  # gives a sequence of numbers
 _MAX_REGRESSION, _MAX_JACKKNIFE = 3_000, 2_000  # units
@@ -46,6 +46,20 @@ class Bootstrap(Result):
     resampler: Resampler
     _rerun: dict[str, Any] = field(default_factory=dict)  # what BCa needs; a user's function may not pickle
 
+    @classmethod
+    def of(
+        cls,
+        statistic: Statistic,
+        names: Sequence[str],
+        estimates: Floats,
+        draws: Floats,
+        failures: dict[int, str],
+        resampler: Resampler,
+        workers: Workers,
+    ) -> "Bootstrap":
+        """It keeps the `statistic` and the `workers` for BCa's jackknife."""
+        return cls(tuple(names), estimates, draws, failures, resampler, {"statistic": statistic, "workers": workers})
+
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_rerun": {key: value for key, value in self._rerun.items() if key != "statistic"}}
 
@@ -62,7 +76,7 @@ class Bootstrap(Result):
     @property
     def good(self) -> Floats:
         """The replicates that have values."""
-        return np.delete(self.draws, list(self.failures), axis=0)
+        return np.delete(self.draws, list(self.failures), axis=0) if self.failures else self.draws.copy()
 
     @property
     def errors(self) -> Floats:
@@ -138,7 +152,7 @@ class Bootstrap(Result):
         lower, upper = self.limits(alpha, method).T
         bias = self.good.mean(axis=0) - self.estimates
         columns = {"estimate": self.estimates, "se": self.errors, "lower": lower, "upper": upper, "bias": bias}
-        return table_of(columns, pd.Index(self.names, name="quantity"))
+        return table_of(columns, row_index(self.names, "quantity", dtype=None))
 
     def notes(self) -> list[str]:
         """The scheme, and what failed."""
@@ -171,10 +185,9 @@ def run_bootstrap(
     attempt = partial(_attempt, statistic, len(names), resampler.replicate)
     values = workers.map(attempt, resampler.count, "bootstrap")
     failures = {task: value for task, value in enumerate(values) if isinstance(value, str)}
-    draws = np.array([np.full(len(names), np.nan) if isinstance(value, str) else value for value in values])
-    result = Bootstrap(
-        tuple(names), estimates, draws, failures, resampler, {"statistic": statistic, "workers": workers}
-    )
+    for task in failures:
+        values[task] = [np.nan] * len(names)
+    result = Bootstrap.of(statistic, names, estimates, np.array(values), failures, resampler, workers)
     if 2 * len(failures) >= resampler.count:
         raise ConvergenceError(f"Too few replicates are left for an interval. {result.notes()[-1]}")
     if failures:

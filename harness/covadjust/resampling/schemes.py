@@ -1,7 +1,7 @@
 """Which rows each bootstrap replicate holds."""
 
 import threading
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -28,6 +28,32 @@ def groups_of(codes: Ints) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
 
+class _Members(NamedTuple):
+    """The rows in the order of their clusters, where each cluster starts among those, and its size."""
+
+    order: Ints
+    starts: Ints
+    sizes: Ints
+
+    @classmethod
+    def of(cls, clusters: Ints) -> "_Members":
+        order = np.argsort(clusters, kind="stable")
+        _, starts, sizes = np.unique(clusters[order], return_index=True, return_counts=True)
+        return cls(order, starts, sizes)
+
+    def strata_of(self, row_strata: Ints) -> Ints:
+        strata = row_strata[self.order[self.starts]]
+        if np.any(np.repeat(strata, self.sizes) != row_strata[self.order]):
+            raise InputError("Some clusters span several strata. Give strata that are constant in each cluster.")
+        return strata
+
+    def rows(self, clusters: Ints) -> Ints:
+        sizes = self.sizes[clusters]
+        ends = np.cumsum(sizes)
+        shifts = self.starts[clusters] - (ends - sizes)  # from a row's place in the replicate to that in `order`
+        return self.order[np.arange(ends[-1]) + np.repeat(shifts, sizes)]
+
+
 class Resampler:
     """Draws units (rows, or whole clusters) with replacement within strata, the same on any worker.
 
@@ -48,14 +74,12 @@ class Resampler:
         clusters: Ints | None = None,
         indices: Any = None,
     ) -> None:
-        self.members = None if clusters is None else groups_of(clusters)
-        self.units = n if self.members is None else len(self.members)
+        self.members = None if clusters is None else _Members.of(clusters)
+        self.units = n if self.members is None else len(self.members.sizes)
         if self.units < 2:
             raise InputError(f"A bootstrap needs at least two {'rows' if clusters is None else 'clusters'}.")
         if strata is not None and self.members is not None:
-            if any(np.ptp(strata[rows]) for rows in self.members):
-                raise InputError("Some clusters span several strata. Give strata that are constant in each cluster.")
-            strata = strata[[rows[0] for rows in self.members]]
+            strata = self.members.strata_of(strata)
         self.strata = [np.arange(self.units)] if strata is None else groups_of(strata)
         if len(self.strata) == self.units:
             raise InputError("Each stratum holds one unit, so no replicate would differ. Use coarser strata.")
@@ -127,7 +151,7 @@ class Resampler:
 
     def rows(self, units: Ints) -> Ints:
         """The rows of some units."""
-        return units if self.members is None else np.concatenate([self.members[unit] for unit in units])
+        return units if self.members is None else self.members.rows(units)
 
     def counts(self, rows: Ints, size: int) -> Floats:
         """The factor on the weight of each of `size` rows, in the replicate of some `rows`."""

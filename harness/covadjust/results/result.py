@@ -110,13 +110,13 @@ def _labels(names: tuple[str, ...]) -> pd.Index:
 
 
 @lru_cache(maxsize=256)
-def _row_labels(labels: tuple[str, ...], name: str) -> pd.Index:
-    return pd.Index(labels, dtype=object, name=name)
+def _row_labels(labels: tuple[str, ...], name: str, dtype: type | None) -> pd.Index:
+    return pd.Index(labels, dtype=dtype, name=name)
 
 
-def row_index(labels: Iterable[str], name: str) -> pd.Index:
+def row_index(labels: Iterable[str], name: str, dtype: type | None = object) -> pd.Index:
     """Of a result's table. pandas takes longer to build one than to copy one."""
-    return _row_labels(tuple(labels), name).copy(deep=True)
+    return _row_labels(tuple(labels), name, dtype).copy(deep=True)
 
 
 def table_of(columns: Mapping[str, Any], index: pd.Index) -> pd.DataFrame:

@@ -156,9 +156,10 @@ def indicator_levels(labels: Sequence[str], codes: Floats, columns: Ints, multip
 
     The first level has no indicator.
     """
-    indicated = range(1, len(columns) // multipliers.shape[1] + 1)
+    indicated = np.arange(1, len(columns) // multipliers.shape[1] + 1)[:, None]
+    as_observed = 1.0 * (codes == indicated)
     levels = []
     for level, label in enumerate(labels):
-        change = np.vstack([multipliers.T * (float(level == other) - (codes == other)) for other in indicated])
-        levels.append(Level(label, codes == level, columns, change.T))
+        change = ((level == indicated) - as_observed)[:, None] * multipliers.T
+        levels.append(Level(label, codes == level, columns, change.reshape(len(columns), -1).T))
     return levels

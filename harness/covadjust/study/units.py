@@ -83,10 +83,13 @@ class Units:
             return np.asarray(np.bincount(self.clusters, values), dtype=float)
         return values if self.people is None else values / np.sqrt(self._people)
 
-    def effective_number(self, weights: Floats, person_time: Floats | float = 1.0) -> float:
-        """Kish's effective size of some weights that are not negative, in units; or in their `person_time`."""
-        terms = self.as_drawn().independent_terms(weights * np.sqrt(person_time))
-        return float(np.sum(weights * person_time) ** 2 / (terms @ terms)) if weights.any() else 0.0
+    def effective_numbers(self, weights: Floats, person_time: Floats | float = 1.0) -> Floats:
+        """Kish's effective size of each row of some weights that are not negative, in units or their `person_time`."""
+        drawn, numbers = self.as_drawn(), []
+        for total, own in zip((weights * person_time).sum(axis=1), weights * np.sqrt(person_time), strict=True):
+            terms = drawn.independent_terms(own)
+            numbers.append(total**2 / (terms @ terms) if total else 0.0)
+        return np.array(numbers)
 
     def without_clusters(self) -> "Units":
         """Single rows or people."""

@@ -5,13 +5,14 @@ import numpy as np
 from covadjust.arrays import Floats
 from covadjust.errors import InputError
 from covadjust.kernels.bayes.density import fill_spline
+from covadjust.results.quantiles import quantiles
 
 _TIED = 1e-8  # log odds that differ by less are taken as equal
 
 
 def quartile_knots(log_odds: Floats) -> Floats:
     """The three quartiles, which must differ."""
-    knots = np.quantile(log_odds, [0.25, 0.5, 0.75])
+    knots = quantiles(log_odds, [0.25, 0.5, 0.75])
     if np.diff(knots).min() < _TIED:
         raise InputError(
             "The scores' quartiles are tied, so there is no spline: the covariates take too few distinct patterns. "
@@ -39,7 +40,7 @@ def spline_slopes(log_odds: Floats, knots: Floats) -> Floats:
 
 def quintile_indicators(log_odds: Floats) -> Floats:
     """Of each fifth but the lowest. Equal scores share a stratum, so there may be fewer."""
-    strata = np.searchsorted(np.quantile(log_odds, [0.2, 0.4, 0.6, 0.8]) + _TIED, log_odds)
+    strata = np.searchsorted(quantiles(log_odds, [0.2, 0.4, 0.6, 0.8]) + _TIED, log_odds)
     used = np.unique(strata)
     if len(used) == 1 and np.ptp(log_odds) > _TIED:
         raise InputError(

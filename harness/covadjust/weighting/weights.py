@@ -157,9 +157,9 @@ class PropensityWeighter:
             counts = counts * ((low <= fitted.exposed) & (fitted.exposed <= high))
             fitted = self._fit_scores(counts)
 
-        low, high = self.truncate or (0, 1)
         is_used = counts > 0
-        exposed = np.where(is_used, np.clip(fitted.exposed, low, high), 0.5)  # an unused row needs a finite weight
+        truncated = np.clip(fitted.exposed, *self.truncate) if self.truncate else fitted.exposed
+        exposed = np.where(is_used, truncated, 0.5)  # an unused row needs a finite weight
         follows_model = is_used & (exposed == fitted.exposed)
         scores = Scores(exposed, np.where(follows_model, fitted.unexposed, 1 - exposed), fitted.optimum)
 
