@@ -29,19 +29,21 @@ if TYPE_CHECKING:
     from covadjust.averaging.omega import OmegaChoice, choose_omega
     from covadjust.data.examples import load_cabg, load_cohort, load_nhefs
     from covadjust.data.files import read
-    from covadjust.diagnostics.description import Characteristics, characteristics
+    from covadjust.diagnostics.characteristics import Characteristics
+    from covadjust.diagnostics.description import characteristics
     from covadjust.diagnostics.differences import Balance
     from covadjust.effects.aipw import aipw
     from covadjust.effects.bac_strategies import BacStrategies, bac_strategies
     from covadjust.effects.balance import balance
     from covadjust.effects.bayes_comparison import BayesComparison, bayes_comparison
     from covadjust.effects.bayes_ipw import BayesIpwEffect, bayes_ipw
-    from covadjust.effects.bootstrap_selection import SelectionBootstrap, bootstrap_selection
+    from covadjust.effects.bootstrap_selection import bootstrap_selection
     from covadjust.effects.bpsa import BpsaEffect, bpsa
     from covadjust.effects.ipw import ipw
     from covadjust.effects.match import MatchedEffect, match
     from covadjust.effects.psa import PsaEffect, psa
     from covadjust.effects.score_balance import ScoreBalance
+    from covadjust.effects.selection_result import SelectionBootstrap
     from covadjust.effects.standardization import StandardizedEffect, standardize
     from covadjust.effects.subgroups import SubgroupEffect
     from covadjust.effects.survival.result import SurvivalEffect
@@ -127,12 +129,12 @@ _MODULES = {
 _RESULTS = {
     "averaging.bac": ["Bac", "BacGrid"],
     "averaging.omega": ["OmegaChoice"],
-    "diagnostics.description": ["Characteristics"],
+    "diagnostics.characteristics": ["Characteristics"],
     "diagnostics.differences": ["Balance"],
     "effects.bac_strategies": ["BacStrategies"],
     "effects.bayes_comparison": ["BayesComparison"],
     "effects.bayes_ipw": ["BayesIpwEffect"],
-    "effects.bootstrap_selection": ["SelectionBootstrap"],
+    "effects.selection_result": ["SelectionBootstrap"],
     "effects.bpsa": ["BpsaEffect"],
     "effects.match": ["MatchedEffect"],
     "effects.psa": ["PsaEffect"],

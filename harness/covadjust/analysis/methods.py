@@ -100,7 +100,7 @@ METHODS = {
         ),
         Method(
             "backward",
-            "effects.outcome_regression.select_on_data",
+            "effects.selection_on_data.select_on_data",
             descriptions.selection,
             outcomes=_ANY_OUTCOME,
             exposures=_ANY_EXPOSURE,
@@ -111,7 +111,7 @@ METHODS = {
         ),
         Method(
             "forward",
-            "effects.outcome_regression.select_on_data",
+            "effects.selection_on_data.select_on_data",
             descriptions.selection,
             outcomes=_ANY_OUTCOME,
             exposures=_ANY_EXPOSURE,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from covadjust.arrays import Floats
-from covadjust.results.distributions import chi_square_p, f_p
+from covadjust.results.distributions import chi_square_p, f_p, welch_correction
 
 
 def welch(groups: list[Floats]) -> float:
@@ -11,15 +11,17 @@ def welch(groups: list[Floats]) -> float:
     k, n = len(groups), np.array([len(group) for group in groups])
     if n.min() < 2:
         return np.nan
-    means, spread = np.array([(group.mean(), group.var(ddof=1)) for group in groups]).T / [[1] * k, n]
-    if k == 2 and spread.any():  # this form allows one group to be constant
-        return float(f_p(np.ptp(means) ** 2 / spread.sum(), 1, spread.sum() ** 2 / np.sum(spread**2 / (n - 1))))
-    if not spread.all():
+    means = np.array([group.mean() for group in groups])
+    variances = np.array([group.var(ddof=1) for group in groups]) / n
+    if k == 2 and variances.any():  # this form allows one group to be constant
+        df = variances.sum() ** 2 / np.sum(variances**2 / (n - 1))
+        return float(f_p((means[1] - means[0]) ** 2 / variances.sum(), 1, df))
+    if not variances.all():
         return np.nan
-    shares = 1 / spread / np.sum(1 / spread)
-    lack = np.sum((1 - shares) ** 2 / (n - 1)) / (k * k - 1)
-    statistic = np.sum((means - shares @ means) ** 2 / spread) / ((k - 1) * (1 + 2 * (k - 2) * lack))
-    return float(f_p(statistic, k - 1, 1 / (3 * lack)))
+    overall = np.average(means, weights=1 / variances)
+    df, divisor = welch_correction(variances, n - 1)
+    statistic = np.sum((means - overall) ** 2 / variances) / (k - 1) / divisor
+    return float(f_p(statistic, k - 1, df))
 
 
 def chi_square(counts: Floats) -> float:

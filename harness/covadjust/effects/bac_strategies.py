@@ -222,7 +222,8 @@ def bac_strategies(
     resampling = BootstrapOptions(
         seed=seed, strata=strata, cluster=cluster, indices=indices, n_jobs=n_jobs, backend=backend, progress=progress
     )
-    plan = plan_if_asked(study.table, study.rows, None if n_boot == 0 else n_boot, resampling)
+    is_skipped = n_boot == 0 and indices is None
+    plan = None if is_skipped else plan_if_asked(study.table, study.rows, n_boot, resampling)
 
     spaces = Spaces(space.layout)
     posteriors = space.posteriors(spaces, omegas, with_models=True)

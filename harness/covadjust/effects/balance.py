@@ -74,7 +74,7 @@ def balance(
     if weights is not None:
         return _under_given_weights(table, exposure, covariates, weights, values, estimand)
     study = weighted_study(table, None, exposure, covariates, propensity, values)
-    weighter = choose_weighter(study, propensity, estimand, seed=seed)
+    weighter = choose_weighter(study, propensity, estimand)
     fitted = weighter.fit(study.counts)
     source, observed = weighter.notes(fitted), fitted.observed(study.exposure)
     found = balance_table(study, observed, estimand)

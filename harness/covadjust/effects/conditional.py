@@ -11,6 +11,7 @@ import pandas as pd
 from covadjust.arrays import Floats, Ints
 from covadjust.formula.design import Design
 from covadjust.models.family import Family
+from covadjust.models.fit import Fit
 from covadjust.models.generalized import fit_glm
 from covadjust.models.penalized import fit_penalized
 from covadjust.results.distributions import t_critical_value, two_sided_p
@@ -59,7 +60,7 @@ class ConditionalOddsRatio:
         return f"The conditional odds ratio, cOR, is from {model} with a constant effect, and has {limits} limits."
 
     @cached_property
-    def _fit(self) -> Any:
+    def _fit(self) -> Fit:
         with warnings.catch_warnings(action="ignore"):  # the marginal estimate has warned of the same data
             if self.firth:
                 return fit_penalized(self.design, "firth")
@@ -74,7 +75,8 @@ class ConditionalOddsRatio:
         estimate, error = fit.params[name], fit.bse[name]
         if self.clusters is None:
             return estimate, error, fit.conf_int(alpha, terms=name).to_numpy()[0], fit.pvalues[name]
-        df = max(len(np.unique(fit.clusters)) - 2, 1)  # normal limits are too narrow with few. Each arm uses up one
+        # Normal limits are too narrow with few clusters. Each arm uses up one.
+        df = max(len(np.unique(self.clusters[self.design.rows])) - 2, 1)
         error *= np.sqrt((df + 1) / df)
         margins = t_critical_value(alpha, df) * error * np.array([-1, 1])
         return estimate, error, estimate + margins, float(two_sided_p(estimate / error, df))

@@ -1,4 +1,4 @@
-"""The methods that start from one regression of the outcome, for a caller who names columns and not a formula."""
+"""`standardize` for a caller who names columns and not a formula: it chooses how far the effect may vary."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,12 +6,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from covadjust.arrays import Floats
-from covadjust.effects.bootstrap_selection import BY_OUTCOME, SelectionBootstrap, bootstrap_selection
 from covadjust.effects.conditional import ConditionalOddsRatio
 from covadjust.effects.lost_outcomes import with_lost_outcomes
+from covadjust.effects.outcome_design import (
+    check_model,
+    main_effects_fit,
+    outcome_formula,
+    rate_design,
+    with_coded_outcome,
+)
 from covadjust.effects.sample import Sample
 from covadjust.effects.standardization import (
     StandardizedEffect,
@@ -21,20 +26,19 @@ from covadjust.effects.standardization import (
     standardize_sample,
 )
 from covadjust.effects.survival.result import SurvivalEffect
-from covadjust.effects.survival.standardization import Choices, fit_of, standardize_design
+from covadjust.effects.survival.standardization import Choices, standardize_design
 from covadjust.effects.targets import ESTIMANDS
-from covadjust.errors import InputError, check_choice, check_count, listed, listing
+from covadjust.errors import InputError, listing
 from covadjust.formula.coding import numeric_term
 from covadjust.formula.design import Design, build_design
 from covadjust.formula.grouped import MANY_LEVELS
 from covadjust.formula.syntax import quote
-from covadjust.formula.table import Table, is_table
-from covadjust.formula.values import Factor, Logical, Matrix, numbers
+from covadjust.formula.table import Table
 from covadjust.imputation.for_effect import takes_gaps
-from covadjust.inference.dose_curve import MOST_DOSE_DF, DoseCurve
+from covadjust.inference.dose_curve import DoseCurve
 from covadjust.inference.uncertainty import Uncertainty
 from covadjust.models.by_arm import FittedArms
-from covadjust.models.family import Family, get_family
+from covadjust.models.family import Family
 from covadjust.models.fit import Fit
 from covadjust.models.generalized import GlmFit, fit_glm, unchecked_glm
 from covadjust.models.modification import PER_COEFFICIENT, modifying_terms
@@ -43,100 +47,22 @@ from covadjust.models.penalized import fit_penalized
 from covadjust.models.response import Response, code_response
 from covadjust.models.survival.design import build_cox_design
 from covadjust.resampling.bootstrap import BootstrapOptions
-from covadjust.resampling.schemes import PER_REPLICATE, Seed
+from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
-from covadjust.stepwise.selection import Names
 from covadjust.study.endpoint import is_time_to_event
 from covadjust.study.estimands import check_estimand
 from covadjust.study.from_design import study_of
 from covadjust.study.levels import Level, exposure_levels, exposure_terms
-from covadjust.study.study import Study, per_row
+from covadjust.study.study import Study
 from covadjust.study.survey import takes_survey
 from covadjust.study.terms import (
-    as_expression,
-    columns_of,
-    covariate_formula,
-    joined,
-    name_of,
     split_person_time,
-    value_of,
 )
 from covadjust.study.units import Units
-from covadjust.study.variables import read_events, read_outcome, read_person_time
 
-MODELS = ("glm", "firth", "flic", "flac")
 _MAY_VARY = "The effect may vary with every covariate"
 _MOST_PRODUCTS = 10_000_000  # cells, in the products of the exposure and a factor of many levels
 _TARGETS = {estimand: target for target, estimand in ESTIMANDS.items()}
-
-
-def _with_exposure(table: Table, outcome: str, exposure: str, covariates: Any) -> tuple[Table, str]:
-    """The data with a column for an exposure that is an expression; and the covariates, which must not read it."""
-    value = value_of(table, exposure, "exposure")
-    if isinstance(value, Factor):
-        column = pd.Categorical.from_codes(value.codes, value.levels)
-    else:
-        column = pd.array(numbers(value), "boolean" if isinstance(value, Logical) else "float64")
-    terms = covariate_formula(covariates, table, columns_of(table, outcome) | columns_of(table, exposure))
-    return table.with_frame({exposure: column}, "exposure")[0], terms.removeprefix("~ ")
-
-
-def _formula(data: Any, outcome: str, exposure: str, covariates: Any, dose_df: int | None = None) -> tuple[str, Table]:
-    """outcome ~ exposure + covariates, with its data."""
-    table = Table(data)
-    if is_table(covariates):
-        table, covariates = table.with_frame(covariates, "covariates")
-    response = as_expression(outcome, table, "outcome")
-    if exposure not in table:
-        as_expression(exposure, table, "exposure")  # which refuses what is no expression either
-        table, covariates = _with_exposure(table, outcome, exposure, covariates)
-    if dose_df is None:
-        return f"{response} ~ {quote(exposure)} + {joined(covariates, table)}", table
-
-    column = table[exposure]
-    distinct = len(np.unique(column[~np.isnan(column)])) if isinstance(column, np.ndarray) else 0
-    if distinct < 3:
-        raise InputError(f"dose_df applies to a dose, and '{exposure}' has levels. Leave it out.")
-    check_count("dose_df", dose_df, 1, min(MOST_DOSE_DF, distinct - 1))
-    terms = covariate_formula(covariates, table, columns_of(table, outcome) | {exposure}).removeprefix("~ ")
-    return f"{response} ~ ns({quote(exposure)}, {dose_df}) + {terms}", table
-
-
-def _rate_design(
-    formula: str, table: Table, outcome: str, family: str | None, person_time: Any
-) -> tuple[Design, Family, tuple[str, ...]]:
-    """As `_coded` gives it, for events in some person-time. Rows that lack their events stay out."""
-    times = per_row(table, person_time, "person_time")
-    design = build_design(formula, table, offset=times * 0)  # which leaves out the rows without a time
-    at_risk = read_person_time(name_of(person_time, "person_time"), times[design.rows])
-    assert design.response is not None
-    events = read_events(outcome, design.response, family, at_risk)
-    return replace(design, response=events.values, offset=np.log(at_risk.values)), get_family("poisson"), events.notes
-
-
-def _coded(design: Design, outcome: str, family: str | None) -> tuple[Design, Family, tuple[str, ...]]:
-    """The design with its outcome coded; the outcome's family; and any doubts about its coding."""
-    assert design.response is not None
-    if family not in (None, "binomial") or isinstance(design.response, Matrix):
-        return design, get_family(family or "binomial"), ()
-    coded = read_outcome(outcome, design.response, family)
-    if coded.family == "binomial" and coded.levels != ("0", "1"):
-        design = replace(design, response=Factor(coded.values.astype(np.int64), coded.levels))
-    return design, get_family(coded.family), coded.notes
-
-
-def _main_effects_fit(design: Design, family: Family, model: str | None) -> Fit:
-    """By default FLIC for a binary outcome, and maximum likelihood for any other."""
-    if model is None:
-        model = "flic" if family.name == "binomial" else "glm"
-    return fit_glm(design, family) if model == "glm" else fit_penalized(design, model)
-
-
-def _check_model(model: str | None, family: Family) -> None:
-    if model is not None:
-        check_choice("model", model, MODELS)
-        if model != "glm" and family.name != "binomial":
-            raise InputError(f"model='{model}' needs a binary outcome. Use model='glm'.")
 
 
 def _modifiers(study: Study, by_arm: bool | None) -> list[str]:
@@ -230,7 +156,7 @@ class _OutcomeRegression:
         elif by_arm is None and self._has_main_effects_only:
             counted = "rows" if family.name == "gaussian" else "events"
             why = f"An arm has too few {counted} for a model of its own, which takes {PER_COEFFICIENT} a coefficient."
-        return _main_effects_fit(design, family, model), self.levels, why
+        return main_effects_fit(design, family, model), self.levels, why
 
     @property
     def _has_main_effects_only(self) -> bool:
@@ -321,7 +247,7 @@ def standardize_data(
         raise InputError("person_time goes with a count of events, and not with Surv(...). Leave out one of them.")
     if not is_timed and family in (None, "poisson"):
         covariates, person_time = split_person_time(table, covariates, person_time, outcome, exposure)
-    formula, table = _formula(table, outcome, exposure, covariates, dose_df)
+    formula, table = outcome_formula(table, outcome, exposure, covariates, dose_df)
     if is_timed:
         request = Choices(target, variance, n_boot, resampling)
         return standardize_design(
@@ -332,10 +258,10 @@ def standardize_data(
         design = build_design(formula, table)
         if missing != "drop":
             design, lost, lost_notes = with_lost_outcomes(design)
-        design, chosen_family, doubts = _coded(design, outcome, family)
+        design, chosen_family, doubts = with_coded_outcome(design, outcome, family)
     else:
-        design, chosen_family, doubts = _rate_design(formula, table, outcome, family, person_time)
-    _check_model(model, chosen_family)
+        design, chosen_family, doubts = rate_design(formula, table, outcome, family, person_time)
+    check_model(model, chosen_family)
     levels, response = exposure_levels(design, exposure, values), code_response(design, chosen_family)
     study = study_of(design, exposure, levels, response.y, chosen_family.name, lost)
     study = replace(in_person_time(study, person_time), doubts=(*lost_notes, *study.doubts, *doubts))
@@ -355,63 +281,3 @@ def standardize_data(
         return result
     conditional = ConditionalOddsRatio.of(design, chosen_family, levels, result.model != "glm", cluster)
     return replace(result, conditional=conditional)
-
-
-def select_on_data(
-    data: Any,
-    outcome: str,
-    exposure: str,
-    covariates: Any,
-    *,
-    direction: str,
-    horizon: float | None = None,
-    cause: Any = None,
-    family: str | None = None,
-    model: str | None = None,
-    values: Sequence[Any] | None = None,
-    keep: Names = None,
-    criterion: str = "p",
-    stay: float = 0.157,
-    tau: float | None = None,
-    passive: Names = None,
-    cluster: Any = None,
-    n_boot: int = 500,
-    seed: Seed = PER_REPLICATE,
-    strata: Any = BY_OUTCOME,
-    indices: Any = None,
-    n_jobs: int = 1,
-    backend: str = "threads",
-    progress: bool | None = None,
-) -> SelectionBootstrap:
-    """Fit the outcome's model, with any terms to `keep` among its covariates, and run `bootstrap_selection`."""
-    if keep is not None and not is_table(covariates):
-        covariates = [*listed(covariates), *listed(keep)]
-    formula, table = _formula(data, outcome, exposure, covariates)
-    fit: Fit
-    if is_time_to_event(outcome, table, family, horizon=horizon, cause=cause):
-        fit = fit_of(build_cox_design(formula, table), model, cause)
-    else:
-        design, chosen_family, doubts = _coded(build_design(formula, table), outcome, family)
-        _check_model(model, chosen_family)
-        fit = _main_effects_fit(design, chosen_family, model)
-        fit = replace(fit, notes=(*fit.notes, *doubts))
-    return bootstrap_selection(
-        fit,
-        exposure,
-        stay,
-        n_boot,
-        keep=keep,
-        criterion=criterion,
-        tau=tau,
-        passive=passive,
-        direction=direction,
-        values=values,
-        horizon=horizon,
-        seed=seed,
-        strata=strata,
-        cluster=cluster,
-        indices=indices,
-        n_jobs=n_jobs,
-        backend=backend,
-        progress=progress,
-    )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from covadjust.arrays import Floats
 from covadjust.diagnostics.columns import balance_columns
-from covadjust.errors import check_choice
+from covadjust.errors import ConvergenceError, check_choice
 from covadjust.formula.grouped import built_columns
 from covadjust.formula.plain import design_from_arrays
 from covadjust.formula.values import ranges
@@ -63,7 +63,10 @@ def _halved(column: Floats) -> Floats:
 
 def _last_slope(y: Floats, columns: list[Floats], family: Family) -> tuple[float, float]:
     """The last column's coefficient and its standard error; NaN if it is aliased or infinite."""
-    fit = unchecked_glm(design_from_arrays(y, np.column_stack([np.ones(len(y)), *columns])), family)
+    try:
+        fit = unchecked_glm(design_from_arrays(y, np.column_stack([np.ones(len(y)), *columns])), family)
+    except ConvergenceError:  # as when all of a rare level lie beyond the spline's last knot
+        return np.nan, np.nan
     likelihood, separation = fit.optimum.likelihood, fit.optimum.separation
     last = likelihood.constraints([len(likelihood.kept) - 1])[0]
     if not likelihood.kept[-1] or (separation and separation.involves(last)):

@@ -37,7 +37,7 @@ from covadjust.models.fit import Fit
 from covadjust.models.nested import check_fit
 from covadjust.models.response import Response
 from covadjust.models.survival.cox import CoxFit
-from covadjust.resampling.bootstrap import BootstrapOptions
+from covadjust.resampling.bootstrap import BootstrapOptions, wants_bootstrap
 from covadjust.resampling.replicates import run_bootstrap
 from covadjust.resampling.schemes import Seed
 from covadjust.results.origin import reportable
@@ -150,10 +150,8 @@ def standardize_sample(
     `subgroup` holds the rows of the data that the target population is confined to.
     """
     check_choice("target", target, ESTIMANDS)
-    wants_bootstrap = n_boot is not None or resampling.get("indices") is not None
-    if not wants_bootstrap and resampling.get("strata") is not None:
-        raise InputError("strata applies to the bootstrap. Pass n_boot.")
-    if not wants_bootstrap and resampling.get("cluster") is not None and cov_factor is not None:
+    is_bootstrap = wants_bootstrap(n_boot, resampling)
+    if not is_bootstrap and resampling.get("cluster") is not None and cov_factor is not None:
         raise InputError("variance='model' takes the fit's own errors. Leave it out, or pass fit.robust(cluster=...).")
     regression = sample.fitted.regression
     population = target_weights(regression.levels, target, regression.weights if study.lost is None else study.counts)
@@ -170,7 +168,7 @@ def standardize_sample(
         uncertainty = Jackknife.of(contrasts, errors)
         notes += uncertainty.warnings()
         against_bootstrap = errors.against_bootstrap
-    if wants_bootstrap:
+    if is_bootstrap:
         plan = sample.plan(n_boot or 0, resampling)
         statistic = _StandardizedStatistic(plan, population, person_time, contrasts)
         replicates = run_bootstrap(statistic, contrasts.names, uncertainty.values, plan.resampler, plan.workers)

@@ -142,7 +142,7 @@ class SubgroupEffect(Effect):
         rows = {one.label: one for one in self.contrasts.quantities if one.measure == measure}
         names = {label: ", ".join(filter(None, (one.level, one.subgroup))) for label, one in rows.items()}
         table = self.tidy(alpha, method).loc[list(rows)].rename(index=names)
-        return measure_forest(table, measure, self.title, alpha, ax)
+        return measure_forest(table, measure, self.title, alpha, ax, self.outcome_kind)
 
 
 def _own_result(label: str, effect: SubgroupEffect) -> Effect:

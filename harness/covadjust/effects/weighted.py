@@ -211,8 +211,6 @@ def estimate_effect(
 ) -> WeightedEffect:
     """Solve for the means at some levels, check the weights, and find the uncertainty that was asked for."""
     plan = plan_if_asked(study.table, study.rows, n_boot, resampling)
-    if plan is None and resampling.get("strata") is not None:
-        raise InputError("strata applies to the bootstrap. Pass n_boot.")
     solution = estimator.solve(study.counts)
 
     notes = [*weight_notes(study, estimator.weighter, solution.weights), *model_notes]

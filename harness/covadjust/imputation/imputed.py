@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from covadjust.arrays import Floats, Ints
 from covadjust.errors import InputError, check_count, listed, listing, suggestion, warn
@@ -30,11 +31,11 @@ class Cells(NamedTuple):
     """One column's imputed values. In set k, row `rows[i]` has the value `values[picks[k, i]]`."""
 
     rows: Ints
-    values: Any  # a pandas array, which starts with the column itself
+    values: ExtensionArray  # which starts with the column itself
     picks: Ints
     method: str
 
-    def column(self, size: int, number: int) -> Any:
+    def column(self, size: int, number: int) -> ExtensionArray:
         """Of one set."""
         positions = np.arange(size)
         positions[self.rows] = self.picks[number]
@@ -96,7 +97,7 @@ class Imputed(Result, ImputedSets):
         numbered = [frame.assign(**{".imp": k, ".id": rows}) for k, frame in enumerate(frames)]
         return pd.concat(numbered, ignore_index=True)
 
-    def as_data(self, number: int, states: dict[str, State]) -> Any:
+    def as_data(self, number: int, states: dict[str, State]) -> Table | Survey:
         """One set as a function takes it. Sets with the same `states` share their knots, centres and cut points."""
         table = self._filled(number)
         table.shared_states, table.before_imputation = states, self.table

@@ -17,10 +17,8 @@ from covadjust.models.softmax import MOST_COEFFICIENTS, MOST_LEVELS
 
 MOST_PREDICTORS = 1_000
 _PER_COEFFICIENT = 3  # informative rows, without which a model is given no interactions and no groups of its own
-_MOST_GROUPS, _ROWS_PER_GROUP = (
-    200,
-    10,
-)  # of clusters, strata or a complete column's levels, which get an indicator each
+# Of clusters, strata or a complete column's levels, which get an indicator each.
+_MOST_GROUPS, _ROWS_PER_GROUP = 200, 10
 _AS_CATEGORIES = ("factor", "as.factor", "ordered", "as.ordered", "as.character")
 
 

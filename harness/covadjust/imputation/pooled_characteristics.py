@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from covadjust.diagnostics.description import Characteristics
+from covadjust.diagnostics.characteristics import Characteristics
 from covadjust.imputation.pooling import pool_kind
 from covadjust.imputation.walk import Walk
 

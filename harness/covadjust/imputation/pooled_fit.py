@@ -65,7 +65,7 @@ class PooledFit(WaldFit):
             raise InputError(f"{self.model} has no robust errors. Use glm.")
         return self.each(methodcaller("robust", *args, **options))
 
-    def predict(self, data: Any, **options: Any) -> Any:
+    def predict(self, data: Any, **options: Any) -> pd.Series | pd.DataFrame:
         """The mean of the sets' predictions for new `data`. For limits, pool each fit's table with `each`."""
         if options.get("alpha") is not None:
             raise InputError("For limits, use fit.each(lambda one: one.predict(data, scale='link', alpha=0.05)).")

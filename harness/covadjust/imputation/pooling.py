@@ -2,13 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from functools import singledispatch
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from covadjust.errors import InputError
 from covadjust.imputation.pooled_table import pool_tables
 from covadjust.imputation.walk import Walk
 from covadjust.resampling.replicates import Bootstrap
 from covadjust.results.result import Result
+
+if TYPE_CHECKING:
+    from covadjust.diagnostics.differences import Balance
+    from covadjust.imputation.pooled_effect import PooledEffect
+    from covadjust.imputation.pooled_fit import PooledFit
+    from covadjust.inference.effect import Effect
+    from covadjust.models.fit import Fit
+    from covadjust.models.multinomial import MultinomialFit
 
 
 @singledispatch
@@ -22,7 +30,15 @@ def pool_kind(first: Any, walk: Walk) -> Any:
     return pool_tables(walk)
 
 
-def pool(results: Iterable[Any]) -> Any:
+@overload
+def pool(results: "Iterable[Fit | MultinomialFit]") -> "PooledFit": ...
+@overload
+def pool(results: "Iterable[Effect]") -> "PooledEffect": ...
+@overload
+def pool(results: "Iterable[Balance]") -> "Balance": ...
+@overload
+def pool(results: Iterable[Any]) -> Result: ...
+def pool(results: Iterable[Any]) -> Result:
     """Combine the results of one analysis in several imputed sets by Rubin's rules, as R's `mice::pool` does.
 
     Fits give a `PooledFit`, and effects a `PooledEffect`, whose ratios are pooled as logarithms. Balance tables are

@@ -26,7 +26,8 @@ class EffectComparison(Result):
 
     @property
     def _outcome_kind(self) -> str:
-        return max((result.outcome_kind for result in self.results.values()), key="mean".__ne__)
+        kinds = (result.outcome_kind for result in self.results.values())
+        return next((kind for kind in kinds if kind != "mean"), "mean")
 
     def tidy(self, alpha: float = 0.05, measure: str = "RD") -> pd.DataFrame:
         """A row for each estimator, of "RD", "RR" or "OR". One without an answer has NaN."""
@@ -53,8 +54,8 @@ class EffectComparison(Result):
 
     def summary(self, alpha: float = 0.05, measure: str = "RD") -> Summary:
         """`tidy()` with what casts doubt on any row."""
-        name = measure_name(measure, self._outcome_kind)
-        notes = [f"Rows give the {name} ({measure}) with {100 * (1 - alpha):g}% limits.", *self.notes]
+        words = measure_name(measure, self._outcome_kind)
+        notes = [f"Rows give the {words} ({measure}) with {100 * (1 - alpha):g}% limits.", *self.notes]
         for name, result in self.results.items():
             notes += [f"{name}: {note}" for note in result.notes if isinstance(note, Warned)]
         return Summary(self.title, self.tidy(alpha, measure), tuple(notes))

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -161,7 +162,7 @@ class Effect(Result):
 
         A continuous outcome's difference is measured in `sd`, by default the outcome's standard deviation.
         """
-        if sd is not None and not (isinstance(sd, int | float) and 0 < sd < np.inf):
+        if sd is not None and not (isinstance(sd, Real) and 0 < float(sd) < np.inf):
             raise InputError(f"sd must be a positive number, the outcome's standard deviation; got {sd!r}.")
         rows = {label: e_values.e_values(ratios) for label, ratios in self._risk_ratios(alpha, sd).items()}
         index = pd.Index(list(rows), dtype=object, name="measure")

@@ -67,10 +67,10 @@ class Joined(Uncertainty):
 
     def side_errors(self) -> tuple[Floats, Floats]:
         by_source = {source: np.array(source.side_errors()) for source in {part.source for part in self.parts}}
-        sides = [
-            abs(part.scale) * by_source[part.source][:: 1 if part.scale > 0 else -1, part.position]
-            for part in self.parts
-        ]
+        sides = []
+        for part in self.parts:
+            own = abs(part.scale) * by_source[part.source][:, part.position]
+            sides.append(own if part.scale > 0 else own[::-1])
         below, above = np.array(sides).T
         return below, above
 

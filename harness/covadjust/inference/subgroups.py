@@ -10,7 +10,7 @@ from covadjust.arrays import Floats
 from covadjust.errors import InputError
 from covadjust.inference.contrasts import MEAN, Contrasts, Quantity
 from covadjust.inference.uncertainty import Uncertainty, UnitTerms
-from covadjust.results.distributions import f_p, t_critical_value
+from covadjust.results.distributions import f_p, t_critical_value, welch_correction
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,6 @@ def _correlation(terms: list[UnitTerms], positions: list[int]) -> Floats:
     correlation = columns.T @ columns
     np.fill_diagonal(correlation, 1)
     return correlation
-
-
-def _welch_df(variances: Floats, dfs: Floats) -> tuple[float, float]:
-    """Welch's (1951) second degrees of freedom for a test of equal means, and the divisor of its statistic."""
-    count = len(variances)
-    shares = 1 / variances / np.sum(1 / variances)
-    lack = float(np.sum((1 - shares) ** 2 / dfs)) / (count**2 - 1)
-    return 1 / (3 * lack), 1 + 2 * (count - 2) * lack
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +115,7 @@ class BySubgroup(Uncertainty):
             return row
 
         df = len(differences)
-        df_error, divisor = _welch_df(errors**2, dfs)
+        df_error, divisor = welch_correction(errors**2, dfs)
         if self.are_dependent:
             df_error = min(df_error, dfs.max())
         statistic = float(differences @ np.linalg.solve(covariance, differences)) / df / divisor

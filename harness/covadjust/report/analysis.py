@@ -19,7 +19,8 @@ from covadjust.analysis.effect import (
 )
 from covadjust.analysis.methods import METHODS, Method
 from covadjust.arrays import Floats
-from covadjust.diagnostics.description import Characteristics, characteristics, check_labels
+from covadjust.diagnostics.characteristics import Characteristics
+from covadjust.diagnostics.description import characteristics, check_labels
 from covadjust.diagnostics.differences import Balance
 from covadjust.errors import CovadjustError, InputError, listed, listing
 from covadjust.formula.attributes import labels_of

@@ -13,10 +13,10 @@ from covadjust.effects.bac_strategies import BacStrategies
 from covadjust.effects.balance import balance
 from covadjust.effects.bayes_comparison import BayesComparison
 from covadjust.effects.bayes_ipw import BayesIpwEffect
-from covadjust.effects.bootstrap_selection import SelectionBootstrap
 from covadjust.effects.bpsa import BpsaEffect
 from covadjust.effects.match import MatchedEffect
 from covadjust.effects.psa import PsaEffect
+from covadjust.effects.selection_result import SelectionBootstrap
 from covadjust.effects.standardization import StandardizedEffect
 from covadjust.effects.weighted import WeightedEffect
 from covadjust.formula.syntax import names_in, parse

@@ -7,7 +7,7 @@ from typing import Any
 from covadjust.averaging.bac import BacGrid
 from covadjust.averaging.omega import OmegaChoice
 from covadjust.effects.bac_strategies import BacStrategies
-from covadjust.effects.bootstrap_selection import SelectionBootstrap
+from covadjust.effects.selection_result import SelectionBootstrap
 from covadjust.inference.comparison import EffectComparison
 from covadjust.inference.effect import Effect
 from covadjust.inference.jackknife import Jackknife

@@ -49,11 +49,19 @@ def plan_bootstrap(
     return Resampler(len(rows), n_boot, options.get("seed"), strata, clusters, options.get("indices")), workers
 
 
+def wants_bootstrap(n_boot: int | None, options: BootstrapOptions) -> bool:
+    """Whether `n_boot` or `indices` is given. Without them, `strata` is refused."""
+    is_wanted = n_boot is not None or options.get("indices") is not None
+    if not is_wanted and options.get("strata") is not None:
+        raise InputError("strata applies to the bootstrap. Pass n_boot.")
+    return is_wanted
+
+
 def plan_if_asked(
     table: Table, rows: Ints, n_boot: int | None, options: BootstrapOptions
 ) -> tuple[Resampler, Workers] | None:
     """For a method whose bootstrap is optional: None unless `n_boot` or `indices` is given."""
-    if n_boot is None and options.get("indices") is None:
+    if not wants_bootstrap(n_boot, options):
         return None
     return plan_bootstrap(table, rows, n_boot or 0, options)
 
@@ -167,6 +175,6 @@ def bootstrap(
     if not (estimates.ndim == 1 and estimates.size and np.isfinite(estimates).all()):
         raise InputError(f"The statistic must be finite numbers on the data themselves; it gave {outcome!r}.")
     on_rows = partial(_on_rows, statistic, _replicate_maker(data, resampler), names)
-    if table.size < _CELLS and (draws := _many_at_a_time(statistic, data, resampler)) is not None:
+    if not progress and table.size < _CELLS and (draws := _many_at_a_time(statistic, data, resampler)) is not None:
         return Bootstrap.of(on_rows, names, estimates, draws, {}, resampler, workers)
     return run_bootstrap(on_rows, names, estimates, resampler, workers)

@@ -20,11 +20,12 @@ from covadjust.resampling.schemes import Resampler
 from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.results.result import Result, Summary, row_index, table_of
 
-Statistic = Callable[[Ints], Any]  # gives a sequence of numbers
+Values = Sequence[float] | Floats
+Statistic = Callable[[Ints], Values]
 _MAX_REGRESSION, _MAX_JACKKNIFE = 3_000, 2_000  # units
 
 
-def _attempt(statistic: Statistic, size: int, rows_of: Callable[[int], Ints], task: int) -> Any:
+def _attempt(statistic: Statistic, size: int, rows_of: Callable[[int], Ints], task: int) -> Values | str:
     """The statistic, or why there is none. Other errors are faults of the code, and stop the run."""
     try:
         values = statistic(rows_of(task))

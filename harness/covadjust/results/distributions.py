@@ -70,3 +70,11 @@ def f_p(statistic: Any, df: Any, df_residual: Any) -> Floats:
     from scipy import special
 
     return special.fdtrc(df, df_residual, np.maximum(statistic, 0))
+
+
+def welch_correction(variances: Floats, dfs: Any) -> tuple[float, float]:
+    """Welch's (1951) second degrees of freedom for a test of equal means, and the divisor of its F statistic."""
+    count = len(variances)
+    shares = 1 / variances / np.sum(1 / variances)
+    lack = float(np.sum((1 - shares) ** 2 / dfs)) / (count**2 - 1)
+    return 1 / (3 * lack), 1 + 2 * (count - 2) * lack

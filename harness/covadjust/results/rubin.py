@@ -1,14 +1,13 @@
 """Rubin's (1987) rules, on arrays whose first axis runs over the imputed sets."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from covadjust.arrays import Floats
 
 
-def _observed_df(complete_df: Any) -> Any:
+def _observed_df(complete_df: Floats | float) -> Floats | float:
     return complete_df * (complete_df + 1) / (complete_df + 3)
 
 
@@ -89,7 +88,7 @@ def total_covariance(estimates: Floats, mean_covariance: Floats) -> Floats:
 
 def _joint_df(t: int, increase: float, complete_df: float) -> float:
     """Reiter's (2007) degrees of freedom for D1; where those are undefined, Li, Raghunathan and Rubin's (1991)."""
-    observed = _observed_df(complete_df)
+    observed = float(_observed_df(complete_df))
     if t <= 4:
         return min(observed, t / 2 * (1 + 1 / increase) ** 2) if increase else observed
     a = increase * t / (t - 2)

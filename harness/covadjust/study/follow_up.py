@@ -15,7 +15,7 @@ from covadjust.formula.survival import Surv
 from covadjust.formula.syntax import Call, Name, Node, Operations, deparse
 from covadjust.formula.table import Table
 from covadjust.formula.values import as_factor, take
-from covadjust.results.sums import count_below, sums_between, sums_by
+from covadjust.results.sums import count_below, sums_between
 
 _ROUNDING = 1e-12
 _SAME_TIME = float(np.sqrt(np.finfo(float).eps))
@@ -112,13 +112,6 @@ class FollowUp:
         """Each row is at risk and has no event at the first to the last of some rising positions, less the last."""
         first = np.zeros_like(self.stop) if self.start is None else count_below(positions, self.start + 1)
         return first, count_below(positions, self.stop + (self.status == 0))
-
-    def nelson_aalen(self) -> Floats:
-        """The cumulative hazard of any event, at each row's own stop."""
-        size, ones = len(self.times), np.ones(len(self.stop))
-        first = np.zeros_like(self.stop) if self.start is None else self.start + 1
-        at_risk = sums_between(first, self.stop + 1, ones, size)
-        return np.cumsum(sums_by(self.stop, ones * (self.status > 0), size) / np.maximum(at_risk, 1))[self.stop]
 
     @property
     def end(self) -> float:

@@ -16,7 +16,7 @@ from covadjust.study.covariates import is_matrix
 from covadjust.study.terms import columns_of, covariate_terms, name_of, value_of
 
 MOST_SUBGROUPS = 50
-_TERMS = ("covariates", "outcome_covariates", "keep", "forced", "passive", "exact")
+_TERMS = ("covariates", "outcome_covariates", "censoring_covariates", "keep", "forced", "passive", "exact")
 _PER_ROW = ("propensity", "weights", "person_time", "folds", "cluster", "strata", "by")
 
 

@@ -93,7 +93,7 @@ def plain_table(data: Any) -> Table:
     return data.table if isinstance(data, Survey | ImputedSets) else Table(data)
 
 
-def subset_of(data: Any, condition: Any) -> Any:
+def subset_of(data: Any, condition: Any) -> Table | Survey | ImputedSets:
     """The rows of a table, a survey or imputed sets that meet a condition."""
     if isinstance(data, Survey | ImputedSets):
         return data.subset(condition)

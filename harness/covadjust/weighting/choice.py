@@ -10,6 +10,7 @@ from covadjust.errors import InputError, check_choice
 from covadjust.formula.table import Table
 from covadjust.models.learners import NAMED_LEARNERS, Folds, Learner, is_learner
 from covadjust.study.study import Study, per_row
+from covadjust.study.variables import Exposure
 from covadjust.weighting.density import DensityWeighter
 from covadjust.weighting.entropy import EntropyWeighter
 from covadjust.weighting.learned import LearnedScores, least_scores
@@ -30,12 +31,30 @@ def given_scores(table: Table, propensity: Any) -> list[Floats]:
     return [per_row(table, propensity, "propensity")]
 
 
+def _check_direction(scores: Floats, exposure: Exposure) -> None:
+    """`values` can make the reference the exposed level, and the user's scores are then those of the wrong one."""
+    is_exposed = exposure.values == 1
+    log_odds = np.log(scores) - np.log1p(-scores)
+    complement_fits_better = log_odds[is_exposed].sum() < log_odds[~is_exposed].sum()
+    if complement_fits_better and scores[is_exposed].mean() < scores[~is_exposed].mean() - 1e-12:
+        reference, exposed = exposure.labels
+        raise InputError(
+            f"With these values propensity must be the probability of {exposed}, and it looks like that of "
+            f"{reference}. Pass one minus it."
+        )
+
+
 def score_model(study: Study, propensity: Any, seed: Any = None) -> ScoreModel:
     """For two levels: a logistic model, an average of those, or the user's own scores."""
     if given := given_scores(study.table, propensity):
-        return GivenScores(given[0][study.rows])
+        scores = GivenScores(given[0][study.rows])
+        if study.exposure.named is not None:
+            _check_direction(scores.values, study.exposure)
+        return scores
     check_choice("Here, unless it is a column or values, propensity", propensity, ("glm", "firth", "bac"))
     if propensity == "bac":
+        if study.outcome is None:
+            raise InputError("propensity='bac' needs the outcome. Use ipw(..., propensity='bac').balance().")
         if study.survey is not None or study.lost is not None:
             raise InputError("propensity='bac' takes no survey and no weights for lost outcomes. Use 'glm' or 'firth'.")
         return AveragedScores.of(study, seed if isinstance(seed, Integral) else None)

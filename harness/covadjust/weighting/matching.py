@@ -1,6 +1,7 @@
 """Matching as weights: a matched exposed row counts once, and its controls share one count between them."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -70,7 +71,7 @@ class Matcher:
         check_count("ratio", self.ratio, 1, min(len(self.strata) - exposed, max(MOST_MATCHES // exposed, 1)))
         if not isinstance(self.replace, bool | np.bool_):
             raise InputError(f"replace must be True or False; got {self.replace!r}.")
-        if self.caliper is not None and not (isinstance(self.caliper, int | float) and self.caliper >= 0):
+        if self.caliper is not None and not (isinstance(self.caliper, Real) and float(self.caliper) >= 0):
             raise InputError(f"caliper must be a number of standard deviations, such as 0.2; got {self.caliper!r}.")
 
     @property

@@ -179,3 +179,32 @@ def test_the_command_and_its_report(cli, tmp_path, words, expected):
     status, _, err = cli("effect", tmp_path / "data.csv", *roles, *words.split())
     assert status == 0, err
     assert expected in (tmp_path / "out.html").read_text("utf-8")
+
+
+def test_given_scores_of_the_level_that_values_makes_the_reference_are_refused():
+    question = ca.load_nhefs(), "death", "qsmk", ["sex", "age"]
+    result = ca.ipw(*question)
+    with pytest.raises(ca.InputError, match=r"probability of qsmk = 0.*one minus"):
+        ca.ipw(*question, propensity=result.scores, values=(1, 0))
+    turned = ca.ipw(*question, propensity=1 - result.scores, values=(1, 0))
+    assert turned.values[2] == pytest.approx(-result.values[2])
+
+
+def test_numpys_numbers_serve_as_a_caliper_and_as_a_standard_deviation():
+    result = ca.match(ca.load_nhefs(), "wt82_71", "qsmk", ["sex", "age", "wt71"], caliper=np.float32(0.25))
+    assert result.e_value(sd=np.int64(8)).equals(result.e_value(sd=8.0))
+
+
+def test_a_fit_that_fails_leaves_one_gap_in_the_balance_given_the_score(monkeypatch):
+    def failing_once(design, family):
+        monkeypatch.undo()
+        raise ca.ConvergenceError("It did not converge.")
+
+    result = ca.psa(ca.load_nhefs(), "death", "qsmk", ["sex", "age"])
+    monkeypatch.setattr("covadjust.effects.score_balance.unchecked_glm", failing_once)
+    assert result.balance().tidy()["estimate"].isna().sum() == 1
+
+
+def test_balance_says_that_the_scores_of_bac_need_the_outcome():
+    with pytest.raises(ca.InputError, match="needs the outcome"):
+        ca.balance(ca.load_nhefs(), "qsmk", ["sex", "age"], propensity="bac")

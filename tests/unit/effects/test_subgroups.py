@@ -96,3 +96,18 @@ def test_the_command_takes_by_and_subset(cli, tmp_path):
     expected = ca.ipw(ca.load_nhefs().query("age >= 40"), "death", "qsmk", ["age"], by="sex").interaction()
     assert f"{expected.loc['RD', 'p']:.3f}" in out
     assert "Effects in subgroups" in (tmp_path / "out.html").read_text("utf-8")
+
+
+def test_a_plot_of_risks_by_subgroup_says_so():
+    result = ca.ipw(ca.load_nhefs(), "death", "qsmk", ["age"], by="sex")
+    assert result.plot().get_xlabel().startswith("Risk difference")
+
+
+def test_the_subgroups_own_column_is_left_out_of_the_model_of_censoring():
+    data = ca.load_nhefs()
+    data = data.assign(sex=data["sex"].map({0: "m", 1: "f"}), time=np.random.default_rng(1).exponential(size=len(data)))
+    tables = [
+        ca.ipw(data, "Surv(time, death)", "qsmk", ["age"], horizon=1, by="sex", censoring_covariates=terms).tidy()
+        for terms in (["age", "sex"], ["age"])
+    ]
+    assert tables[0].equals(tables[1])

@@ -11,6 +11,7 @@ import pytest
 
 import covadjust as ca
 from covadjust.mcmc.convergence import monte_carlo_error, r_hat
+from covadjust.results.quantiles import quantiles
 
 VALUES = np.random.default_rng(1).exponential(size=40)
 
@@ -141,3 +142,20 @@ def test_a_bootstrap_says_where_its_draws_came_from():
     stream.runif(3)
     assert note(seed=stream).endswith("R's stream 3 numbers after set.seed(7).")
     assert note(indices=[[0, 1], [1, 1]]).endswith("from the given indices.")
+
+
+@pytest.mark.parametrize("statistic", [np.mean, np.median, np.std, np.var, np.sum])
+@pytest.mark.parametrize("column", ["wt71", "age", "sbp"])
+def test_numpys_reductions_give_the_replicates_that_one_call_each_gives(statistic, column):
+    values = ca.load_nhefs()[column]
+    if statistic is np.median:  # which alone does not skip a Series' gaps
+        values = values.dropna()
+    quick, plain = (ca.bootstrap(one, values, 25, seed=1) for one in (statistic, lambda x: statistic(x)))
+    np.testing.assert_allclose(quick.draws, plain.draws, rtol=1e-13)
+
+
+def test_quantiles_are_numpys():
+    shares = [0, 0.025, 1 / 3, 0.5, 0.975, 1]
+    for n in (1, 2, 7, 230):
+        values = np.random.default_rng(n).normal(size=n)
+        np.testing.assert_array_equal(quantiles(values, shares), np.quantile(values, shares))

@@ -150,8 +150,6 @@ def _standardized(
         raise InputError(f"No row is in the target population, '{target}'. Standardise to all rows.")
     _check_strata(model, endpoint, population)
     plan = plan_if_asked(design.source, design.rows, n_boot, resampling)
-    if plan is None and resampling.get("strata") is not None:
-        raise InputError("strata applies to the bootstrap. Pass n_boot.")
     if plan is not None:
         refuse_people(units)
 

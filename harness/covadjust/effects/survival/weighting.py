@@ -78,8 +78,6 @@ def weighted_at_horizon(
     endpoint.check_arms(arms, study.counts)
     censoring, censoring_note = censoring_model(study, endpoint, timing.censoring_covariates)
     plan = plan_if_asked(study.table, study.rows, replicates_needed(weighter, variance, n_boot), resampling)
-    if plan is None and resampling.get("strata") is not None:
-        raise InputError("strata applies to the bootstrap. Pass n_boot.")
 
     estimator: Estimator
     solution: ModelledSolution | WeightedSolution
