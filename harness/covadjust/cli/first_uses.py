@@ -55,6 +55,13 @@ def _survival() -> None:
         ca.effect(data, "Surv(years, died)", "treated", ["age"], method, horizon=2).tidy()
 
 
+def _cox_with_many_levels() -> None:
+    data = ca.load_cohort()
+    fit = ca.cox("Surv(years, died) ~ treated + factor(ward)", data.assign(ward=data.groupby("died").cumcount() % 70))
+    fit.conf_int(method="profile", terms="treated")
+    fit.profile("treated", points=2)
+
+
 def _bac() -> None:
     data = ca.load_nhefs()
     for roles in (_BINARY, ("wt82_71", "wt71", _COVARIATES)):
@@ -94,6 +101,7 @@ FIRST_USES: dict[str, Callable[[], None]] = {  # the slowest to compile first
     "survival": _survival,
     "glm and matching": _glm,
     "factors with many levels": _many_levels,
+    "Cox with many levels": _cox_with_many_levels,
     "BAC": _bac,
     "BPSA": _bpsa,
     "Bayesian scores": _bayesian_scores,

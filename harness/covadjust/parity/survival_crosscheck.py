@@ -104,7 +104,7 @@ def cross_validate_curves(curves: KaplanMeier, session: RSession) -> Comparison:
 def _hazard_inputs(model: HazardModel) -> dict[str, Any]:
     matrices = []
     for level in model.levels:
-        matrices.append(model.matrix.copy())
+        matrices.append(np.array(model.matrix))
         matrices[-1][:, level.columns] += level.change
     events, zeros = model.events, np.zeros(len(model.matrix))
     offset = zeros if model.offset is None else model.offset

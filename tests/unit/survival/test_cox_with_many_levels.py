@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import covadjust as ca
+from covadjust.formula.grouped import GroupedMatrix
+from covadjust.models.survival import outcome
 from covadjust.models.survival.levels import GroupedPartialLikelihood
 from covadjust.models.survival.likelihood import PartialLikelihood
 
@@ -38,11 +40,20 @@ DATA = hospitals()
 MODEL = "Surv(time, died) ~ a + hospital + x"
 
 
+def few_cells(x, build=GroupedMatrix.whole.func):
+    assert min(x.shape) < 65, "A large factor's columns were built."
+    return build(x)
+
+
+def with_columns(x, *rest):
+    return PartialLikelihood(np.asarray(x), *rest)
+
+
 def both(monkeypatch, formula, data=DATA, **options):
     fit = ca.cox(formula, data, **options)
     with monkeypatch.context() as patch:
         module = sys.modules[ca.CoxFit.__module__]
-        patch.setattr(module, "partial_likelihood", lambda x, *rest: PartialLikelihood(np.asarray(x), *rest))
+        patch.setattr(module, "partial_likelihood", with_columns)
         return fit, ca.cox(formula, data, **options)
 
 
@@ -82,9 +93,23 @@ def test_it_equals_the_fit_with_columns(monkeypatch, formula, options, aliased):
 
 def test_what_is_built_on_the_fit_is_the_same(monkeypatch):
     fit, whole = both(monkeypatch, MODEL)
-    assert_close(ca.drop1(fit), ca.drop1(whole))
     assert_close(*(ca.standardize(one, "a", horizon=1).tidy() for one in (fit, whole)))
+    assert "whole" not in vars(fit.design.columns)
+    assert_close(ca.drop1(fit), ca.drop1(whole))
     assert_close(*(ca.backward(one).fit.params for one in (fit, whole)))
+
+
+@pytest.mark.parametrize("method", ["standardize", "ipw", "aipw"])
+@pytest.mark.filterwarnings("ignore::covadjust.CovadjustWarning")
+def test_effects_at_a_horizon_are_the_same(monkeypatch, method):
+    def effect():
+        return ca.effect(DATA, "Surv(tied, died)", "a", ["x", "hospital"], method, horizon=8).tidy()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(GroupedMatrix, "whole", property(few_cells))
+        ours = effect()
+    monkeypatch.setattr(outcome, "partial_likelihood", with_columns)
+    assert_close(ours, effect())
 
 
 @pytest.mark.parametrize("spared", [[3, 40], [0, 40]])

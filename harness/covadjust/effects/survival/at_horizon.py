@@ -59,11 +59,11 @@ class AtHorizon:
 
     def _thinning(self, until: float) -> Floats:
         """For each arm, how many people an event stands for because others are censored, on average over time."""
-        shares = [
-            np.diff(np.minimum(times / until, 1), append=1) if until else times == 0 for times, _ in self._uncensored
-        ]
-        uncensored = [np.where(own > 0, own, 1) for _, own in self._uncensored]
-        return np.array([share @ (1 / own) for share, own in zip(shares, uncensored, strict=True)])
+        thinning = []
+        for times, uncensored in self._uncensored:
+            shares_of_time = np.diff(np.minimum(times / until, 1), append=1) if until else times == 0
+            thinning.append(shares_of_time @ (1 / np.where(uncensored > 0, uncensored, 1)))
+        return np.array(thinning)
 
     def _uncertainty(self, estimates: list[Linearised], measures: tuple[str, ...], loss: Loss | None) -> Uncertainty:
         """An expected `loss` lies between 0 and 1, and has score limits. Anything else has Student's."""

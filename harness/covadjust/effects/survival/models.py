@@ -10,6 +10,7 @@ from covadjust.formula.design import Design, build_design
 from covadjust.formula.syntax import names_in, parse
 from covadjust.kernels.survival.paths import COMPETING, EVENT
 from covadjust.models.modification import PER_COEFFICIENT
+from covadjust.models.survival.design import after_intercept
 from covadjust.models.survival.events import Events
 from covadjust.models.survival.outcome import FittedHazard, HazardModel, supported_modifiers
 from covadjust.study.endpoint import Endpoint
@@ -25,7 +26,7 @@ def _arm_model(
     design: Design, events: Events, arms: Ints, labels: tuple[str, ...], by_arm: bool | None, as_observed: bool = False
 ) -> HazardModel:
     """On the columns of a design after its intercept."""
-    x = design.matrix[:, 1:]
+    x = after_intercept(design.columns)
     spans = [range(span.start - 1, span.stop - 1) for span in design.term_columns.values()]
     modifiers = supported_modifiers(x, spans, events.died, arms, by_arm)
     return HazardModel.by_arm(x, modifiers, events, arms, labels, as_observed)

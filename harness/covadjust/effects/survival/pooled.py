@@ -9,7 +9,6 @@ import pandas as pd
 
 from covadjust.effects.survival.result import SurvivalEffect
 from covadjust.imputation.pooled_effect import PooledEffect, pooled_class
-from covadjust.plots import survival as figures
 from covadjust.plots.canvas import Axes
 from covadjust.results.result import Summary
 
@@ -45,9 +44,7 @@ class PooledSurvivalEffect(PooledEffect):
 
     def plot_curves(self, alpha: float = 0.05, survival: bool = False, ax: Axes | None = None) -> Axes:
         """The pooled `curves` with their limits, above the numbers at risk."""
-        table, title = self.curves(alpha=alpha, survival=survival), f"Adjusted curves: {self.comparison}"
-        label, has_steps = "Survival" if survival else "Risk", self.first._steps() is not None
-        return figures.curves(table, "level", self.at_risk(), title, label, alpha, has_steps, ax)
+        return self.first._plot(self.curves(alpha=alpha, survival=survival), alpha, survival, ax)
 
     def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:
         """`tidy()` with the risks and the notes."""

@@ -113,8 +113,10 @@ class SurvivalEffect(Effect):
 
     def plot_curves(self, alpha: float = 0.05, survival: bool = False, ax: Axes | None = None) -> Axes:
         """The adjusted `curves` with their limits, above the numbers at risk."""
-        table, title = self.curves(alpha=alpha, survival=survival), f"Adjusted curves: {self.comparison}"
-        label = "Survival" if survival else "Risk"
+        return self._plot(self.curves(alpha=alpha, survival=survival), alpha, survival, ax)
+
+    def _plot(self, table: pd.DataFrame, alpha: float, survival: bool, ax: Axes | None) -> Axes:
+        title, label = f"Adjusted curves: {self.comparison}", "Survival" if survival else "Risk"
         return figures.curves(table, "level", self.at_risk(), title, label, alpha, self._steps() is not None, ax)
 
     def summary(self, alpha: float = 0.05, method: str | None = None) -> Summary:

@@ -15,12 +15,13 @@ from covadjust.effects.survival.result import SurvivalEffect
 from covadjust.effects.targets import ESTIMANDS, regression_checks, target_weights, target_words
 from covadjust.errors import InputError, check_choice
 from covadjust.formula.design import Design
+from covadjust.formula.grouped import with_appended
 from covadjust.formula.levels import exposed_note
 from covadjust.formula.syntax import names_in
 from covadjust.formula.values import take
 from covadjust.kernels.survival.paths import COMPETING, EVENT
 from covadjust.models.family import get_family
-from covadjust.models.likelihood import Likelihood
+from covadjust.models.grouped.likelihood import likelihood_of
 from covadjust.models.survival.cox import CoxFit, fit_cox
 from covadjust.models.survival.design import CoxDesign
 from covadjust.models.survival.outcome import FittedHazard, HazardModel
@@ -95,7 +96,7 @@ class Question:
         """The fit's own model, and the same terms for all competing events together."""
         design, exposure, status = self.design, self.study.exposure, fit.follow_up.status
         arms = np.zeros_like(status) if exposure.is_dose else exposure.values.astype(np.int64)
-        model = HazardModel(design.matrix, design.offset, fit.events, fit.firth, self.levels, self.strata, arms)
+        model = HazardModel(design.columns, design.offset, fit.events, fit.firth, self.levels, self.strata, arms)
         if fit.cause is None:
             return {EVENT: model}
         return {EVENT: model, COMPETING: model.of_events((status > 0) & ~fit.events.died)}
@@ -233,8 +234,8 @@ def standardize_cox(
 def _check_arms_differ(covariates: Design, arms: Floats) -> None:
     """Each arm's baseline hazard would take up a covariate that is the arm by another name, with no sign of it."""
     indicators = np.unique(arms)[1:] == arms[:, None]
-    x, ones = np.hstack([covariates.matrix, indicators]), np.ones(len(arms))
-    if not Likelihood(x, ones, ones, None, get_family("gaussian")).kept[-indicators.shape[1] :].all():
+    x, ones = with_appended(covariates.columns, 1.0 * indicators), np.ones(len(arms))
+    if not likelihood_of(x, ones, ones, None, get_family("gaussian")).kept[-indicators.shape[1] :].all():
         raise InputError(
             "The covariates determine the exposure, so its effect cannot be told from theirs. Remove those."
         )

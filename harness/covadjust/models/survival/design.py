@@ -99,7 +99,8 @@ def build_outcome_design(parsed: Terms, variables: list[str], table: Table, weig
     return build_design(" - ".join([f"{parsed.response} ~ 1", *variables]), table, weights)
 
 
-def _after_intercept(x: Columns) -> Columns:
+def after_intercept(x: Columns) -> Columns:
+    """A view of all columns but the first."""
     if isinstance(x, GroupedMatrix):
         return GroupedMatrix(x.others[:, 1:], x.codes, x.is_indicator[1:])
     return x[:, 1:]
@@ -119,6 +120,6 @@ def build_cox_design(
     if interacting.intersection(strata_terms):
         full = full.subset(term for term in full.term_columns if term not in strata_terms)
     values = {field.name: getattr(full, field.name) for field in fields(Design)}
-    values |= {"columns": _after_intercept(full.columns), "names": full.names[1:], "intercept": False}
+    values |= {"columns": after_intercept(full.columns), "names": full.names[1:], "intercept": False}
     design = CoxDesign(**values, strata_terms=tuple(strata_terms))
     return replace(design, strata=design._strata_in(table, design.rows)) if strata_terms else design

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from covadjust.arrays import Bools, Floats, Ints
+from covadjust.formula.grouped import Columns, built_columns, with_appended
 from covadjust.models.modification import modifying_terms
 from covadjust.models.optimum import Optimum, find_optimum
 from covadjust.models.prediction import undetermined
@@ -24,7 +24,7 @@ from covadjust.study.units import MOST_LEVERAGE, Units
 class HazardModel:
     """A Cox model whose matrix and strata are known at each level of the exposure."""
 
-    matrix: Floats
+    matrix: Columns
     offset: Floats | None
     events: Events
     firth: bool
@@ -35,7 +35,7 @@ class HazardModel:
     @classmethod
     def by_arm(
         cls,
-        x: Floats,
+        x: Columns,
         modifiers: Iterable[range],
         events: Events,
         arms: Ints,
@@ -47,15 +47,13 @@ class HazardModel:
         A model that is `as_observed` predicts at each level only for the rows that have it, and needs less memory.
         """
         count, (n, width) = int(arms.max()) + 1, x.shape
-        modifying = [j for span in modifiers for j in span]
-        matrix = np.empty((n, width + (count - 1) * len(modifying)), order="F")
-        matrix[:, :width] = x
-        for column, (arm, j) in enumerate(product(range(1, count), modifying), width):
-            np.multiply(x[:, j], arms == arm, out=matrix[:, column])
-        if as_observed or not modifying:
-            levels = [Level(label, arms == arm, arms[:0], matrix[:, :0]) for arm, label in enumerate(labels)]
-        else:
-            levels = indicator_levels(labels, 1.0 * arms, np.arange(width, matrix.shape[1]), x.T[modifying].T)
+        matrix, levels = x, [Level(label, arms == arm, arms[:0], np.empty((n, 0))) for arm, label in enumerate(labels)]
+        if columns := [j for span in modifiers for j in span]:
+            modifying = built_columns(x, columns)
+            for arm in range(1, count):
+                matrix = with_appended(matrix, modifying * (arms == arm)[:, None])
+            if not as_observed:
+                levels = indicator_levels(labels, 1.0 * arms, np.arange(width, matrix.shape[1]), modifying)
         first = np.zeros(n, dtype=np.int64) if events.strata is None else events.strata * count
         strata = [first + level for level in range(len(labels))]
         return cls(matrix, None, replace(events, strata=first + arms), False, levels, strata, arms)
@@ -69,7 +67,7 @@ class HazardModel:
         offset = None if self.offset is None else self.offset[rows]
         levels = [level.on_rows(rows) for level in self.levels]
         strata = [own[rows] for own in self.strata]
-        matrix = np.asarray(some_rows(self.matrix, rows))
+        matrix = some_rows(self.matrix, rows)
         return HazardModel(matrix, offset, self.events.take(rows), self.firth, levels, strata, self.arms[rows])
 
     def hazard_contrast(self) -> Floats | None:
@@ -90,7 +88,9 @@ class HazardModel:
         return FittedHazard(self, find_optimum(partial_likelihood(self.matrix, events, self.offset, self.firth)))
 
 
-def supported_modifiers(x: Floats, spans: Iterable[range], died: Bools, arms: Ints, by_arm: bool | None) -> list[range]:
+def supported_modifiers(
+    x: Columns, spans: Iterable[range], died: Bools, arms: Ints, by_arm: bool | None
+) -> list[range]:
     """The terms that get coefficients in each arm: all or none if `by_arm` says so, or else those the events allow."""
     if by_arm is not None:
         return list(spans) if by_arm else []
@@ -149,7 +149,7 @@ class FittedHazard:
         likelihood, at_level = self.optimum.likelihood, self.model.levels[level]
         if likelihood.full_rank or not len(at_level.columns):
             return True
-        matrix = self.model.matrix[rows]
+        matrix = np.asarray(self.model.matrix)[rows]
         matrix[:, at_level.columns] += at_level.change[rows]
         return not undetermined(likelihood, matrix[:, self.columns]).any()
 

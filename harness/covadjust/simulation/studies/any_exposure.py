@@ -1,7 +1,6 @@
 """Candidates for the study of random designs: three arms, doses, entropy, matching, learners, rates and subgroups."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,17 +16,11 @@ from covadjust.effects.match import match
 from covadjust.effects.outcome_regression import standardize_data
 from covadjust.effects.tmle import tmle
 from covadjust.simulation.scenarios import Scenario
-from covadjust.simulation.studies.candidate import Candidate
-from covadjust.simulation.studies.random_designs import SimulatedData, draw_outcomes, mechanism
+from covadjust.simulation.studies.candidate import Candidate, HasTable, Method, estimate_by
+from covadjust.simulation.studies.random_designs import SimulatedData, correlated, draw_outcomes, mechanism
 
 _ADDITIVE = ("normal", "skewed")
 _ENOUGH_FOR_SUBGROUPS = 60  # exposed rows that are expected
-
-Estimator = Callable[..., Any]
-
-
-def _run(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
-    return method(sample.data, "y", "a", sample.covariates, family=sample.family, cluster=sample.cluster)
 
 
 def _latent(sample: SimulatedData, correlation: float, rng: Generator) -> Floats:
@@ -37,7 +30,7 @@ def _latent(sample: SimulatedData, correlation: float, rng: Generator) -> Floats
         return own
     sites = sample.data[sample.cluster].to_numpy()
     shared = rng.normal(size=int(sample.design["clusters"]))[sites]
-    return math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own
+    return correlated(shared, own, correlation)
 
 
 def _with_outcomes(
@@ -48,7 +41,7 @@ def _with_outcomes(
     return sample._replace(data=sample.data.assign(a=exposure, y=y))
 
 
-def _three_arms(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
+def _three_arms(method: Method, sample: SimulatedData, rng: Generator) -> HasTable:
     """A third arm, which depends on the first covariate, has the means of the unexposed."""
     population, members = mechanism(sample.design), sample.members
     first = population.x[:, 0]
@@ -57,10 +50,10 @@ def _three_arms(method: Estimator, sample: SimulatedData, rng: Generator) -> Any
     uniform = ndtr(_latent(sample, sample.design["exposure_correlation"], rng))
     arms = np.sum(uniform > scores.cumsum(axis=0)[:2], axis=0)
     means = population.means[(arms == 1).astype(int), members]
-    return _run(method, _with_outcomes(sample, pd.Categorical(arms, [0, 1, 2]), means, arms == 1, rng), rng)
+    return estimate_by(method, _with_outcomes(sample, pd.Categorical(arms, [0, 1, 2]), means, arms == 1, rng), rng)
 
 
-def _dose(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
+def _dose(method: Method, sample: SimulatedData, rng: Generator) -> HasTable:
     """A dose around 0.5 with the sd 0.5. Those of 0 and 1 act as the two arms do, and others in line on the link."""
     design, population, members = sample.design, mechanism(sample.design), sample.members
     log_odds, correlation = logit(population.scores), design["confounding"] / 2
@@ -71,23 +64,23 @@ def _dose(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
         link, inverse = np.asarray, np.asarray
     at_zero, at_one = link(population.means[:, members])
     means = inverse(at_zero + dose * (at_one - at_zero))
-    return _run(partial(method, values=(0, 1)), _with_outcomes(sample, dose, means, dose > 0.5, rng), rng)
+    return estimate_by(method, _with_outcomes(sample, dose, means, dose > 0.5, rng), rng, values=(0, 1))
 
 
-def _rates(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
+def _rates(method: Method, sample: SimulatedData, rng: Generator) -> HasTable:
     """The design's means are rates, in follow-up of very uneven length."""
     exposed, years = sample.data["a"].to_numpy(), rng.exponential(size=len(sample.data)) + 0.01
     means = mechanism(sample.design).means[exposed, sample.members] * years
     counted = sample._replace(design={**sample.design, "outcome": "count"}, family="poisson")
-    return _run(partial(method, person_time=years), _with_outcomes(counted, exposed, means, exposed == 1, rng), rng)
+    return estimate_by(method, _with_outcomes(counted, exposed, means, exposed == 1, rng), rng, person_time=years)
 
 
-def _learned(method: Estimator, sample: SimulatedData, rng: Generator) -> Any:
+def _learned(method: Method, sample: SimulatedData, rng: Generator) -> HasTable:
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
     scores = LogisticRegression(solver="newton-cholesky", tol=1e-10)
     seed = int(rng.integers(2**32))
-    return _run(partial(method, propensity=scores, outcome_model=LinearRegression(), seed=seed), sample, rng)
+    return estimate_by(method, sample, rng, propensity=scores, outcome_model=LinearRegression(), seed=seed)
 
 
 class _Interaction(NamedTuple):
@@ -106,7 +99,8 @@ def _upper_half(design: Scenario) -> Bools:
 
 
 def _interaction(sample: SimulatedData, rng: Generator) -> _Interaction:
-    return _Interaction(_run(partial(aipw, by=_upper_half(sample.design)[sample.members]), sample, rng).interaction())
+    by_subgroup: Any = estimate_by(aipw, sample, rng, by=_upper_half(sample.design)[sample.members])
+    return _Interaction(by_subgroup.interaction())
 
 
 def _true_interaction(design: Scenario) -> float:
@@ -145,13 +139,13 @@ _candidate = partial(Candidate, reps=30)
 CANDIDATES = {
     "ipw three arms": _candidate(partial(_three_arms, ipw), row="RD 1"),
     "tmle three arms": _candidate(partial(_three_arms, tmle), row="RD 1"),
-    "entropy": Candidate(partial(_run, _entropy), _is_additive, reps=60),
-    "entropy ATT": _candidate(partial(_run, partial(_entropy, estimand="ATT")), truth=_effect_in_exposed),
+    "entropy": Candidate(partial(estimate_by, _entropy), _is_additive, reps=60),
+    "entropy ATT": _candidate(partial(estimate_by, _entropy, estimand="ATT"), truth=_effect_in_exposed),
     "effect dose": _candidate(partial(_dose, standardize_data), _has_one_slope),
     "ipw dose": _candidate(partial(_dose, ipw)),
     "entropy dose": _candidate(partial(_dose, _entropy), _is_additive),
-    "match": Candidate(partial(_run, match), truth=_effect_in_exposed, reps=60),
-    "match replace": _candidate(partial(_run, partial(match, replace=True)), truth=_effect_in_exposed),
+    "match": Candidate(partial(estimate_by, match), truth=_effect_in_exposed, reps=60),
+    "match replace": _candidate(partial(estimate_by, match, replace=True), truth=_effect_in_exposed),
     "aipw learners": Candidate(partial(_learned, aipw), reps=15),
     "effect rates": _candidate(partial(_rates, standardize_data), _has_one_rate_ratio),
     "ipw rates": _candidate(partial(_rates, ipw), _has_positive_means),

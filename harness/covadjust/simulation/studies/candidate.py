@@ -1,14 +1,37 @@
 """`Candidate`: what an estimator needs to join the study of random designs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
+import pandas as pd
 from numpy.random import Generator
 
 from covadjust.errors import InputError
+from covadjust.models.modification import PER_COEFFICIENT
 from covadjust.simulation.scenarios import Scenario
 from covadjust.simulation.studies.random_designs import SimulatedData, mechanism
+
+
+class HasTable(Protocol):
+    """A result, or what stands for one."""
+
+    def tidy(self) -> pd.DataFrame:
+        """With the columns estimate, se, lower and upper."""
+
+
+Method: TypeAlias = Callable[..., HasTable]
+
+
+def estimate_by(method: Method, sample: SimulatedData, rng: Generator, **options: Any) -> HasTable:
+    """As an analyst would, who knows the outcome's family and any clusters."""
+    return method(sample.data, "y", "a", sample.covariates, family=sample.family, cluster=sample.cluster, **options)
+
+
+def nearly_always_supports(expected: float, columns: int) -> bool:
+    """Whether nearly every data set has the rows or events for so many coefficients, if so many are expected."""
+    return bool(expected - 2 * math.sqrt(expected) >= PER_COEFFICIENT * columns)
 
 
 def always(design: Scenario) -> bool:
@@ -29,7 +52,7 @@ class Candidate:
     event, first makes those from the sample and its own generator, and says what their `truth` is.
     """
 
-    estimate: Callable[[SimulatedData, Generator], Any]
+    estimate: Callable[[SimulatedData, Generator], HasTable]
     model_is_right: Callable[[Scenario], bool] = always
     takes_clusters: bool = True
     row: str = "RD"

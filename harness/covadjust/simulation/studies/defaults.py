@@ -3,7 +3,6 @@
 A new method joins with a row in `CANDIDATES`.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,10 +22,9 @@ from covadjust.effects.standardization import standardize
 from covadjust.effects.tmle import tmle
 from covadjust.inference.effect import Effect
 from covadjust.models.generalized import glm
-from covadjust.models.modification import PER_COEFFICIENT
 from covadjust.simulation.scenarios import Scenario
 from covadjust.simulation.studies import any_exposure, event_times
-from covadjust.simulation.studies.candidate import Candidate, always
+from covadjust.simulation.studies.candidate import Candidate, Method, always, estimate_by, nearly_always_supports
 from covadjust.simulation.studies.incomplete import with_imputation, with_informative_sampling, with_lost_outcomes
 from covadjust.simulation.studies.random_designs import SimulatedData, draw_design, generate, mechanism
 from covadjust.simulation.study import Study
@@ -34,10 +32,6 @@ from covadjust.simulation.study import Study
 DESIGNS = 120
 # One short chain adds a little noise to the limits, and so lowers their coverage by under half a point.
 _SAMPLING: dict[str, Any] = {"chains": 1, "draws": 200, "warmup": 100, "thin": 1}
-
-
-def _with_clusters(method: Callable[..., Effect], sample: SimulatedData, rng: Generator) -> Effect:
-    return method(sample.data, "y", "a", sample.covariates, family=sample.family, cluster=sample.cluster)
 
 
 def _without_clusters(method: Callable[..., Any], sample: SimulatedData, rng: Generator) -> Effect:
@@ -63,7 +57,7 @@ def _has_arms_for(design: Scenario, columns: int) -> bool:
     elif design["outcome"] == "count":
         informative = -np.expm1(-population.means)
     expected = design["n"] * np.mean(informative * [1 - population.scores, population.scores], axis=1).min()
-    return bool(expected - 2 * math.sqrt(expected) >= PER_COEFFICIENT * columns)
+    return nearly_always_supports(expected, columns)
 
 
 # The exposure's model is right in every design, and a glm of the outcome in all but those of costs.
@@ -83,9 +77,7 @@ def _score_model_can_follow(additive_outcomes: tuple[str, ...], design: Scenario
     return is_constant or _has_arms_for(design, 3)
 
 
-def _at_horizon(
-    method: Callable[..., Any], row: str, reps: int, holds: Callable[[Scenario], bool] = always
-) -> Candidate:
+def _at_horizon(method: Method, row: str, reps: int, holds: Callable[[Scenario], bool] = always) -> Candidate:
     estimate, truth = partial(event_times.at_horizon, method), partial(event_times.true_effect, row)
     return Candidate(estimate, holds, row=row, truth=truth, reps=reps)
 
@@ -95,10 +87,10 @@ _for_bpsa = partial(_score_model_can_follow, ("normal", "skewed", "binary"))  # 
 _svyglm = partial(ipw, variance="plain")
 _r_tmle = partial(tmle, variance="plain", bounds="observed")
 CANDIDATES = {
-    "effect": Candidate(partial(_with_clusters, standardize_data), _outcome_model_is_right),
-    "ipw": Candidate(partial(_with_clusters, ipw)),
-    "aipw": Candidate(partial(_with_clusters, aipw)),
-    "tmle": Candidate(partial(_with_clusters, tmle)),
+    "effect": Candidate(partial(estimate_by, standardize_data), _outcome_model_is_right),
+    "ipw": Candidate(partial(estimate_by, ipw)),
+    "aipw": Candidate(partial(estimate_by, aipw)),
+    "tmle": Candidate(partial(estimate_by, tmle)),
     "bac": Candidate(partial(_without_clusters, bac), _main_effects_are_right, takes_clusters=False),
     "psa": Candidate(partial(_without_clusters, psa), _for_psa, takes_clusters=False),
     "bayes_ipw": Candidate(partial(_sampled, bayes_ipw), takes_clusters=False, reps=100),
@@ -115,8 +107,8 @@ CANDIDATES = {
     "survival ipw HR": _at_horizon(ipw, "HR", 15, event_times.has_events),
     "survival ipw RMST": _at_horizon(ipw, "RMST", 15, event_times.has_one_cause),
     "R marginaleffects": Candidate(_as_marginaleffects, _main_effects_are_right, is_ours=False, reps=100),
-    "R survey": Candidate(partial(_with_clusters, _svyglm), is_ours=False, reps=100),
-    "R tmle": Candidate(partial(_with_clusters, _r_tmle), is_ours=False, reps=100),
+    "R survey": Candidate(partial(estimate_by, _svyglm), is_ours=False, reps=100),
+    "R tmle": Candidate(partial(estimate_by, _r_tmle), is_ours=False, reps=100),
 }
 
 

@@ -4,11 +4,8 @@ A design's outcome model gives the log hazard ratios. Hazards are Weibull's, and
 differ, so that their hazards are not proportional. Censoring depends on the prognosis. A third have a competing event.
 """
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -16,9 +13,9 @@ from scipy.optimize import brentq
 from scipy.special import log_ndtr, logit
 
 from covadjust.arrays import Floats
-from covadjust.models.modification import PER_COEFFICIENT
 from covadjust.simulation.scenarios import Scenario
-from covadjust.simulation.studies.random_designs import SimulatedData, mechanism
+from covadjust.simulation.studies.candidate import HasTable, Method, nearly_always_supports
+from covadjust.simulation.studies.random_designs import SimulatedData, correlated, mechanism
 
 _GRID = 200  # steps of time, for the integrals behind the true effects
 
@@ -55,10 +52,8 @@ class EventTimes:
         alive, at_risk = np.zeros((2, _GRID, 2))
         for step, time in enumerate(times):
             survival = np.exp(-(self.event + self.competing) * time ** self.shapes[:, None])
-            alive[step], at_risk[step] = (
-                survival.mean(axis=1),
-                np.mean(survival * np.exp(-self.censoring * time), axis=1),
-            )
+            alive[step] = survival.mean(axis=1)
+            at_risk[step] = np.mean(survival * np.exp(-self.censoring * time), axis=1)
         events = np.diff(self._curves, axis=0) / alive * at_risk
         odds = at_risk[:, 1] / at_risk[:, 0]
         return brentq(lambda ratio: events[:, 1].sum() - events.sum(axis=1) @ (1 - 1 / (1 + ratio * odds)), 1e-3, 1e3)
@@ -121,19 +116,17 @@ def has_one_cause(design: Scenario) -> bool:
 def cox_model_is_right(design: Scenario) -> bool:
     """The covariates' hazard ratios are the same in both arms, or nearly every data set lets each have its own."""
     expected = design["n"] * event_times(design).fewest_events
-    return not design["modification"] or expected - 2 * math.sqrt(expected) >= PER_COEFFICIENT * (
-        1 + design["covariates"]
-    )
+    return not design["modification"] or nearly_always_supports(expected, 1 + design["covariates"])
 
 
-def at_horizon(method: Callable[..., Any], sample: SimulatedData, rng: Generator) -> Any:
+def at_horizon(method: Method, sample: SimulatedData, rng: Generator) -> HasTable:
     """An estimator's result, on the sample's rows with their follow-up."""
     hazards, data = event_times(sample.design), sample.data
     arms, n = data["a"].to_numpy(), len(data)
-    latent, correlation = rng.normal(size=n), sample.design["outcome_correlation"]
+    latent: Floats = rng.normal(size=n)
     if sample.cluster:
         sites = data[sample.cluster].to_numpy()
-        latent = math.sqrt(correlation) * rng.normal(size=sites.max() + 1)[sites] + math.sqrt(1 - correlation) * latent
+        latent = correlated(rng.normal(size=sites.max() + 1)[sites], latent, sample.design["outcome_correlation"])
     event, competing = hazards.event[arms, sample.members], hazards.competing[arms, sample.members]
     ended = (-log_ndtr(latent) / (event + competing)) ** (1 / hazards.shapes[arms])
     censored = np.minimum(rng.exponential(size=n) / hazards.censoring[arms, sample.members], 1.5)

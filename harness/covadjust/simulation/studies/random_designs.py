@@ -161,6 +161,11 @@ class SimulatedData(NamedTuple):
     members: Ints  # of the design's population, one for each row
 
 
+def correlated(shared: Floats, own: Floats, correlation: float) -> Floats:
+    """Standard normal, from two such parts, with that correlation between the rows that have one `shared` part."""
+    return math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * own
+
+
 def generate(design: Scenario, rng: Generator) -> SimulatedData:
     """One data set of a design."""
     population, n = mechanism(design), design["n"]
@@ -169,7 +174,7 @@ def generate(design: Scenario, rng: Generator) -> SimulatedData:
 
     def latent(correlation: float) -> Floats:
         shared = rng.normal(size=sites.max() + 1)[sites]
-        return math.sqrt(correlation) * shared + math.sqrt(1 - correlation) * rng.normal(size=n)
+        return correlated(shared, rng.normal(size=(n,)), correlation)
 
     exposed = (ndtr(latent(design["exposure_correlation"])) < population.scores[members]).astype(int)
     y = draw_outcomes(design, population.means[exposed, members], exposed, latent(design["outcome_correlation"]), rng)
