@@ -18,6 +18,8 @@ from covadjust.kernels.objective import (
     PENALTY_SCORE,
     ROOT,
     SCALARS,
+    SCORE,
+    UNIT,
     VARIANCE,
     V,
     Work,
@@ -130,6 +132,13 @@ def climb_from(likelihood: Likelihood, theta: Floats, watch_separation: bool = T
     return Optimum(likelihood, status, theta, height, maxima, work)
 
 
+def _has_stalled(optimum: Optimum) -> bool:
+    """Whether a Cox model's climb failed on a slope. Its other estimates are then wrong, even if some are infinite."""
+    vectors = optimum.state.vectors
+    has_failed = optimum.status == FAILED and optimum.likelihood.family == PARTIAL
+    return has_failed and not np.abs(vectors[SCORE]).max() < 1e-3 * vectors[SCALARS, UNIT]
+
+
 def settle(optimum: Optimum) -> Optimum:
     """Confirm separation, or go on in a basis that suits the weights where the climb ended."""
     for _ in range(8):
@@ -137,7 +146,7 @@ def settle(optimum: Optimum) -> Optimum:
         sound = optimum.status == CONVERGED and state.vectors[SCALARS, CONDITION] > POORLY_CONDITIONED
         if sound or optimum.height == -np.inf:
             break
-        if not old.firth and (separation := find_separation(old, state.rows[ETA])):
+        if not (old.firth or _has_stalled(optimum)) and (separation := find_separation(old, state.rows[ETA])):
             return replace(optimum, status=SEPARATED, separation=separation)
         new = old.with_metric(np.abs(state.rows[V]))
         new = new if np.array_equal(new.kept, old.kept) else old

@@ -38,6 +38,17 @@ def test_a_monotone_likelihood_is_named_and_firth_gives_finite_limits():
     assert np.isfinite(ca.cox(f"{MODEL} + spared", data, firth=True).tidy()).all(axis=None)
 
 
+def test_a_climb_that_stalls_beside_a_level_without_events_is_not_taken_for_the_supremum():
+    rng = np.random.default_rng(107)
+    site = rng.choice(50, 1000, p=rng.dirichlet(np.ones(50)))
+    event = rng.exponential(size=1000) / np.exp(rng.normal(0, 2.5, 50)[site])
+    censoring = rng.exponential(size=1000)
+    data = pd.DataFrame({"site": site.astype(str), "time": np.minimum(event, censoring), "died": event < censoring})
+    with pytest.warns(ca.SeparationWarning):
+        fit = ca.cox("Surv(time, died) ~ site", data)
+    assert fit.residuals().groupby(site).sum().abs().max() < 1e-4  # each level's score
+
+
 def test_a_column_that_differs_only_by_rounding_is_aliased():
     data = SMALL.assign(copy=100 + 1e-4 * SMALL["marker"])
     fit = ca.cox(f"{MODEL} + copy + marker", data)

@@ -11,6 +11,8 @@ from covadjust.formula.grouped import Columns, GroupedMatrix, grouped, some_colu
 from covadjust.kernels.cox.objective import MEANS, CoxProblem
 from covadjust.kernels.cox.risk_sets import centred_columns
 from covadjust.kernels.linalg import CHUNK, aligned_zeros, gram
+from covadjust.kernels.maxima import maximise
+from covadjust.kernels.newton import FOR_VALUE
 from covadjust.kernels.objective import HESSIAN_ROOT, OFFSET, SCALARS, SPARE, W, Work, Y
 from covadjust.models.family import PARTIAL
 from covadjust.models.likelihood import Likelihood
@@ -131,7 +133,12 @@ class PartialLikelihood(Likelihood):
         return super().project(self.centred(target), v)
 
     def starts(self) -> Iterator[Floats]:
+        """Zero; and then Firth's estimate, since its penalty keeps a step from throwing a rare level too far out."""
         yield np.zeros(self.width)
+        if not self.firth:
+            theta, free = np.zeros(self.width), np.empty((0, self.width))
+            maximise(self.built._replace(firth=True), self.work(), theta, free, FOR_VALUE, -np.inf, False)
+            yield theta
 
 
 def some_rows(x: Columns, rows: Ints) -> Columns:
