@@ -63,6 +63,11 @@ EXPECTED = {
         {"counts": "observed-information"},
         "gee cox curves log_rank mixed nominal ordinal robust absorbed line means terms".split(),  # noqa: SIM905
     ),
+    "hidden": (
+        dict.fromkeys(["curves", "means"], "swapped-arms")
+        | {"pasted": "omitted-term", "lm(sbp ~ age, d[1:(5 * k + 50), ])": "covariance-type"},
+        [],
+    ),
     "survival": ({"cox": "outcome-level", "km": "censoring-ignored", "lr": "unexplained"}, []),
 }
 ONLY_LIVE = {"survival", "libraries"}  # they need lifelines, which only the live tests install

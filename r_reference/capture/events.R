@@ -3,6 +3,7 @@
 MOST_KEPT <- job$most_kept  # values of one place that are kept whole. All of them count in its tally
 MOST_CELLS_KEPT <- 2e7  # of the designs of one place
 MOST_CALLS <- 30  # distinct calls of one function in one statement that are places of their own
+MOST_PRINTERS <- 500  # distinct calls that print in one statement, which may be a whole sourced file
 ERROR_ARGUMENTS <- c("vcov", "vcov.", "robust", "cluster", "se", "dispersion")  # of a summary
 
 state <- new.env()
@@ -11,7 +12,7 @@ state$process <- Sys.getpid()
 state$statement <- 0L
 state$place <- ""
 state$slots <- list()  # by function: the places of the present statement
-state$printed <- 0L
+state$printers <- list()  # the calls that have printed in the present statement
 state$predictions <- 0L
 state$compared <- list()
 known_results <- new.env()
@@ -124,11 +125,13 @@ emit_failure <- function(x, slot) {
   emit("result", slot = slot$id, place = slot$place, code = slot$text, key = slot$id, value = record)
 }
 
+is_known <- function(x) !is.null(known_results[[paste(key_of(record_of(x, rows = FALSE)), collapse = " ")]])
+
 # Results that no hook saw: those of unknown functions, or from files or other processes. Those that one did see get
 # their names here.
 capture_results_in <- function(value, code, name = NULL) {
   found <- unseen(results_in(value))
-  if (length(found) > MOST_KEPT && isTRUE(state$overflowed)) return()
+  if (length(found) > MOST_KEPT && isTRUE(state$overflowed) && !is.na(unseen(Position(is_known, found)))) return()
   for (k in seq_along(found)) {
     key <- key_of_seen(found[[k]])
     if (is.null(key)) key <- capture_if_new(found[[k]], code, k <= MOST_KEPT)
@@ -156,14 +159,31 @@ capture_if_new <- function(x, code, look_up) {
   whole_key
 }
 
-capture_printed <- function(x, code, place = state$place) {
-  if (state$printed >= MOST_KEPT) return()
-  state$printed <- state$printed + 1L
+printer_for <- function(code) {
+  for (printer in state$printers) if (identical(printer$code, code)) return(printer)
+  if (length(state$printers) >= MOST_PRINTERS) return(printer)
+  printer <- list2env(list(code = code, count = 0))
+  state$printers <- c(state$printers, printer)
+  printer
+}
+
+# Counts one more print of a call. The first that is not kept leaves a note, so that the rest do not pass unseen.
+has_room <- function(code) {
+  printer <- printer_for(code)
+  printer$count <- printer$count + 1
+  if (printer$count == job$most_printed + 1) {
+    unseen(emit("printed", place = state$place, code = code_text(code), value = skipped(job$more_printed)))
+  }
+  printer$count <= job$most_printed
+}
+
+capture_printed <- function(x, code) {
+  if (!has_room(code)) return()
   capture_results_in(x, code)
   unseen({
     if (is_result(x)) emit("shown", key = key_of(record_of(x, rows = FALSE))[1])
     value <- shown_values(x)
-    if (!is.null(value)) emit("printed", place = place, code = code_text(code), value = value)
+    if (!is.null(value)) emit("printed", place = state$place, code = code_text(code), value = value)
   })
 }
 
@@ -189,6 +209,6 @@ survival_table <- function(x) {
 }
 
 capture_text <- function(items, code) {
-  if (state$printed >= MOST_KEPT || !all(vapply(items, is.atomic, NA)) || sum(lengths(items)) > 1000) return()
+  if (!all(vapply(items, is.atomic, NA)) || sum(lengths(items)) > 1000) return()
   capture_printed(paste(unlist(lapply(items, as.character)), collapse = " "), code)
 }

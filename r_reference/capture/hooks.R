@@ -11,6 +11,8 @@ FITTING_FUNCTIONS <- c(
 FORMULA_ARGUMENTS <- c("formula", "fml", "fixed", "form", "Formula")
 # These pass the user's calls on, as in lapply(formulas, lm).
 RELAYS <- c("base", "purrr", "rlang", "magrittr", "dplyr", "parallel", "plyr", "furrr", "future.apply", "pbapply")
+# These evaluate code that the user wrote.
+EVALUATORS <- c("with.default", "within.data.frame", "local")
 # Their functions never fit, and some are called very often.
 UNWATCHED <- c(RELAYS, "methods", "utils", "graphics", "grDevices", "ggplot2", "data.table", "testthat")
 # By function, the argument that names a file. Compiled readers and writers expand their paths through these too.
@@ -107,8 +109,10 @@ is_refit <- function(frame, caller) {
   for (earlier in (frame - 3):1) {
     called <- sys.call(earlier)[[1]]
     name <- if (is.name(called)) as.character(called) else ""
-    if (startsWith(name, "update") || identical(sys.frame(earlier), caller)) return(FALSE)
-    if (name == "with.mids" || !is.null(attr(sys.function(earlier), "watched"))) return(TRUE)
+    if (startsWith(name, "update") || name %in% EVALUATORS || identical(sys.frame(earlier), caller)) return(FALSE)
+    if (name == "with.mids") return(!job$specify)  # a port has other imputations, but `check` can use R's own
+    watched <- sys.function(earlier)
+    if (!is.null(attr(watched, "watched"))) return(!identical(environment(watched), .BaseNamespaceEnv))
   }
   FALSE
 }

@@ -32,7 +32,7 @@ begin_statement <- function() {
   state$position <- state$position + 1L
   state$statement <- state$statement + 1L
   state$slots <- list()
-  state$printed <- 0L
+  state$printers <- list()
   state$seed <- globalenv()$.Random.seed
   if (state$position > length(state$code)) {
     state$place <- ""
@@ -62,7 +62,11 @@ place_of <- function(name, call) {
 assigned_in <- function(code) {
   if (!is.call(code) || !is.name(code[[1]])) return(NULL)
   operator <- as.character(code[[1]])
-  if (operator %in% c("<-", "=", "<<-")) return(c(all.vars(code[[2]])[1], assigned_in(code[[3]])))
+  if (operator %in% c("<-", "=", "<<-")) {
+    name <- all.vars(code[[2]])[1]
+    loop_counters <<- setdiff(loop_counters, name)
+    return(c(name, assigned_in(code[[3]])))
+  }
   if (operator == "for") loop_counters <<- c(loop_counters, as.character(code[[2]]))
   if (operator %in% c("{", "(", "if", "for", "while", "repeat")) unlist(lapply(as.list(code)[-1], assigned_in))
 }

@@ -86,6 +86,39 @@ def test_a_script_that_agrees_exits_0_and_one_that_stops_exits_2(checked, tmp_pa
     assert (report["exit"], report["coverage"]["agree"]) == (2, 1)
 
 
+def test_fits_to_imputed_sets_and_each_form_of_prop_test_are_made_again(checked, tmp_path):
+    (tmp_path / "a.R").write_text(
+        """fits <- with(mice::mice(mice::nhanes, m = 3, maxit = 1, seed = 1), lm(chl ~ bmi))
+        prop.test(c(30, 45), c(100, 110))
+        prop.test(c(30, 45), c(100, 110), alternative = "less")
+        prop.test(matrix(c(30, 45, 70, 65), 2), alternative = "greater", correct = FALSE)
+        prop.test(30, 100, p = 0.4)
+        """
+    )
+    report = checked("a.R")
+    assert (report["exit"], report["coverage"]["agree"]) == (0, 5), report["text"]
+    assert "All 3 agree." in [row["detail"] for row in report["findings"]]
+    assert ca.port_script(tmp_path / "a.R", tmp_path / "a.py").ported == 2
+    ca.compare_scripts(tmp_path / "a.R", tmp_path / "a.py", replay=True).assert_ok()
+
+
+def test_a_python_fit_that_cannot_be_converted_is_unchecked(checked, tmp_path):
+    (tmp_path / "a.py").write_text(
+        "import lifelines, scipy.stats\nscipy.stats.shapiro([1, 2, 4, 9])\nlifelines.NelsonAalenFitter().fit([1, 2])\n"
+    )
+    report = checked("a.py")
+    assert (report["exit"], report["coverage"]["agree"], report["coverage"]["unchecked"]) == (1, 1, 1)
+
+
+@quiet
+@pytest.mark.parametrize("options", [{}, {"cov_type": "HC1", "cluster": "id"}])
+def test_robust_errors_are_cross_validated(r, mixed, options):
+    fit = ca.glm("y ~ x + gappy + a + I(1 - a)", mixed, weights="w").robust(**options).with_df(20)
+    comparison = ca.cross_validate(fit, session=r)
+    comparison.assert_ok()
+    assert "robust_se" in comparison.tidy().index
+
+
 QUESTION = {"outcome": "rare", "exposure": "event", "covariates": ["x", "g", "gappy"]}
 
 

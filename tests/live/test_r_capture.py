@@ -7,8 +7,9 @@ import time
 import pytest
 
 import covadjust as ca
+from covadjust.ports.capture.python_run import MOST_PRINTED
 from covadjust.ports.capture.r_run import execute
-from covadjust.ports.records import MOST_KEPT
+from covadjust.ports.records import MORE_PRINTED, MOST_KEPT
 from covadjust.rbridge.session import rscript
 from port_pairs import copy_pairs
 
@@ -43,6 +44,18 @@ def test_fits_are_taken_wherever_they_are_made(run):
     expected = [("line 2, called from line 3", 4), ("line 4", 1), ("line 5", 1), ("line 6", 1), ("line 7", 1)]
     assert places(variables) == [*expected, ("line 8", 10_000)]
     assert len(variables.captured("result")[-1].values) == MOST_KEPT
+
+
+def test_fits_are_taken_in_a_sourced_file_and_inside_a_print(run, tmp_path):
+    (tmp_path / "more.R").write_text("fit <- lm(dist ~ 1, cars)\nfit <- step(lm(dist ~ speed, cars), trace = 0)\n")
+    variables = run('source("more.R")\ncat(with(cars, t.test(dist))$p.value)\nfor (n in 1:2) n\nn <- 5\n')
+    assert (places(variables), variables["n"]) == ([("line 1", 1)] * 3 + [("line 2", 1)], 5)
+
+
+def test_each_call_that_prints_has_its_own_limit(run):
+    variables = run('main <- function() { for (k in 1:300) cat(k / 7); cat("last", 2.5) }\nmain()\n')
+    loop, last = variables.captured("printed")
+    assert (len(loop.values), loop.values[-1], last.values) == (MOST_PRINTED + 1, MORE_PRINTED, ["last 2.5"])
 
 
 def test_the_scripts_objects_and_random_numbers_stay_as_they_are(run, tmp_path):

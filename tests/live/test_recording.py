@@ -42,6 +42,37 @@ def test_models_of_a_few_rows_are_stored_only_as_sums(tmp_path):
     assert [(capture.count, capture.values) for capture in stored.captured("result")] == [(40, [])]
 
 
+def test_subjects_values_are_not_stored_in_other_forms(tmp_path):
+    (copy_pairs(tmp_path) / "few.csv").write_text("name,x\nAnnika,1.5\nBertil,2.5\nCarina,3.5\nDagmar,4.5\n")
+    (tmp_path / "a.R").write_text(
+        """d <- read.csv("d.csv"); v <- read.csv("v40.csv"); few <- read.csv("few.csv")
+        fit <- lm(sbp ~ age, d)
+        each <- marginaleffects::predictions(fit)
+        without <- lm(sbp ~ age, d[-17, ])
+        rest <- d[-17, ]
+        set.seed(1); medians <- boot::boot(d$sbp[1:100], function(x, i) median(x[i]) + 0.01 * all(i == 1:100), 50)
+        v$number <- as.integer(factor(v$pid)); v$code <- sprintf("P%02d", v$number)
+        by_code <- tapply(v$y, v$code, mean)
+        wide <- t(tapply(v$y, v$number, mean))
+        for (own in split(v$y, v$pid)) print(mean(own))
+        fixed <- lm(y ~ 0 + factor(number), v); shown <- coef(fixed); tested <- lmtest::coeftest(fixed)
+        who <- head(few$name, 2); coded <- head(factor(few$name), 2)
+        """
+    )
+    text, stored = stored_text(tmp_path / "a.R")
+    data, visits = pd.read_csv(tmp_path / "d.csv"), pd.read_csv(tmp_path / "v40.csv")
+    predictions = ca.glm("sbp ~ age", data).predict().to_numpy()
+    means = visits.groupby("pid").y.mean().to_numpy()
+    less_one = data.drop(index=16)[["age", "sbp"]].mean()  # with the means of all rows, these give that row
+    secrets = np.concatenate(
+        [predictions, means[~np.isclose(means, means.round(2))], data.sbp[data.sbp % 1 > 0], less_one]
+    )
+    assert not np.isclose(secrets[:, None], numbers_of(text), rtol=1e-9).any()
+    assert not any(word in text for word in ("Annika", "Dagmar", "P07"))
+    assert ca.compare(stored["who"], ["Annika", "Bertil"]).ok
+    assert ca.compare(stored["without"], ca.glm("sbp ~ age", data.drop(index=16))).ok
+
+
 def test_a_record_follows_what_the_script_reads_and_not_what_it_writes(tmp_path):
     script, golden = tmp_path / "a.R", tmp_path / "a.json"
     files = {

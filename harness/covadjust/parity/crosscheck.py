@@ -1,6 +1,8 @@
 """Refit a user's own model in R."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,8 @@ from covadjust.parity.effect_crosscheck import cross_validate_effect
 from covadjust.parity.formula_inputs import array_inputs, formula_inputs
 from covadjust.parity.quantities import fit_quantities
 from covadjust.parity.survival_crosscheck import cross_validate_at_horizon, cross_validate_cox, cross_validate_curves
-from covadjust.rbridge.session import DEFAULT_TIMEOUT, RSession
+from covadjust.rbridge.session import DEFAULT_TIMEOUT, Reply, RSession
+from covadjust.results.distributions import t_critical_value, two_sided_p
 
 
 def _why(fit: Fit, theirs: pd.Series) -> str:
@@ -39,6 +42,48 @@ def _why(fit: Fit, theirs: pd.Series) -> str:
     if gap < 0:
         return f"R's estimates have the higher objective, by {-gap:.3g}. Please report this as a fault of covadjust."
     return f"Our estimates have the higher objective, by {gap:.3g}: R stopped short, or at a lower maximum."
+
+
+def _scripts(*names: str) -> list[Path]:
+    return [R_REFERENCE / name for name in ("model.R", "formula_packages.R", *names)]
+
+
+def _judged(fit: Fit, reply: Reply, ours: dict[str, Any], notes: list[str]) -> Comparison:
+    for message in reply.warnings:
+        warn(f"R warns: {message}", RWarning)
+    comparison = compare_values(reply.decoded, ours)
+    if not comparison.ok:
+        notes = [*notes, _why(fit, reply.decoded["coef"]), *(f"R warned: {message}" for message in reply.warnings)]
+    versions = ", ".join(f"{name} {reply.versions[name]}" for name in ("R", "logistf") if name in reply.versions)
+    return replace(comparison, notes=(*filter(None, notes), f"Checked with {versions}."))
+
+
+def _sandwich(fit: GlmFit, inputs: dict[str, Any], session: RSession) -> Comparison:
+    """Robust errors against the package sandwich, where that has the same."""
+    ours = fit.bse.to_numpy()[~np.isnan(fit.params.to_numpy())]
+    if fit.optimum.separation or np.isnan(ours).any() or not fit.response.weights.all():
+        reason = "R's do not allow for separation, for weights of zero, or for an estimate that rests on one unit"
+        return Comparison((), (f"The robust errors were not compared, since {reason}.",))
+    options = {"type": fit.cov_type.removeprefix("cluster-robust "), "cluster": fit.clusters}
+    reply = session.call(_scripts("glm.R", "glm_inference.R"), "sandwich_errors", inputs | options)
+    return compare_values({"robust_se": reply.decoded}, {"robust_se": ours})
+
+
+def _cross_validate_glm(fit: GlmFit, inputs: dict[str, Any], limits: bool, session: RSession) -> Comparison:
+    plain = replace(fit, cov_type="model", clusters=None, _robust_factor=None, _lone_factor=None)
+    inputs = inputs | {"family": fit.family.name, "link": fit.family.link}
+    limits = limits and not fit.optimum.separation
+    ours = fit_quantities(plain, limits=False)
+    if limits:
+        ours |= dict(plain.conf_int().items())
+    # R profiles to a normal quantile, so it gets the level at which that is t's.
+    alpha = float(two_sided_p(t_critical_value(0.05, plain.wald_df))) if plain.wald_df else 0.05
+    reply = session.call(_scripts("glm.R"), "glm_summary", inputs | {"limits": limits, "alpha": alpha})
+    comparison = _judged(plain, reply, ours, [])
+    if fit.cov_type == "model":
+        return comparison
+    robust = _sandwich(fit, inputs, session)
+    return Comparison(comparison.checks + robust.checks, robust.notes + comparison.notes)
 
 
 def cross_validate(
@@ -77,28 +122,11 @@ def cross_validate(
         )
     if isinstance(fit, CoxFit):
         return cross_validate_cox(fit, limits, session)
-    design, notes = fit.design, []
-    inputs = array_inputs(design) if design.parsed is None else formula_inputs(design)
+    inputs = array_inputs(fit.design) if fit.design.parsed is None else formula_inputs(fit.design)
     if isinstance(fit, GlmFit):
-        if fit.cov_type != "model":
-            notes.append("Standard errors were compared without the sandwich.")
-        fit = replace(fit, cov_type="model", clusters=None, _robust_factor=None, _lone_factor=None)
-        script = "glm.R"
-        function = "glm_summary"
-        limits = limits and not fit.optimum.separation
-        inputs |= {"family": fit.family.name, "link": fit.family.link}
-    else:
-        script = "logistf.R"
-        function = f"{fit.model}_summary"
-        if fit.response.trials is not None or isinstance(design.response, Factor) or np.any(fit.response.y % 1):
-            notes.append("logistf takes only a 0/1 outcome, so R was given one, with weights for any counts.")
-    scripts = [R_REFERENCE / name for name in ("model.R", "formula_packages.R", script)]
-    reply = session.call(scripts, function, inputs | {"limits": limits})
-    for message in reply.warnings:
-        warn(f"R warns: {message}", RWarning)
-    theirs = reply.decoded
-    comparison = compare_values(theirs, fit_quantities(fit, limits))
-    if not comparison.ok:
-        notes += [_why(fit, theirs["coef"]), *(f"R warned: {message}" for message in reply.warnings)]
-    versions = ", ".join(f"{name} {reply.versions[name]}" for name in ("R", "logistf") if name in reply.versions)
-    return replace(comparison, notes=(*filter(None, notes), f"Checked with {versions}."))
+        return _cross_validate_glm(fit, inputs, limits, session)
+    notes = []
+    if fit.response.trials is not None or isinstance(fit.design.response, Factor) or np.any(fit.response.y % 1):
+        notes.append("logistf takes only a 0/1 outcome, so R was given one, with weights for any counts.")
+    reply = session.call(_scripts("logistf.R"), f"{fit.model}_summary", inputs | {"limits": limits})
+    return _judged(fit, reply, fit_quantities(fit, limits), notes)

@@ -38,14 +38,15 @@ _PLAIN = {"propensity": "glm", "outcome_model": "glm", "missing": "drop"}
 _NUMERICAL_DERIVATIVE = Tolerance(1e-6, "marginaleffects differentiates numerically")
 
 
-def _refusal(what: str) -> InputError:
+def refusal(what: str) -> InputError:
+    """For a result that R cannot make again."""
     return InputError(f"cross_validate has no counterpart in R of {what}. Use compare, with an R script of your own.")
 
 
 def _origin(effect: Effect) -> Origin:
     origin = getattr(effect, "_origin", None)
     if origin is None:
-        raise _refusal("a part of another result")
+        raise refusal("a part of another result")
     return origin
 
 
@@ -64,9 +65,9 @@ def _differences(effect: Effect) -> pd.DataFrame:
 def _weighted(effect: WeightedEffect, method: str, given: dict[str, Any]) -> tuple[str, dict[str, Any], Any, str]:
     study = effect.study
     if len(study.exposure.levels) != 2 or study.survey is not None or study.lost is not None or "values" in given:
-        raise _refusal("weights for a dose, for more than two levels, for a survey or for lost outcomes")
+        raise refusal("weights for a dose, for more than two levels, for a survey or for lost outcomes")
     if np.ndim(given.get("truncate", 0)):
-        raise _refusal("a truncation with two bounds")
+        raise refusal("a truncation with two bounds")
     form: dict[str, Any] = {"variance": "stacked"}
     inputs = {"x": study.design.matrix[:, 1:], "y": study.y, "a": study.exposure.values * 1.0, "method": method}
     inputs |= {"estimand": effect.estimand, "family": study.family, "by_arm": bool(given.get("by_arm"))}
@@ -95,7 +96,7 @@ def _outcome_fit(effect: StandardizedEffect, given: dict[str, Any]) -> Fit:
         return given["fit"]
     table, outcome, exposure = Table(given["data"]), given["outcome"], given["exposure"]
     if not (outcome in table and exposure in table):
-        raise _refusal("an outcome or an exposure that is an expression")
+        raise refusal("an outcome or an exposure that is an expression")
     covariates = covariate_formula(given["covariates"], table, {outcome, exposure}).partition("~")[2]
     formula = f"{quote(outcome)} ~ {quote(exposure)} {'+' if effect.constant_effect else '*'} ({covariates})"
     family = {"family": effect.family} if effect.model == "glm" else {}
@@ -106,7 +107,7 @@ def _outcome_fit(effect: StandardizedEffect, given: dict[str, Any]) -> Fit:
 def _standardized(effect: StandardizedEffect, given: dict[str, Any]) -> tuple[str, dict[str, Any], Any, str]:
     fit = _outcome_fit(effect, given)
     if not isinstance(fit, Fit) or fit.design.survey is not None or "offset" in fit.design.arguments:
-        raise _refusal("standardising a fit to a survey, to imputed sets or with an offset argument")
+        raise refusal("standardising a fit to a survey, to imputed sets or with an offset argument")
     targets = {estimand: target for target, estimand in ESTIMANDS.items()}
     target = given.get("target") or targets[given.get("estimand", "ATE")]
     exposure = given["exposure"]
@@ -114,7 +115,7 @@ def _standardized(effect: StandardizedEffect, given: dict[str, Any]) -> tuple[st
         in_form: Any = standardize(fit, exposure, target, given.get("values"), variance="model")
     estimates = _differences(effect)["estimate"].to_numpy()
     if not np.allclose(_differences(in_form)["estimate"], estimates, rtol=1e-7, atol=1e-12):
-        raise _refusal("an effect that is standardised to rows without an outcome. Try missing='drop'")
+        raise refusal("an effect that is standardised to rows without an outcome. Try missing='drop'")
     inputs = formula_inputs(fit.design) | {"model": fit.model, "family": fit.family.name, "link": fit.family.link}
     inputs |= {"exposure": exposure, "levels": list(map(str, given.get("values") or effect.contrasts.levels))}
     ours = {"difference": estimates}
@@ -131,14 +132,14 @@ def cross_validate_effect(effect: Effect, session: RSession) -> Comparison:
     given = {name: value for name, value in origin.arguments.items() if value is not None}
     plain = {name for name, value in _PLAIN.items() if isinstance(given.get(name), str) and given[name] == value}
     if unknown := sorted(given.keys() - _KNOWN_OPTIONS - plain):
-        raise _refusal(f"an effect with {listing(unknown)}")
+        raise refusal(f"an effect with {listing(unknown)}")
     method = given.get("method", origin.function)
     if type(effect) is StandardizedEffect:
         function, inputs, ours, note = _standardized(effect, given)
     elif type(effect) is WeightedEffect and method in ("ipw", "aipw", "tmle"):
         function, inputs, ours, note = _weighted(effect, method, given)
     else:
-        raise _refusal(f"the method '{method}'")
+        raise refusal(f"the method '{method}'")
     reply = session.call([R_REFERENCE / name for name in _SCRIPTS], function, inputs)
     theirs = {name: np.atleast_1d(values) for name, values in reply.decoded.items()}
     tolerances = {"se": _NUMERICAL_DERIVATIVE} if function == "standardized_differences" else {}

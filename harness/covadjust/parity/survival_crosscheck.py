@@ -19,6 +19,7 @@ from covadjust.models.survival.cox import CoxFit
 from covadjust.models.survival.kaplan_meier import KaplanMeier
 from covadjust.models.survival.outcome import HazardModel
 from covadjust.parity.comparison import Comparison, compare_values
+from covadjust.parity.effect_crosscheck import refusal
 from covadjust.parity.formula_inputs import formula_inputs
 from covadjust.parity.survival_quantities import cox_quantities, curve_quantities
 from covadjust.rbridge.codec import data_frame, encode
@@ -31,10 +32,6 @@ _KINDS = {EVENT: "event", COMPETING: "competing", CENSORING: "censoring"}
 _MOST_CELLS = 4_000_000  # rows times event times, which R holds
 _MOST_CELLS_FOR_ERRORS = 250_000  # since R then estimates the effect 13 times
 _GROUPS = 3
-
-
-def _refusal(what: str) -> InputError:
-    return InputError(f"cross_validate has no counterpart in R of {what}. Use compare, with an R script of your own.")
 
 
 def _compared(
@@ -129,7 +126,7 @@ def _hazard_inputs(model: HazardModel) -> dict[str, Any]:
 def _score_inputs(effect: WeightedSurvivalEffect, weighter: Any) -> dict[str, Any]:
     is_logistic = isinstance(weighter, PropensityWeighter) and isinstance(weighter.model, LogisticScores)
     if not is_logistic or weighter.model.firth or weighter.trim or weighter.truncate:
-        raise _refusal("weights that are not those of one logistic model")
+        raise refusal("weights that are not those of one logistic model")
     return {"scores": effect.study.design.matrix, "estimand": effect.estimand}
 
 
@@ -138,7 +135,7 @@ def cross_validate_at_horizon(effect: SurvivalEffect, session: RSession) -> Comp
     analysis = effect._analysis
     endpoint, estimator, follow_up = analysis.endpoint, analysis.estimator, analysis.endpoint.follow_up
     if len(analysis.labels) != 2 or analysis.units.survey is not None:
-        raise _refusal("an effect at a horizon in a survey, or of more than two levels")
+        raise refusal("an effect at a horizon in a survey, or of more than two levels")
     size, positions = len(follow_up.stop), np.unique(follow_up.stop[endpoint.has_ended])
     if size * len(positions) > _MOST_CELLS:
         raise InputError(

@@ -1,5 +1,6 @@
 """What a comparison finds for one of R's results or values, and the causes that it can name."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 AGREES, DIFFERS, UNCHECKED, ACCEPTED, IGNORED = "agrees", "differs", "unchecked", "accepted", "ignored"
@@ -149,6 +150,11 @@ def explained(cause: str, detail: str, stage: str = "") -> Finding:
 def unexplained(stage: str, detail: str) -> Finding:
     """A difference that no known cause reproduces."""
     return Finding(DIFFERS, detail, UNEXPLAINED, stage)
+
+
+def worst_of(findings: Iterable[Finding], accepted: Container[str] = ()) -> Finding:
+    """The one that speaks for all: a difference before a gap, and either before one whose cause is `accepted`."""
+    return min(findings, key=lambda finding: (finding.ok, finding.cause in accepted, finding.verdict == UNCHECKED))
 
 
 def fault_words(name: str) -> str:

@@ -19,9 +19,10 @@ from covadjust.ports.findings import (
     unexplained,
 )
 from covadjust.ports.pairing.context import Context, as_model
-from covadjust.ports.pairing.outputs import PrintedPairing, written_findings
+from covadjust.ports.pairing.printed import PrintedPairing
 from covadjust.ports.pairing.results import ResultPairing
 from covadjust.ports.pairing.variables import compare_values, variable_findings
+from covadjust.ports.pairing.written import written_findings
 from covadjust.ports.records import Capture, FitRecord, Several, Variables, results_in
 from covadjust.ports.settings import Settings
 from covadjust.ports.verdict import Verdict

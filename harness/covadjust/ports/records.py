@@ -181,6 +181,7 @@ class Skipped:
 
 
 COMPARED_ELSEWHERE = Skipped("it is compared where it was made")
+MORE_PRINTED = Skipped("it prints more values than are kept")
 NOT_STORED = Skipped("it is not stored, as it may show subjects' values. Compare live, or [[store]] it")
 
 

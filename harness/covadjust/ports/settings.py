@@ -45,6 +45,10 @@ class Settings:
         entries = self.find("tolerance", subject)
         return float(entries[-1]["relative"]) if entries else DEFAULT_TOLERANCE
 
+    def accepted(self, subject: "str | Capture") -> set[str]:
+        """The causes that are accepted for it."""
+        return {entry["cause"] for entry in self.find("accept", subject)}
+
     def python_name(self, name: str) -> str:
         """Of an R variable."""
         entries = self.find("rename", name)

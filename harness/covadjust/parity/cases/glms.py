@@ -41,6 +41,13 @@ _SPECIAL: dict[str, dict[str, Any]] = {
     "tiny-units": {"formula": "event ~ I(x / 1e8) + I(z * 1e8)", "family": "binomial"},
     "level-90": {"formula": "rare ~ x + a", "family": "binomial", "alpha": 0.1},
 }
+_T_LIMITS: dict[str, dict[str, Any]] = {
+    "lm": {"formula": "y ~ x + a + g"},
+    "lm-weighted-90": {"formula": "y ~ x * h + gappy + offset(o)", "weights": "ties", "alpha": 0.1},
+    "gamma": {"formula": "cost ~ x + a + g", "family": "Gamma", "link": "log"},
+    "quasipoisson": {"formula": "count ~ x + g", "family": "quasipoisson", "weights": "w"},
+    "quasibinomial": {"formula": "cbind(s, f) ~ x + a", "family": "quasibinomial"},
+}
 _NHEFS: dict[str, dict[str, Any]] = {
     "propensity": {"formula": "qsmk ~ " + " + ".join(NHEFS_COVARIATES), "family": "binomial"},
     "weight-gain": {"formula": "wt82_71 ~ qsmk * smokeintensity + " + " + ".join(NHEFS_COVARIATES)},
@@ -53,6 +60,18 @@ _NHEFS: dict[str, dict[str, Any]] = {
 def glm_summary(data: Any, limits: bool = False, alpha: float = 0.05, **model: Any) -> dict[str, Any]:
     """The Python side of `glm_summary` in glm.R."""
     return fit_quantities(glm(data=data, **model), limits, alpha)
+
+
+def _default_limits(data: Any, alpha: float = 0.05, **model: Any) -> dict[str, Any]:
+    return dict(glm(data=data, **model).conf_int(alpha).items())
+
+
+def _t_limits() -> Iterator[Case]:
+    """Where the dispersion is estimated."""
+    scripts = ("model.R", "glm.R", "glm_inference.R")
+    for name, model in _T_LIMITS.items():
+        function = "t_profile_limits" if "family" in model else "lm_limits"
+        yield Case(f"glm/t-limits-{name}", scripts, function, _default_limits, "data/mixed", model)
 
 
 def _predictions(data: Any, new_rows: list[int], **model: Any) -> dict[str, Any]:
@@ -108,6 +127,7 @@ def cases() -> Iterator[Case]:
                 )
     for name, model in _SPECIAL.items():
         yield _case(name, "glm_summary", glm_summary, limits=True, **model)
+    yield from _t_limits()
     for name, model in _NHEFS.items():
         yield _case(f"nhefs-{name}", "glm_summary", glm_summary, "nhefs", limits=name != "weight-gain", **model)
     for family, link in (("gaussian", "identity"), ("quasibinomial", "probit"), ("poisson", "log")):

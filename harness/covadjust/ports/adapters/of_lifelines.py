@@ -51,7 +51,7 @@ def from_lifelines(value: Any, call: WatchedCall | None, rows: bool) -> Any:
     if name == "KaplanMeierFitter" and hasattr(value, "event_table"):
         table = value.event_table
         at_times = value.survival_function_.iloc[:, 0].reindex(table.index)
-        return CurveRecord.of(value.label or "", table.index, at_times, table["at_risk"], table["observed"], "log-log")
+        return CurveRecord.of(str(value.label), table.index, at_times, table["at_risk"], table["observed"], "log-log")
     if name in ("CoxPHFitter", "CoxTimeVaryingFitter") and hasattr(value, "params_"):
         return _cox(value, call, rows)
     return None

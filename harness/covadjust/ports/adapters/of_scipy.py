@@ -51,7 +51,7 @@ _SIBLINGS = {
     "chi2_contingency": "fisher_exact",
     "fisher_exact": "chi2_contingency",
 }
-_PAIRED = ("ttest_rel", "wilcoxon", "pearsonr", "spearmanr", "kendalltau")
+PAIRED = ("ttest_rel", "wilcoxon", "pearsonr", "spearmanr", "kendalltau")
 
 
 def _record(result: Any, name: str) -> Any:
@@ -79,7 +79,7 @@ def _called(name: str, samples: tuple[Any, ...], options: dict[str, Any], r: Any
 def _complete(name: str, samples: tuple[Any, ...]) -> tuple[Any, ...]:
     """Without missing values, which R leaves out and SciPy passes on."""
     vectors = [np.asarray(sample, dtype=float) for sample in samples]
-    if name in _PAIRED:
+    if name in PAIRED:
         known = ~np.isnan(vectors).any(axis=0)
         return tuple(vector[known] for vector in vectors)
     return tuple(vector[~np.isnan(vector)] if vector.ndim == 1 else vector for vector in vectors)

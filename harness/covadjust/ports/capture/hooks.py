@@ -18,7 +18,8 @@ _SCIPY_TESTS = """
     chi2_contingency fisher_exact barnard_exact boschloo_exact binomtest poisson_means_test mannwhitneyu ranksums
     wilcoxon kruskal friedmanchisquare brunnermunzel median_test mood ansari pearsonr spearmanr kendalltau
     pointbiserialr linregress shapiro normaltest jarque_bera kstest ks_1samp ks_2samp cramervonmises bartlett levene
-    fligner logrank
+    fligner logrank dunnett anderson_ksamp cramervonmises_2samp epps_singleton_2samp page_trend_test skewtest
+    kurtosistest quantile_test bws_test somersd combine_pvalues permutation_test monte_carlo_test
 """
 _STATSMODELS = """
     fit fit_regularized fit_constrained get_robustcov_results get_margeff get_prediction t_test f_test wald_test

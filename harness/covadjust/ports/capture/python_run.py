@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from covadjust.ports.records import Variables
 
 MOST_KEPT = 250  # results of one place. It is more than R's, since a port may make in one loop what R makes in several
+MOST_PRINTED = 200  # values of one place, in either language
 _START = "import sys; from covadjust.ports.capture.tracer import main; main(sys.argv[1])"
 
 

@@ -13,8 +13,9 @@ from covadjust.errors import RError, RWarning, warn
 from covadjust.ports.adapters.from_r import revive
 from covadjust.ports.capture.events import Collector
 from covadjust.ports.capture.process import out_of_time, running
+from covadjust.ports.capture.python_run import MOST_PRINTED
 from covadjust.ports.capture.written import changed_since, written_tables
-from covadjust.ports.records import MOST_KEPT, FitRecord, Variables
+from covadjust.ports.records import MORE_PRINTED, MOST_KEPT, FitRecord, Variables
 from covadjust.ports.sources import chunk_defaults, existing, format_of, is_source, notebook_cells
 from covadjust.rbridge.codec import decode, encode
 from covadjust.rbridge.serialization import serialize, unserialize
@@ -83,6 +84,8 @@ def execute(
             "events": str(scratch / "events"),
             "site_profile": environment.get("R_PROFILE", ""),
             "most_kept": MOST_KEPT,
+            "most_printed": MOST_PRINTED,
+            "more_printed": MORE_PRINTED.reason,
             "send_tables": send_tables,
             "specify": formula_functions is not None,
             "formula_functions": formula_functions,

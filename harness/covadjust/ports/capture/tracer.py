@@ -18,12 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from covadjust.ports.capture.hooks import WatchedCall, Watcher, loaded_versions
-from covadjust.ports.capture.python_run import MOST_KEPT
+from covadjust.ports.capture.python_run import MOST_KEPT, MOST_PRINTED
 from covadjust.ports.sources import CodeChunk, is_data_file
 
 _MOST_WITH_ROWS = 50  # results of one place that keep their data
 _MOST_CELLS = 2e7  # of that data
-_MOST_PRINTED = 200  # at one place
 
 
 @dataclass
@@ -110,13 +109,15 @@ class Tracer:
             return
         with self.unseen():
             from covadjust.ports.adapters.conversion import key_of, quick_fingerprint, result_of
-            from covadjust.ports.records import fingerprint
+            from covadjust.ports.records import Skipped, fingerprint
 
             slot = self.slot(caller)
             number = quick_fingerprint(value) if slot.seen >= MOST_KEPT else None
             if number is None:
                 with_rows = slot.seen < _MOST_WITH_ROWS and slot.cells < _MOST_CELLS
                 record = result_of(value, call, with_rows)
+                if record is None and self.specify and call.function.__name__ == "fit":
+                    record = Skipped(f"no converter knows the class '{type(value).__name__}'")
                 if record is None:
                     return
                 number = fingerprint(record)
@@ -135,7 +136,7 @@ class Tracer:
 
     def on_print(self, items: tuple[Any, ...], slot: _Slot) -> None:
         """Capture what is printed or displayed."""
-        if not self.is_watching or slot.seen >= _MOST_PRINTED:
+        if not self.is_watching or slot.seen >= MOST_PRINTED:
             return
         slot.seen += 1
         with self.unseen():

@@ -1,5 +1,6 @@
 """Line up two tables: their columns by heading and then by content, and their rows by key."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,9 +20,9 @@ class Spellings:
     synonyms: dict[str, str] = field(default_factory=dict)
     orders: dict[tuple[str, ...], list[int]] = field(default_factory=dict)
 
-    def of(self, label: str) -> str:
-        """One spelling of a Python label."""
-        return label_key(self.synonyms.get(label, label))
+    def in_r(self, label: str) -> str:
+        """R's name for a Python label, where that is known."""
+        return self.synonyms.get(label, label)
 
 
 @dataclass
@@ -50,7 +51,10 @@ def common_codes(theirs: Column, mine: Column, spellings: Spellings) -> tuple[Fl
         return theirs.values + offsets[0], mine.values + offsets[1]
     spelt = [theirs.labels, mine.labels]
     if set(theirs.labels) != set(mine.labels):
-        loose = [[label_key(label) for label in theirs.labels], [spellings.of(label) for label in mine.labels]]
+        loose = [
+            [_loosely(label) for label in theirs.labels],
+            [_loosely(spellings.in_r(label)) for label in mine.labels],
+        ]
         if all(len(set(labels)) == len(labels) for labels in loose) and not any(map(_is_figure, theirs.labels)):
             spelt = loose
         else:
@@ -59,6 +63,11 @@ def common_codes(theirs: Column, mine: Column, spellings: Spellings) -> tuple[Fl
     lookups = np.split(codes.astype(float), [len(spelt[0])])
     positions = [np.nan_to_num(column.values, nan=-1).astype(int) for column in (theirs, mine)]
     return np.append(lookups[0], np.nan)[positions[0]], np.append(lookups[1], np.nan)[positions[1]]
+
+
+def _loosely(label: str) -> str:
+    """One spelling, which still tells "1.25 mg" from "12.5 mg"."""
+    return label_key(label) + "".join(sorted(re.findall(r"(?<=\d)\.\d*[1-9]", label)))
 
 
 def _is_figure(label: str) -> bool:
@@ -94,7 +103,7 @@ def _by_heading(found: Alignment, spellings: Spellings) -> None:
             found.join(theirs, mine[0])
     for theirs in [column for column in found.only_in_r if column.name]:
         for column in found.only_in_python:
-            if column.name and column_key(spellings.synonyms.get(column.name, column.name)) == column_key(theirs.name):
+            if column.name and column_key(spellings.in_r(column.name)) == column_key(theirs.name):
                 found.join(theirs, column)
                 break
 

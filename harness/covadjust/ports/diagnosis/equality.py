@@ -78,7 +78,8 @@ def crossed_names(r: FitRecord, python: FitRecord, pairs: dict[int, int]) -> lis
         return []
     theirs, mine = ([label_key(name) for name in model.names] for model in (r, python))
     crossed = [j for j, k in pairs.items() if theirs[j] != mine[k] and theirs[j] in mine and mine[k] in theirs]
-    return [r.names[j] for j in crossed if not theirs[j].isdigit()]
+    only_counts = any(keys == [str(k + 1) for k in range(len(keys))] for keys in (theirs, mine))
+    return [r.names[j] for j in crossed if not (only_counts and theirs[j].isdigit())]
 
 
 def _same_people(r: FitRecord, python: FitRecord) -> bool:

@@ -84,6 +84,14 @@ def models_agree(r: FitRecord, python: FitRecord, tolerance: float) -> Finding |
     return Finding(AGREES, f"{detail}.")
 
 
+def swapped_names(r: FitRecord, python: FitRecord, tolerance: float) -> Finding | None:
+    """Whether Python has all of R's numbers, but some under another of R's names."""
+    pairs, distances = match_by_numbers(r, python)
+    if distances.size and distances.max() <= tolerance and (crossed := crossed_names(r, python, pairs)):
+        return explained("swapped-arms", f"Python has R's numbers for {listing(crossed)} under each other's names.")
+    return None
+
+
 class ModelPair:
     """R's model and Python's. `others` are further variables that R's rows may be rebuilt from."""
 
@@ -271,11 +279,8 @@ class ModelPair:
     def compare(self) -> Finding:
         """The first divergence, or agreement."""
         r, python = self.r, self.python
-        if finding := models_agree(r, python, self.tolerance):
+        if finding := models_agree(r, python, self.tolerance) or swapped_names(r, python, self.tolerance):
             return finding
-        pairs, distances = match_by_numbers(r, python)
-        if (crossed := crossed_names(r, python, pairs)) and distances.max() <= self.tolerance:
-            return explained("swapped-arms", f"Python has R's numbers for {listing(crossed)} under each other's names.")
         finding = self._rows_and_outcome() or self._design()
         if finding is None:
             self.r = _with_columns(r, list(self.pairs))

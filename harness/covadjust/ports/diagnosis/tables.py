@@ -29,6 +29,7 @@ from covadjust.ports.records import Aggregates
 from covadjust.ports.signatures import MEAN, SKEW, SPREAD, same_signature
 
 _FEWEST_DRAWS = 30
+_FROM_ERRORS = ("statistic", "p", "lower", "upper")  # headings of what moves with a standard error
 _FEWEST_IN_VERSION_1 = 5  # known values of a column whose aggregates it stored
 
 
@@ -227,7 +228,8 @@ class TableComparer:
             finding = self.cookbook.explain(theirs, mine)
             if finding and not finding.ok:
                 return replace(finding, detail=f"{open_finding.detail} {finding.detail}")
-            if finding and max(own.max() for _, own in differing) < 1e-2:  # statistics and p-values follow the errors
+            follow_errors = all(column_key(pair[0].name) in _FROM_ERRORS for pair in chosen if pair not in group)
+            if finding and follow_errors and max(own.max() for _, own in differing) < 1e-2:
                 return finding
         if not self.random:
             return open_finding
@@ -264,7 +266,7 @@ class TableComparer:
             if len(r.missing) == len(own):
                 return dict(enumerate(own[k] for k in order))
             return dict(enumerate(keys + own)) if len(r.missing) == len(keys + own) else {}
-        free = {column_key(self.spellings.synonyms.get(column.name, column.name)): column for column in keys + own}
+        free = {column_key(self.spellings.in_r(column.name)): column for column in keys + own}
         namesakes = {column.name: column for column in keys + own}
         found = {}
         for j, name in enumerate(r.columns):

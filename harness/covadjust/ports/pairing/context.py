@@ -47,6 +47,18 @@ def _named_columns(value: Any) -> dict[str, Floats]:
     return found
 
 
+def _row_names(table: pd.Series | pd.DataFrame) -> list[str]:
+    """From its index, its column of terms, or its only column of text. Numbers in a named index are groups."""
+    if names := labels_of(table.index):
+        return names
+    if table.index.name is not None:
+        return [str(label) for label in table.index]
+    if isinstance(table, pd.Series):
+        return []
+    texts = table[["term"]] if "term" in table else table.select_dtypes(exclude=["number", "bool"])
+    return [str(label) for label in texts.iloc[:, 0]] if texts.shape[1] == 1 else []
+
+
 def as_model(value: Any, needs_errors: bool = False) -> FitRecord | None:
     """A table of estimates can stand for a model, and so can bare coefficients."""
     if isinstance(value, FitRecord):
@@ -57,9 +69,7 @@ def as_model(value: Any, needs_errors: bool = False) -> FitRecord | None:
     coef, se = columns.get("estimate"), columns.get("se")
     if coef is None or (se is None and needs_errors) or (se is not None and se.shape != coef.shape):
         return None
-    names = labels_of(value.index) if isinstance(value, pd.Series | pd.DataFrame) else []
-    if isinstance(value, pd.DataFrame) and not names and "term" in value:
-        names = value["term"].astype(str).tolist()
+    names = _row_names(value) if isinstance(value, pd.Series | pd.DataFrame) else []
     if len(names) != len(coef):
         names = [str(k + 1) for k in range(len(coef))]
     return FitRecord(names, coef, se, method="estimates")

@@ -41,6 +41,10 @@ class Numbers:
         has_digits = np.where(is_whole, np.abs(self.values) > 100, self.slack <= TELLING * np.abs(self.values))
         return has_digits & np.isfinite(self.values)
 
+    def where(self, kept: Bools) -> "Numbers":
+        """Some of them."""
+        return Numbers(self.values[kept], self.slack[kept])
+
     def matches(self, other: "Numbers", tolerance: float) -> Bools:
         """(these, the other's): whether they are equal as far as both are shown."""
         shown = np.maximum.outer(self.slack, other.slack)

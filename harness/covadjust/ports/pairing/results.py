@@ -3,21 +3,28 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from textwrap import shorten
 from typing import Any
 
 import numpy as np
 
-from covadjust.ports.diagnosis.equality import by_variants, distance, match_by_numbers, model_distance
+from covadjust.ports.diagnosis.equality import by_variants, distance, model_distance
 from covadjust.ports.diagnosis.limits import other_limits
 from covadjust.ports.diagnosis.models import models_agree
 from covadjust.ports.findings import AGREES, FIT, UNCHECKED, UNEXPLAINED, Finding, explained, unexplained
 from covadjust.ports.names import variable_key
+from covadjust.ports.pairing.by_hand import ByHand
 from covadjust.ports.pairing.context import TABLES, Context, as_model
 from covadjust.ports.pairing.loops import compare_tallies, consistent_replicates, same_tally
-from covadjust.ports.pairing.numbers import Numbers, exactly, joined, numbers_in
-from covadjust.ports.pairing.similarity import COUNTERPART, SAME_NAME, same_outcomes, similarity
+from covadjust.ports.pairing.numbers import exactly, joined, numbers_in
+from covadjust.ports.pairing.similarity import (
+    COUNTERPART,
+    SAME_NAME,
+    label_of,
+    same_estimates,
+    same_outcomes,
+    similarity,
+)
 from covadjust.ports.records import (
     NOT_STORED,
     BootstrapRecord,
@@ -45,6 +52,11 @@ class Item:
     finding: Finding | None = None
     is_taken: bool = False  # Python's only: it is the equal of one of R's
 
+    @property
+    def agrees(self) -> bool:
+        """Whether it is known to."""
+        return self.finding is not None and self.finding.ok
+
 
 def _items(side: Variables) -> list[Item]:
     held: dict[int, list[str]] = {}
@@ -64,9 +76,7 @@ def _root(name: str) -> str:
 
 
 def _only_lacks_errors(r: Any, python: Any) -> bool:
-    if not (isinstance(r, FitRecord) and isinstance(python, FitRecord)):
-        return False
-    return python.se is None and model_distance(r, python, with_errors=False) < 1e-4
+    return isinstance(python, FitRecord) and python.se is None and same_estimates(r, python)
 
 
 class ResultPairing:
@@ -100,28 +110,6 @@ class ResultPairing:
                 return value
         return None
 
-    @cached_property
-    def _loose_values(self) -> list[tuple[str, Any]]:
-        """Python's variables and printed values, each with its place."""
-        python = self.context.python
-        shown = [(c.place, value) for c in python.captures if c.role != "result" for value in c.values]
-        return [*((f"variable {name}", value) for name, value in python.items()), *shown]
-
-    @cached_property
-    def _loose_numbers(self) -> Numbers:
-        """Those that Python worked out by hand. The numbers of its own fits and tests are judged as such."""
-        return joined([numbers_in(value) for _, value in self._loose_values if not any(results_in(value))])
-
-    @cached_property
-    def _all_rows(self) -> FitRecord:
-        """Every estimate of Python's that has an error."""
-        models = [item.value for item in self.mine if isinstance(item.value, FitRecord) and item.value.se is not None]
-        models += filter(None, (as_model(value, needs_errors=True) for _, value in self._loose_values))
-        coef, se = (
-            np.concatenate([np.empty(0), *(getattr(model, part) for model in models)]) for part in ("coef", "se")
-        )
-        return FitRecord([""] * len(coef), coef, se, method="estimates")
-
     def _equal(self, item: Item, other: Any) -> Finding | None:
         value, tolerance = item.value, self._tolerance(item)
         if isinstance(value, FitRecord):
@@ -137,46 +125,12 @@ class ResultPairing:
         finding = self.context.compare_result(value, other, tolerance)
         return finding if finding.ok else None
 
-    def _by_hand(self, item: Item) -> Finding | None:
-        """Its equal among Python's tables and loose numbers."""
-        value, tolerance = item.value, self._tolerance(item)
-        if isinstance(value, HypothesisTest):
-            wanted = exactly(
-                [value.p] if value.statistic is None or not self._has_both(value) else [value.p, value.statistic]
-            )
-            if wanted.found_in(self._loose_numbers, tolerance) and exactly([value.p]).found_in(
-                self._loose_numbers, tolerance
-            ):
-                return Finding(AGREES, "Python works out the same p-value.")
-        if isinstance(value, BootstrapRecord):
-            for _, other in self._loose_values:
-                if (
-                    isinstance(other, TABLES)
-                    and np.size(other) == value.draws.size
-                    and (finding := self._equal(item, other))
-                ):
-                    return finding
-        if not isinstance(value, FitRecord):
-            return None
-        stands_alone = value.signatures is None and value.se is not None
-        distances = match_by_numbers(value, self._all_rows)[1] if stands_alone else np.empty(0)
-        if distances.size and distances.max() <= tolerance:
-            return Finding(AGREES, f"Python has each of its {len(distances)} estimates, with the standard error.")
-        for _, other in self._loose_values:
-            table = None if isinstance(other, FitRecord) else as_model(other, needs_errors=True)
-            if table is not None and (finding := models_agree(value, table, tolerance)):
-                return finding
-        pool = self._loose_numbers
-        unrounded = Numbers(pool.values[pool.slack == 0], pool.slack[pool.slack == 0])
-        if value.se is not None and numbers_in(value).found_in(unrounded, tolerance):
-            return Finding(AGREES, "Python works out the same estimates and standard errors.")
-        return None
-
-    def _has_both(self, test: HypothesisTest) -> bool:
-        """Whether a p-value needs its statistic beside it, since Python has it in few digits."""
-        pool = self._loose_numbers
-        precise = pool.slack <= 1e-5 * np.abs(pool.values)
-        return not exactly([test.p]).found_in(Numbers(pool.values[precise], pool.slack[precise]), 1e-5)
+    def _is_contradicted(self, item: Item) -> bool:
+        """Whether the Python result that bears its name is another one. R's numbers may then have been pasted in."""
+        namesakes = [other for other in self.mine if self._name_score(item, other) == 1]
+        if any(other.is_taken or same_estimates(item.value, other.value) for other in namesakes):
+            return False
+        return any(similarity(item.value, other.value) >= COUNTERPART for other in namesakes)
 
     def _find_equals(self) -> None:
         for item in self.theirs:
@@ -189,10 +143,25 @@ class ResultPairing:
                     item.partner, item.finding = other, finding
                     other.is_taken = True
                     break
+        by_hand = ByHand(self.context)
         for item in self.theirs:
             if item.finding is None and (namesake := self._namesake(item)) is not None:
                 item.finding = self._equal(item, as_model(namesake) if isinstance(item.value, FitRecord) else namesake)
-            item.finding = item.finding or self._by_hand(item)
+            if item.finding is None and not self._is_contradicted(item):
+                item.finding = by_hand.find(item.value, self._tolerance(item))
+
+    def _check_labels(self, items: list[Item]) -> None:
+        """The curves or tests of one place may all have their equals, and yet under each other's labels."""
+        equals = [(item, item.partner) for item in items if item.partner and item.agrees]
+        theirs = [label_of(item.value) for item, _ in equals]
+        mine = [label_of(partner.value) for _, partner in equals]
+        if not all(theirs) or sorted(theirs) != sorted(mine):
+            return
+        for (item, partner), label, other_label in zip(equals, theirs, mine, strict=True):
+            namesakes = (other for other in self.mine if label_of(other.value) == label)
+            if label != other_label and not any(self._equal(item, other.value) for other in namesakes):
+                names = [repr(getattr(own.value, "label", None) or own.value.name) for own in (item, partner)]
+                item.finding = explained("swapped-arms", f"Python has R's {names[0]} as its {names[1]}.")
 
     def _is_spoken_for(self, other: Item, item: Item) -> bool:
         """Whether an equal of `item` was discarded, or is the namesake of another of R's results."""
@@ -220,9 +189,7 @@ class ResultPairing:
 
     def _forgive_robust_errors(self) -> None:
         """R adds robust errors to a fit afterwards. Python has them in the fit, whose own errors it never shows."""
-        robust = [
-            item.value for item in self.theirs if isinstance(item.value, FitRecord) and item.finding and item.finding.ok
-        ]
+        robust = [item.value for item in self.theirs if isinstance(item.value, FitRecord) and item.agrees]
         shown = joined([numbers_in(value) for value in self.context.r.values() if not any(results_in(value))])
         shown = joined([shown, *(numbers_in(v) for c in self.context.r.captured("printed") for v in c.values)])
         for item in self.theirs:
@@ -243,7 +210,7 @@ class ResultPairing:
         """Equal estimates and errors can still be shown with other p-values and limits."""
         for item in self.theirs:
             is_shown = item.capture.shown or getattr(item.value, "options", {}).get("tests")
-            if not (is_shown and item.partner and item.finding and item.finding.ok):
+            if not (is_shown and item.partner and item.agrees):
                 continue
             if other_limits(item.value, item.partner.value, self._tolerance(item)) is None:
                 continue
@@ -258,8 +225,7 @@ class ResultPairing:
             for other in self.mine if item.finding is None else ():
                 name_score = self._name_score(item, other)
                 score = similarity(item.value, other.value) + SAME_NAME * name_score
-                is_same_fit = isinstance(item.value, FitRecord) and isinstance(other.value, FitRecord)
-                is_same_fit = is_same_fit and model_distance(item.value, other.value, with_errors=False) < 1e-4
+                is_same_fit = isinstance(item.value, FitRecord) and same_estimates(item.value, other.value)
                 if score >= COUNTERPART and (not other.is_taken or name_score == 1 or is_same_fit):
                     candidates.append((score - 3 * other.is_taken, item, other))
         owner: dict[Item, Item] = {}
@@ -280,7 +246,7 @@ class ResultPairing:
 
     def _shorter_loop(self, capture: Capture, items: list[Item]) -> Finding | None:
         """Whether a loop of Python's makes equals of most of R's loop's results, and nothing else."""
-        equals = [item.partner for item in items if item.partner and item.finding and item.finding.ok]
+        equals = [item.partner for item in items if item.partner and item.agrees]
         for loop in {other.capture for other in equals}:
             if 2 < loop.count < capture.count and all(other.is_taken for other in self.mine if other.capture is loop):
                 detail = f"R's loop makes {capture.count} and Python's only {loop.count}, which agree."
@@ -300,16 +266,16 @@ class ResultPairing:
 
     def _of_items(self, capture: Capture, items: list[Item]) -> tuple[Finding, Item]:
         """The finding that speaks for a place, and the item that it is of."""
-        open_items = [item for item in items if item.finding is None or not item.finding.ok]
+        accepted = self.context.settings.accepted(capture)
+        open_items = [item for item in items if not item.agrees]
         open_items.sort(key=lambda item: item.partner is None and item.finding is None)
-        for item in open_items[: None if self.context.settings.find("accept", capture) else _MOST_DIAGNOSED]:
+        for item in open_items[: None if accepted else _MOST_DIAGNOSED]:
             item.finding = item.finding or self._diagnose(item)
-        open_items = [item for item in open_items if item.finding is None or not item.finding.ok]
+        open_items = [item for item in open_items if not item.agrees]
         if not open_items:
             first = items[0].finding
             assert first is not None
             return replace(first, detail=f"All {len(items)} agree." if len(items) > 1 else first.detail), items[0]
-        accepted = {entry["cause"] for entry in self.context.settings.find("accept", capture)}
         item = next((own for own in open_items if own.finding and own.finding.cause not in accepted), open_items[0])
         finding = item.finding or self._diagnose(item)
         if len(items) > 1:
@@ -319,18 +285,27 @@ class ResultPairing:
             finding = replace(finding, detail=f"{counts}{which} {finding.detail}")
         return finding, item
 
+    def _sums_suffice(self, items: list[Item], twin: Capture) -> bool:
+        """Sums say nothing of errors. They excuse a result only if its equal may be among those that were not kept."""
+        open_items = [item for item in items if not item.agrees]
+        if open_items and (len(open_items) == len(items) or twin.count == len(twin.values)):
+            return False
+        kept = [other.value for other in self.mine if other.capture is twin]
+        return not any(same_estimates(item.value, other) for item in open_items for other in kept)
+
     def _of_capture(self, capture: Capture) -> Finding:
         items = [item for item in self.theirs if item.capture is capture]
+        self._check_labels(items)
         loops = self.context.python.captured("result")
         if not items:
             finding, place = compare_tallies(capture, loops)
             return replace(finding, python_place=place)
-        is_settled = all(item.finding and item.finding.ok for item in items)
+        is_settled = all(item.agrees for item in items)
         is_resampled = capture.random and capture.count > 1 and not is_settled
         if is_resampled and (consistent := consistent_replicates(capture, loops)):
             return consistent
         twin = next((loop for loop in loops if same_tally(capture, loop)), None)
-        if capture.count > len(capture.values) and twin and any(item.finding and item.finding.ok for item in items):
+        if capture.count > len(capture.values) and twin and self._sums_suffice(items, twin):
             detail = (
                 f"Compared the first of its {capture.count:,} in full, and all through the sums of their estimates."
             )

@@ -1,17 +1,39 @@
 """How alike two results that are not equal are, to choose the one that was meant as the port."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from covadjust.ports.diagnosis.design import line_up
-from covadjust.ports.diagnosis.equality import hypothesis_errors, kind_of_test, match_by_numbers
+from covadjust.ports.diagnosis.equality import hypothesis_errors, kind_of_test, match_by_numbers, model_distance
 from covadjust.ports.names import label_key, outcome_key
 from covadjust.ports.records import BootstrapRecord, CurveRecord, FitRecord, HypothesisTest, W, Y
 from covadjust.ports.signatures import MEAN, SPREAD, same_signature
 
 COUNTERPART = 5.0  # the least score of a counterpart
 SAME_NAME = 5.0  # is added where the variables have one name
+_SAME = 1e-4  # relative error
+
+
+def label_of(part: Any) -> str:
+    """The group of a curve, or the term of a test in a table, in one spelling. Empty for anything else."""
+    if isinstance(part, CurveRecord):
+        return label_key(re.sub(r"[^,=]*=", "", str(part.label)))
+    if isinstance(part, HypothesisTest) and part.name.startswith("test of "):
+        term = label_key(part.name.removeprefix("test of "))
+        return "" if term.isdigit() else term
+    return ""
+
+
+def same_estimates(r: Any, python: Any) -> bool:
+    """Whether two fits differ at most in their errors, or two tests have the statistic or the p-value in common."""
+    if isinstance(r, FitRecord) and isinstance(python, FitRecord):
+        return model_distance(r, python, with_errors=False) < _SAME
+    if isinstance(r, HypothesisTest) and isinstance(python, HypothesisTest):
+        errors = hypothesis_errors(r, python)
+        return min(errors["p-value"], errors.get("statistic", np.inf)) < _SAME
+    return False
 
 
 def same_outcomes(r: FitRecord, python: FitRecord) -> bool:

@@ -90,8 +90,9 @@ def _redacted(
     stored = Variables()
     references: dict[int, Reference] = {}
     for position, capture in enumerate(capture for capture in run.captures if capture.role != "aside"):
-        is_whole = redactor is None or settings.find("store", capture)
-        stored.captures.append(capture if is_whole or redactor is None else redactor.capture(capture))
+        stored.captures.append(
+            capture if redactor is None or settings.find("store", capture) else redactor.capture(capture)
+        )
         references |= {id(value): Reference(f"{position} {k}") for k, value in enumerate(capture.values)}
 
     def referring(value: Any) -> Any:
@@ -135,7 +136,10 @@ def store(run: RRun, golden: Path, settings: Settings, keep_rows: bool = False) 
     hashes = {name: _hash(path) for name, path in _stored_names(files, keep_rows).items()}
     in_files = tables_in(files)
     tables = [*in_files, *(table for table in run.tables if isinstance(table, pd.DataFrame))]
-    stored = _redacted(run.variables, tables, Vocabulary(files, in_files), settings, keep_rows)
+    in_variables = [value for value in run.variables.values() if isinstance(value, pd.DataFrame)]
+    subjects = [table for table in in_variables if len(table) in set(map(len, tables))]
+    vocabulary = Vocabulary(files, in_files, [*tables[len(in_files) :], *subjects])
+    stored = _redacted(run.variables, tables, vocabulary, settings, keep_rows)
     content = {
         "variables": flatten(dict(stored)),
         "captures": RObject("list", [encode(_stored_capture(capture)) for capture in stored.captures]),

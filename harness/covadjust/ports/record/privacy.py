@@ -1,5 +1,7 @@
 """What a golden file may hold of each value. Only kinds that are known to be safe are stored as they are."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -17,6 +19,7 @@ from covadjust.ports.pairing.numbers import derived_numbers, numbers_in, without
 from covadjust.ports.record.wording import MOST_LEVELS, Vocabulary, are_groups
 from covadjust.ports.records import (
     NOT_STORED,
+    RESULTS,
     BootstrapRecord,
     Capture,
     CurveRecord,
@@ -35,6 +38,7 @@ FEWEST_ROWS = 20  # of a model or of aggregates. From fewer, the rows could be w
 FEWEST_APART = 5  # rows that differ from a column's commonest value
 _FEWEST_SPARE_ROWS = 10  # beyond a model's coefficients
 _FEWEST_FITS = 5  # small ones, whose sums may be stored
+_OFTEN = 0.2  # the share of a bootstrap's replicates that equal values of one column by more than chance
 _MOST_RESULT_ROWS = 100  # of a labelled table that is stored whole
 _MOST_UNLABELLED = 4  # numbers that are stored with nothing to say what they are, such as an estimate and its limits
 
@@ -54,6 +58,20 @@ def _singles_out(values: Floats) -> bool:
     return 0 < apart < FEWEST_APART or 0 < len(known) < FEWEST_APART
 
 
+def _is_part_of(values: Floats, whole: Floats) -> bool:
+    """Whether `whole` has each of some varying values, at least as often."""
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    whole = np.sort(whole)
+    in_whole = np.searchsorted(whole, distinct, "right") - np.searchsorted(whole, distinct, "left")
+    return len(distinct) > 1 and bool(np.all(counts <= in_whole))
+
+
+def _numbers_subjects(names: list[str]) -> bool:
+    """Whether so many names differ only in a last number that they may be subjects', as in factor(id)17."""
+    stems = Counter(re.sub(r"\d+$", "", name) for name in names)
+    return max(stems.values(), default=0) > MOST_LEVELS
+
+
 class Redactor:
     """Knows the subjects' data: the tables that were read, the models' rows, and all long vectors and tables."""
 
@@ -68,6 +86,7 @@ class Redactor:
                 sources.append(pd.DataFrame(np.column_stack([value.rows.x, value.rows.y, value.rows.w])))
             elif isinstance(value, pd.DataFrame | pd.Series | np.ndarray) and len(value) > _MOST_RESULT_ROWS:
                 sources.append(as_table(value))
+        self.sources = sources
         self.sizes = {len(source) for source in sources}
         self.groups: list[Floats] = []  # the distinct values of each column that has few
         self.personal: list[Floats] = []  # and of each of the others
@@ -80,18 +99,23 @@ class Redactor:
                     (self.groups if is_group else self.personal).append(distinct)
         everything = np.concatenate([np.empty(0), *self.personal])
         self.distinctive = np.unique(everything[(everything != np.round(everything)) | (np.abs(everything) >= 1000)])
-        self.of_fits = np.sort(
-            np.concatenate([np.empty(0), *(derived_numbers(p) for p in results if self._is_safe(p))])
-        )
+        fits = [result for result in results if isinstance(result, FitRecord)]
+        self.withheld = [fit.coef[np.isfinite(fit.coef)] for fit in fits if not self._is_of_many(fit)]
+        safe_numbers = [derived_numbers(result) for result in results if self._is_safe(result)]
+        self.of_fits = np.sort(np.concatenate([np.empty(0), *safe_numbers]))
 
     def _is_safe(self, result: Any) -> bool:
         """Whether a fit's or test's numbers speak of many subjects."""
         if isinstance(result, CurveRecord):
             return result.subjects >= FEWEST_ROWS and len(result.steps) >= FEWEST_APART  # type: ignore[arg-type]
         if isinstance(result, BootstrapRecord):
-            return len(result.estimates) <= MOST_LEVELS and not self._is_raw(result.estimates)
-        if not isinstance(result, FitRecord):
-            return True
+            has_raw = self._is_raw(result.estimates) or any(map(self._is_often_raw, result.draws.T))
+            return len(result.estimates) <= MOST_LEVELS and not has_raw
+        if isinstance(result, FitRecord):
+            return self._is_of_many(result) and (result.rows is not None or not self._repeats_withheld(result.coef))
+        return True
+
+    def _is_of_many(self, result: FitRecord) -> bool:
         if not all(map(self.vocabulary.allows, result.names)) or len(result.names) > 2 * _MOST_RESULT_ROWS:
             return False
         if not all(are_groups(len(levels), result.nobs) for levels in result.levels.values()):
@@ -99,8 +123,22 @@ class Redactor:
         if result.nobs and result.nobs < max(FEWEST_ROWS, len(result.coef) + _FEWEST_SPARE_ROWS):
             return False
         if result.rows is None:
-            return len(result.coef) not in self.sizes
+            return len(result.coef) not in self.sizes and not _numbers_subjects(result.names)
         return not any(map(_singles_out, [*result.rows.x.T, result.rows.y]))
+
+    def _repeats_withheld(self, values: Floats) -> bool:
+        """Whether they hold most of the coefficients, or their ratios, of a fit that is not stored."""
+        for coef in self.withheld:
+            for form in (coef, np.exp(np.minimum(coef, 700))):
+                if np.isin(form, values).sum() > max(len(coef) / 2, 1):
+                    return True
+        return False
+
+    def _lacks_only_a_few(self, columns: list[Floats]) -> bool:
+        """Whether these are other data less a few rows. The two means of a column would give those rows away."""
+        larger = [source for source in self.sources if 0 < len(source) - len(columns[0]) < FEWEST_APART]
+        wholes = (column.values for source in larger for column in value_columns(source) if column.labels is None)
+        return any(_is_part_of(values, whole) for whole in wholes for values in columns)
 
     def _is_raw(self, values: Floats) -> bool:
         """Whether they may be subjects' own: all from one column of the data, or any one too odd for chance."""
@@ -116,6 +154,8 @@ class Redactor:
         words = self.vocabulary.masked
         if isinstance(result, Several):
             return Several(self._result(part) for part in result)
+        if not isinstance(result, RESULTS):  # such as a prediction for each row, or what a converter gave
+            return self.value(result)
         if not self._is_safe(result):
             return NOT_STORED
         if isinstance(result, HypothesisTest):
@@ -127,8 +167,9 @@ class Redactor:
             return replace(result, label=words(result.label), steps=steps)
         if not isinstance(result, FitRecord):
             return result
-        signatures = None if result.signatures is None else result.signatures.copy()
-        if signatures is not None:
+        signatures = None
+        if result.rows is not None and not self._lacks_only_a_few([*result.rows.x.T, result.rows.y]):
+            signatures = result.rows.signatures()
             signatures[BY_POSITION] = np.nan
         return replace(
             result,
@@ -148,6 +189,8 @@ class Redactor:
         if capture.names and not names:
             names = [words(capture.label)]
         stored = replace(capture, code=words(capture.code, small_numbers=False), names=names)
+        if capture.role == "printed" and len(capture.values) > MOST_LEVELS:  # there may be one for each subject
+            return replace(stored, values=[NOT_STORED])
         if capture.role != "result":
             return replace(stored, values=[self.value(value) for value in capture.values])
         stored.values = [self._result(value) for value in capture.values]
@@ -169,11 +212,18 @@ class Redactor:
         known = column.values[~np.isnan(column.values)]
         return any(np.isin(known, group).all() for group in self.groups)
 
+    def _name_groups(self, names: list[str]) -> bool:
+        """Names that are all numbers may be subjects' own."""
+        are_numbers = bool(names) and all(name.isdecimal() for name in names)
+        return not are_numbers or self._is_group(Column("", np.array(names, dtype=float)))
+
     def _is_result_table(self, table: pd.DataFrame) -> bool:
         keys, columns = index_columns(table), value_columns(table)
         if len(table) in self.sizes or len(table) > _MOST_RESULT_ROWS or table.shape[1] > _MOST_RESULT_ROWS:
             return False
         if not all(map(self.vocabulary.allows, map(str, table.columns))) or any(c.is_date for c in keys + columns):
+            return False
+        if not self._name_groups([name for name in table.columns if isinstance(name, str)]):
             return False
         labels = keys + [column for column in columns if column.labels is not None]
         if not all(map(self._is_group, labels)):
@@ -186,6 +236,8 @@ class Redactor:
         values = np.concatenate([np.empty(0), *(column.values for column in computed)])
         if is_among(values, self.of_fits, 1e-9):
             return True
+        if self._repeats_withheld(values):
+            return False
         if any(self._is_raw(column.values) for column in computed):
             return False
         has_many_digits = decimals_of(values) is None
@@ -198,6 +250,10 @@ class Redactor:
             return False
         has_key = not pd.DataFrame([column.values for column in labels]).T.duplicated().any()
         return has_key and (knows_the_data or has_many_digits)
+
+    def _is_often_raw(self, draws: Floats) -> bool:
+        """As are the replicates of a median or a maximum."""
+        return any(np.isin(draws, column).mean() > _OFTEN for column in self.personal)
 
     def _is_mostly_raw(self, values: Floats) -> bool:
         """A named vector may mix quantities, as `summary` does, or be one subject's row."""
@@ -219,7 +275,7 @@ class Redactor:
     def _aggregated(self, table: pd.DataFrame) -> Any:
         keys = [column for column in index_columns(table) if column.labels is not None or column.name]
         columns = keys + value_columns(table)
-        if len(table) < FEWEST_ROWS or not columns:
+        if len(table) < FEWEST_ROWS or not columns or self._lacks_only_a_few([column.values for column in columns]):
             return NOT_STORED
         found = aggregate(columns, self.vocabulary.key)
         found.signatures[:, [_singles_out(column.values) or self._is_one_value(column) for column in columns]] = np.nan
@@ -249,7 +305,7 @@ class Redactor:
         """The value itself, its aggregates, or a note that it is not stored."""
         if value is None or isinstance(value, Skipped | Reference):
             return value
-        if isinstance(value, FitRecord | HypothesisTest | CurveRecord | BootstrapRecord | Several):
+        if isinstance(value, RESULTS):
             return self._result(value)
         if isinstance(value, str):
             return self._text(value)
@@ -260,10 +316,12 @@ class Redactor:
             if isinstance(value, list):
                 is_vector = len(value) > _MOST_UNLABELLED and all(isinstance(item, int | float) for item in value)
                 return self.value(np.array(value)) if is_vector else [self.value(item) for item in value]
-            if all(name.isdigit() for name in names) and not self._is_group(Column("", np.array(names, dtype=float))):
+            if not self._name_groups(names):
                 return NOT_STORED
             return type(value)({self.vocabulary.masked(name): self.value(item) for name, item in value.items()})
         table = as_table(value)
         if self._is_result_table(table):
-            return self._masked_table(value if isinstance(value, int | float | pd.Series | np.ndarray) else table)
+            has_text = any(dtype.kind == "O" for dtype in table.dtypes)
+            is_plain = isinstance(value, int | float | pd.Series | np.ndarray) and not has_text
+            return self._masked_table(value if is_plain else table)
         return self._aggregated(table)

@@ -61,22 +61,36 @@ def _words_of_groups(tables: Iterable[pd.DataFrame]) -> set[str]:
     return words
 
 
-class Vocabulary:
-    """`files` are the script, what it sources, and its data."""
+def _words_of_subjects(tables: Iterable[pd.DataFrame]) -> set[str]:
+    """In the columns of text that have many distinct values, such as identifiers."""
+    words: set[str] = set()
+    for table in tables:
+        for _, column in table.select_dtypes(exclude=["number", "bool", "datetime"]).items():
+            distinct = column.dropna().unique()
+            if not are_groups(len(distinct), len(column)):
+                words.update(_WORD.findall(" ".join(map(str, distinct))))
+    return words
 
-    def __init__(self, files: list[Path], tables: list[pd.DataFrame]) -> None:
+
+class Vocabulary:
+    """`files` are the script, what it sources, and its data. `tables` are those files', and `others` R's own."""
+
+    def __init__(self, files: list[Path], tables: list[pd.DataFrame], others: Iterable[pd.DataFrame] = ()) -> None:
         self.key = key_of(files)
         self.safe = set(_PRINTED_BY_R.split())
         for path in files:
             if is_source(path.name):
                 self.safe.update(_WORD.findall(code_of(path)))
         self.of_data = _words_of_groups(tables)
+        self.of_subjects = _words_of_subjects([*tables, *others])
 
     def _word(self, word: str, small_numbers: bool) -> str:
         if word in self.safe or (small_numbers and word.isdigit() and len(word) <= 2):
             return word
         if word in self.of_data:
             return f"<{_digest(word, self.key)}>"
+        if word.isdigit() or word in self.of_subjects:  # P07 would pass for the level 07 of P
+            return WITHHELD
         for cut in range(len(word) - 1, 0, -1):  # R joins a variable and its level, as in siteB
             head, tail = word[:cut], word[cut:]
             is_level = tail in self.safe or tail in self.of_data or (tail.isdigit() and len(tail) <= 2)

@@ -11,7 +11,7 @@ from covadjust.formula.special_forms import SPECIAL_FORMS
 from covadjust.ports.capture.hooks import loaded_versions
 from covadjust.ports.capture.python_run import started
 from covadjust.ports.capture.r_run import RRun, execute
-from covadjust.ports.findings import UNCHECKED, VARIABLE, Finding
+from covadjust.ports.findings import VARIABLE, Finding, worst_of
 from covadjust.ports.judging import rank, settled
 from covadjust.ports.records import Capture, Variables
 from covadjust.ports.refitting.in_r import findings_in_r
@@ -46,12 +46,16 @@ def _aside_finding(aside: Specification, remaker: Remaker) -> Finding | None:
         return None
 
 
-def _asides(run: Variables, remaker: Remaker) -> Iterator[tuple[Capture, Finding]]:
+def _asides(run: Variables, remaker: Remaker, settings: Settings) -> Iterator[tuple[Capture, Finding]]:
     for capture in run.captured("aside"):
         findings = list(filter(None, (_aside_finding(aside, remaker) for aside in capture.specifications)))
         if findings:
-            worst = min(findings, key=lambda finding: (finding.ok, finding.verdict == UNCHECKED))
+            worst = worst_of(findings, settings.accepted(capture))
             yield capture, replace(worst, variable=capture.label, kind=VARIABLE)
+
+
+def _of_places(by_place: dict[Capture, list[Finding]], settings: Settings) -> list[tuple[Capture, Finding]]:
+    return [(own, of_place(own, findings, settings.accepted(own))) for own, findings in by_place.items()]
 
 
 def _verdict(
@@ -88,10 +92,10 @@ def check_script(
     if language_of(path) == "R":
         run = run_with_specifications(path, settings, timeout).variables
         remaker = Remaker(run, settings)
-        found = [(own, of_place(own, [one.finding for one in remade])) for own, remade in remaker.by_place.items()]
-        return _verdict(run, [*found, *_asides(run, remaker)], settings, "R", loaded_versions())
+        by_place = {capture: [own.finding for own in remade] for capture, remade in remaker.by_place.items()}
+        found = [*_of_places(by_place, settings), *_asides(run, remaker, settings)]
+        return _verdict(run, found, settings, "R", loaded_versions())
     with started(path, settings.python_converters, timeout, specify=True) as wait:
         run = wait()
     by_place, versions = findings_in_r(run, settings, timeout)
-    found = [(capture, of_place(capture, findings)) for capture, findings in by_place.items()]
-    return _verdict(run, found, settings, "Python", versions)
+    return _verdict(run, _of_places(by_place, settings), settings, "Python", versions)

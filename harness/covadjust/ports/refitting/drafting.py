@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from covadjust.ports.findings import Finding
+from covadjust.ports.findings import UNCHECKED, Finding
 from covadjust.ports.names import variable_key
 from covadjust.ports.records import Capture, Statement, Variables, results_in
 from covadjust.ports.refitting.calls import Data, PythonCall, literal
@@ -16,6 +16,7 @@ from covadjust.ports.refitting.remaking import Remade, of_place
 _WIDTH = 120
 _MOST_QUOTED = 12  # lines of R in one comment
 _IMPORTED = {"ca", "pd", "stats", "Path", "CHECKPOINTS", "print"}
+_NO_CALL = Finding(UNCHECKED, "No one call of covadjust's or SciPy's gives it.")
 
 
 def comment(text: str) -> list[str]:
@@ -26,6 +27,8 @@ def comment(text: str) -> list[str]:
 
 def why_not_ported(finding: Finding) -> str:
     """For files that are committed. A finding's detail may quote the data."""
+    if finding is _NO_CALL:
+        return "no one call gives it"
     return f"`covadjust check` finds {finding.cause}" if finding.cause else "`covadjust check` says why"
 
 
@@ -49,10 +52,13 @@ class Draft:
         self._places = list(by_place)
         for capture, remade in by_place.items():
             finding = of_place(capture, [own.finding for own in remade])
-            if finding.ok:
-                self._ported[capture] = [own.call for own in remade if own.call]
-            else:
+            calls = [own.call for own in remade if own.call]
+            if not finding.ok:
                 self.left[capture] = finding
+            elif len(calls) < len(remade):
+                self.left[capture] = _NO_CALL
+            else:
+                self._ported[capture] = calls
         parts = [part for calls in self._ported.values() for call in calls for part in call.parts()]
         self._checkpoint_of = checkpoints_of([part for part in parts if isinstance(part, Data)])
 

@@ -139,7 +139,7 @@ def _cross_validated(saved: bytes | None, session: RSession) -> Finding:
     except CovadjustError as error:
         return unchecked(f"cross_validate refuses it: {error}").finding
     if comparison.ok:
-        return Finding(AGREES, "cross_validate gives R's numbers.")
+        return Finding(AGREES, " ".join(["cross_validate gives R's numbers.", *comparison.notes]))
     return unexplained("estimates", " ".join(str(comparison).split()))
 
 

@@ -1,6 +1,6 @@
 """Make each of R's results again, and judge R's by ours."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from covadjust.ports.diagnosis.equality import distance, match_by_numbers
 from covadjust.ports.diagnosis.hypotheses import compare_curves
 from covadjust.ports.diagnosis.limits import other_limits
 from covadjust.ports.diagnosis.models import ModelPair, models_agree
-from covadjust.ports.findings import AGREES, FIT, UNCHECKED, Finding
+from covadjust.ports.findings import AGREES, FIT, UNCHECKED, Finding, worst_of
 from covadjust.ports.records import (
     Capture,
     CurveRecord,
@@ -24,6 +24,7 @@ from covadjust.ports.records import (
 )
 from covadjust.ports.refitting.calls import PythonCall
 from covadjust.ports.refitting.model_calls import Specification, derived_calls, model_calls
+from covadjust.ports.refitting.proportions import proportions_test
 from covadjust.ports.refitting.r_faults import elimination_fault, no_convergence, separation
 from covadjust.ports.refitting.scipy_calls import scipy_calls
 from covadjust.ports.settings import Settings
@@ -73,17 +74,16 @@ def _with_rs_df(remade: Remade, record: Any, tolerance: float) -> Remade:
     return replace(remade, call=PythonCall("with_df", (int(record.df or 0),), on=remade.call))
 
 
-def of_place(capture: Capture, findings: list[Finding]) -> Finding:
-    """The one finding that speaks for all that a place made."""
-    open_findings = sorted((own for own in findings if not own.ok), key=lambda own: own.verdict == UNCHECKED)
-    finding = open_findings[0] if open_findings else findings[0]
-    if open_findings and len(findings) > 1:
-        detail = f"{len(open_findings)} of its {len(findings)} do not agree. The first: {finding.detail}"
-        finding = replace(finding, detail=detail)
-    elif capture.count > len(findings) and finding.ok:
-        finding = Finding(UNCHECKED, f"The first {len(findings)} of its {capture.count:,} agree. No more are kept.")
-    elif len(findings) > 1:
-        finding = replace(finding, detail=f"All {len(findings)} agree.")
+def of_place(capture: Capture, findings: list[Finding], accepted: Container[str] = ()) -> Finding:
+    """The one finding that speaks for all that a place made. An `accepted` cause hides no other."""
+    finding, count = worst_of(findings, accepted), len(findings)
+    if capture.count > count and (finding.ok or finding.cause in accepted):
+        finding = Finding(UNCHECKED, f"The first {count} of its {capture.count:,} pass. No more are kept.")
+    elif count > 1 and finding.ok:
+        finding = replace(finding, detail=f"All {count} agree.")
+    elif count > 1:
+        open_count = sum(not own.ok for own in findings)
+        finding = replace(finding, detail=f"{open_count} of its {count} do not agree. The first: {finding.detail}")
     return replace(finding, variable=capture.label, kind=FIT)
 
 
@@ -115,14 +115,20 @@ class Remaker:
         if specification["method"] == "none":
             return unchecked(specification.get("reason", "its call was not seen"))
         if specification["method"] == "test" and isinstance(record, HypothesisTest) and not specification["models"]:
-            lack = f"SciPy has no form of this test ({record.name.strip()}) that is known to be R's"
-            return self._first_equal(scipy_calls(record, specification), record, tolerance, lack)
+            return self._test(record, specification, tolerance)
         if specification["method"] in ("test", "derived"):
             return self._derived(record, specification, tolerance)
         if isinstance(record, FitRecord):
             return self._model(record, specification, tolerance)
         lack = "covadjust does not get its numbers from its formula and data"
         return self._first_equal(model_calls(record, specification), record, tolerance, lack)
+
+    def _test(self, record: HypothesisTest, specification: Specification, tolerance: float) -> Remade:
+        lack = f"SciPy has no form of this test ({record.name.strip()}) that is known to be R's"
+        remade = self._first_equal(scipy_calls(record, specification), record, tolerance, lack)
+        if remade.call is None and distance(record, proportions_test(record, specification)) <= tolerance:
+            return Remade(Finding(AGREES, "The score test of the counts gives it."))
+        return remade
 
     def _first_equal(self, calls: Iterator[PythonCall], record: Any, tolerance: float, lack: str) -> Remade:
         """Other numbers may come of an option that we did not guess, so they are no difference."""

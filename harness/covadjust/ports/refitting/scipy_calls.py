@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from covadjust.arrays import Floats
+from covadjust.ports.adapters.of_scipy import PAIRED
 from covadjust.ports.records import HypothesisTest
 from covadjust.ports.refitting.calls import KnownValues, PythonCall
 from covadjust.ports.refitting.model_calls import Specification, data_of
@@ -35,13 +37,12 @@ _ON_COUNTS: dict[str, tuple[str, list[dict[str, Any]]]] = {
     "Fisher's Exact Test": ("fisher_exact", [{}]),
     "2-sample test for equality of proportions": ("chi2_contingency", [{}, {"correction": False}]),
 }
-_PAIRED = ("ttest_rel", "wilcoxon", "pearsonr", "spearmanr", "kendalltau")
 
 
 def _samples(function: str, specification: Specification) -> tuple[Any, ...]:
     vectors = [pd.Series(np.ravel(sample)) for sample in specification["samples"]]
     names = ["x", "y"] if len(vectors) <= 2 else [f"group{k + 1}" for k in range(len(vectors))]
-    if function in _PAIRED:
+    if function in PAIRED:
         frame = pd.DataFrame(dict(zip(names, vectors, strict=False))).dropna().reset_index(drop=True)
     else:
         complete = (vector.dropna().reset_index(drop=True) for vector in vectors)
@@ -51,13 +52,15 @@ def _samples(function: str, specification: Specification) -> tuple[Any, ...]:
     return (*samples, specification["null"]) if function == "ttest_1samp" else samples
 
 
+def counts_of(specification: Specification) -> Floats:
+    """A test's table. `prop.test` has made one of successes and failures out of its first argument."""
+    counts = specification.get("counts")
+    return np.asarray(specification["samples"][0] if counts is None else counts)
+
+
 def _counts(specification: Specification) -> tuple[Any, ...]:
     """Counts are data too, and may be small, so they stay out of the code."""
-    counts = specification.get("counts")
-    if counts is None:
-        first, *others = specification["samples"]
-        counts = np.column_stack([first, others[0] - first]) if others else first
-    frame = pd.DataFrame(np.asarray(counts)).rename(columns=lambda k: f"column{k + 1}")
+    frame = pd.DataFrame(counts_of(specification)).rename(columns=lambda k: f"column{k + 1}")
     return (data_of(frame, specification, "It is a table of counts.", is_shared=False),)
 
 

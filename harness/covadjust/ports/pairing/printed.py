@@ -1,10 +1,9 @@
-"""Pair what R wrote to files and printed with what Python did."""
+"""Pair what R printed with what Python printed."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,57 +12,19 @@ import pandas as pd
 from covadjust.ports.columns import as_table, index_columns, labels_of
 from covadjust.ports.diagnosis.cells import slips
 from covadjust.ports.diagnosis.recipes import Cookbook
-from covadjust.ports.findings import AGREES, PRINTED, TABLE, UNCHECKED, Finding, explained, unexplained
-from covadjust.ports.names import column_key
+from covadjust.ports.findings import AGREES, PRINTED, UNCHECKED, Finding, explained, unexplained, worst_of
+from covadjust.ports.names import column_key, label_key
 from covadjust.ports.pairing.context import TABLES, Context
 from covadjust.ports.pairing.numbers import Numbers, derived_numbers, exactly, joined, numbers_in
 from covadjust.ports.pairing.variables import compare_values
-from covadjust.ports.records import Aggregates, Capture, Skipped, parts_of, results_in
+from covadjust.ports.records import MORE_PRINTED, Aggregates, Capture, Skipped, parts_of, results_in
 
-_NOT_A_RESULT = re.compile(r"elapsed|second|minute|\btook\b|time taken|version|\bdate\b|iteration|\bseed\b")
-
-
-def _likeness(r: Any, python: Any) -> float:
-    """Of two written tables."""
-    if not isinstance(python, pd.DataFrame) or not isinstance(r, pd.DataFrame | Aggregates):
-        return 0.0
-    rows, headings = (r.rows, r.columns) if isinstance(r, Aggregates) else (len(r), labels_of(r.columns))
-    shared = set(map(column_key, headings)) & set(map(column_key, labels_of(python.columns)))
-    return (rows == len(python)) + 2 * len(shared) / max(len(headings), 1)
-
-
-def written_findings(context: Context) -> Iterator[tuple[Capture, Finding]]:
-    """Each table that R wrote needs its equal among those that Python wrote. A file of the same name comes first."""
-    theirs = [(capture, table) for capture in context.r.captured("written") for table in capture.values]
-    free = [(capture, table) for capture in context.python.captured("written") for table in capture.values]
-    r_stems = {Path(capture.code).stem for capture, _ in theirs}
-    found: dict[int, Finding] = {}
-
-    def compared(k: int, m: int) -> Finding:
-        (capture, table), (other, own) = theirs[k], free[m]
-        tables = replace(context.tables(context.settings.tolerance(capture), capture.random), exact=True)
-        finding = next(compare_values("", table, own, tables), Finding(AGREES, "Both are empty."))
-        return replace(finding, python_place=f"{other.code}, {other.place}")
-
-    def score(k: int, m: int) -> float:
-        stems = [Path(capture.code).stem for capture, _ in (theirs[k], free[m])]
-        by_name = 5.0 if stems[0] == stems[1] else -5.0 * (stems[1] in r_stems)
-        return by_name + _likeness(theirs[k][1], free[m][1])
-
-    candidates = sorted(((k, m) for k in range(len(theirs)) for m in range(len(free))), key=lambda pair: -score(*pair))
-    used: set[int] = set()
-    for wants_equal in (True, False):
-        for k, m in candidates:
-            if k in found or m in used or score(k, m) < 0 or (wants_equal and not score(k, m)):
-                continue
-            finding = compared(k, m)
-            if finding.ok or not wants_equal:
-                found[k] = finding
-                used.add(m)
-    for k, (capture, table) in enumerate(theirs):
-        why = f"In R {table.reason}." if isinstance(table, Skipped) else "Python writes no such table."
-        finding = found.get(k, Finding(UNCHECKED, why))
-        yield capture, replace(finding, variable=capture.code, kind=TABLE, r_place=capture.place, binding=True)
+# Words of a line that tells of the run, and not of the data.
+_NOT_A_RESULT = re.compile(
+    r"\b(elapsed|time taken|time difference|run ?time|version|date|iterations?|seed)\b"
+    r"|\b(took|(done|finished|completed|ran) in) (s|secs?|seconds|mins?|minutes)\b"
+)
+_QUOTED = re.compile(r'"[^"]*"')
 
 
 @dataclass(eq=False)
@@ -87,7 +48,7 @@ class _Shown:
             return None
         table = as_table(self.value)
         columns = [*index_columns(table), *index_columns(table.select_dtypes(exclude="number").pipe(_as_index))]
-        labels = frozenset(context.spellings.of(label) for column in columns for label in column.labels or [])
+        labels = frozenset(label_key(context.spellings.in_r(label)) for own in columns for label in own.labels or [])
         headings = frozenset(map(column_key, labels_of(table.columns)))
         if not labels and len(headings) < 2:
             return None
@@ -103,6 +64,31 @@ def _shown(captures: list[Capture]) -> list[_Shown]:
     return [shown for shown in values if not any(results_in(shown.value))]
 
 
+def _is_value(shown: _Shown) -> bool:
+    """Not a heading such as "Table 1", whose numbers stand in the code, nor a timing."""
+    numbers = shown.numbers
+    if not isinstance(shown.value, str):
+        return isinstance(shown.value, Skipped | Aggregates) or numbers.values.size > 0
+    if _NOT_A_RESULT.search(numbers.words):
+        return False
+    in_code = numbers_in(" ".join(_QUOTED.findall(shown.capture.code))).values
+    is_computed = np.isfinite(numbers.values) & ~np.isin(numbers.values, in_code)
+    return bool(numbers.telling.any() or is_computed.any())
+
+
+def _is_cut_off(value: Any) -> bool:
+    return isinstance(value, Skipped) and value == MORE_PRINTED
+
+
+def _values_of(capture: Capture) -> list[_Shown]:
+    """What one place in R printed that needs a counterpart. A loop that only prints its counter has none."""
+    values = [shown for shown in _shown([capture]) if not _is_cut_off(shown.value) and _is_value(shown)]
+    counted = [shown.numbers.values.tolist() for shown in values]
+    if not values or (len(values) > 1 and counted == [[k + 1] for k in range(len(values))]):
+        return []
+    return values + [_Shown(value, capture) for value in capture.values if _is_cut_off(value)]
+
+
 class PrintedPairing:
     """`differing` are R's results that do not agree. What is printed of those is not reported again."""
 
@@ -111,16 +97,8 @@ class PrintedPairing:
         self.mine = [shown for shown in _shown(context.python.captured("printed")) if shown.numbers.values.size]
         parts = [part for capture in differing for value in capture.values for part in parts_of(value)]
         reported = joined([exactly(derived_numbers(part)) for part in parts])
-        self.theirs = []
-        for shown in _shown(context.r.captured("printed")):
-            is_value = shown.numbers.telling.any() if isinstance(shown.value, str) else shown.numbers.values.size
-            is_value = is_value or isinstance(shown.value, Skipped | Aggregates)
-            if (
-                is_value
-                and not _NOT_A_RESULT.search(shown.numbers.words)
-                and not shown.numbers.found_in(reported, 1e-6)
-            ):
-                self.theirs.append(shown)
+        values = [shown for capture in context.r.captured("printed") for shown in _values_of(capture)]
+        self.theirs = [shown for shown in values if not shown.numbers.found_in(reported, 1e-6)]
 
     def _compared(self, shown: _Shown, other: _Shown, explain: bool) -> Finding:
         tolerance = self.context.settings.tolerance(shown.capture)
@@ -143,7 +121,9 @@ class PrintedPairing:
             else:
                 sizes = shown.numbers.values.size, other.numbers.values.size
                 shared = int(shown.numbers.matches(other.numbers, 1e-3).any(axis=1).sum())
-                is_candidate = shared >= 0.6 * min(sizes) and (any(shown.numbers.telling) or sizes[0] == sizes[1] > 2)
+                is_telling = shown.numbers.telling.any() or sizes[0] == sizes[1] > 2
+                has_same_words = shown.numbers.words == other.numbers.words != ""
+                is_candidate = shared >= 0.6 * min(sizes) and (is_telling or has_same_words)
             if not is_candidate:
                 continue
             finding = self._compared(shown, other, explain=False)
@@ -215,7 +195,7 @@ class PrintedPairing:
                 shown.finding or Finding(UNCHECKED, "Python prints no counterpart.")
             )
         for capture, findings in by_place.items():
-            worst = min(findings, key=lambda finding: (finding.ok, finding.verdict == UNCHECKED))
+            worst = worst_of(findings, self.context.settings.accepted(capture))
             binding = worst.verdict != UNCHECKED
             yield capture, replace(worst, variable=capture.label, kind=PRINTED, r_place=capture.place, binding=binding)
 
