@@ -111,7 +111,7 @@ def read_golden(path: Path, hashes: dict[str, str] | Callable[[Any], dict[str, s
         if content["checksum"] != _checksum(content["value"]):
             raise ValueError("its values are not those that R wrote")
         reply = Reply(from_json(content["value"]), tuple(content["warnings"]), dict(content["versions"]))
-        decoded = reply.decoded
+        decoded = reply.decoded  # here, so that a value that cannot be decoded counts as damage
         hashes = hashes(decoded) if callable(hashes) else hashes or {}
         changed = [name for name, value in hashes.items() if content["hashes"].get(name) != value]
     except FileNotFoundError:

@@ -81,6 +81,13 @@ def test_a_fit_that_forgets_its_data_is_captured_once(run):
     assert places(run("a.py", START + code)) == ["line 4"]
 
 
+def test_fits_share_their_data_until_it_changes(run):
+    fit = "smf.ols('sbp ~ trt', d).fit()\n"
+    captures = run("a.py", f"{START}{fit}{fit}d.loc[0, 'age'] = 200\n{fit}").captured("result")
+    first, second, third = (capture.values[0].frames[0] for capture in captures)
+    assert (first is second, first.age[0], third.age[0]) == (True, 58, 200)
+
+
 def test_the_scripts_objects_stay_as_they_are(run, tmp_path):
     script = START + (
         "import pickle, polars as pl\n"

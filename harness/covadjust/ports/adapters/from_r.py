@@ -22,6 +22,7 @@ from covadjust.ports.records import (
 from covadjust.rbridge.codec import RObject, encode, text
 
 COUNTS = "counts"  # in the `attrs` of what R's table() gave
+_BLOCK = 2048  # rows at a time, so that no copy of a large design is made
 _KINDS = {
     FitRecord: "model",
     HypothesisTest: "test",
@@ -45,8 +46,11 @@ def _floats(value: Any) -> Floats:
 def _settled_errors(x: Floats, weights: Floats, coef: Floats) -> Floats:
     """From the information at the estimate. Scaled columns keep the inverse accurate."""
     estimable = ~np.isnan(coef)
-    weighted = x[:, estimable] * np.sqrt(weights)[:, None]
-    information = weighted.T @ weighted
+    information = np.zeros((len(coef), len(coef)))
+    for start in range(0, len(x), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        information += x[block].T * weights[block] @ x[block]
+    information = information[np.ix_(estimable, estimable)]
     scale = np.sqrt(information.diagonal())
     se = np.full(len(coef), np.nan)
     with np.errstate(all="ignore"):

@@ -1,12 +1,13 @@
-"""Put together what a script's process sent while it ran. Both languages send the same events."""
+"""Put together what a script's process sent while it ran. Both languages' events go through here."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from covadjust.ports.records import COMPARED_ELSEWHERE, Capture, Reference, Statement, Variables
+from covadjust.ports.records import COMPARED_ELSEWHERE, Capture, FitRecord, Reference, Statement, Variables
 
 
 class Collector:
@@ -19,6 +20,8 @@ class Collector:
         self.opened: dict[Path, str] = {}  # each file, and where it was last opened
         self.tables: list[Any] = []  # as they were when just read
         self.closing: dict[str, Any] = {}  # the last event, if the process got to send it
+        self._last_result: Any = None
+        self._last_frame: Any = None
         self._slots: dict[str, Capture] = {}
         self._by_key: dict[str, tuple[Capture, Any]] = {}
         self._by_name: dict[tuple[str, str], Any] = {}  # tells apart equal results in different variables
@@ -48,9 +51,17 @@ class Collector:
 
     def _result(self, event: dict[str, Any]) -> None:
         capture = self._capture("result", event["slot"], event)
+        self._last_result = event["value"]
         if len(capture.values) < self.most_kept:
             capture.values.append(event["value"])
             self._by_key[event["key"]] = capture, event["value"]
+
+    def _frame(self, event: dict[str, Any]) -> None:
+        self._last_frame = event["value"]
+
+    def _has_frame(self, event: dict[str, Any]) -> None:
+        if isinstance(self._last_result, FitRecord) and isinstance(self._last_frame, pd.DataFrame):
+            self._last_result.frames.append(self._last_frame)
 
     def _specification(self, event: dict[str, Any]) -> None:
         specification = self._resolved(event["value"])

@@ -30,6 +30,8 @@ def chunks_of(script: Path) -> list[CodeChunk] | None:
 
 
 def _events(path: Path) -> Iterator[dict[str, Any]]:
+    import numpy as np
+
     from covadjust.ports.records import Skipped
 
     with path.open("rb") as file:
@@ -39,8 +41,11 @@ def _events(path: Path) -> Iterator[dict[str, Any]]:
             except (EOFError, pickle.UnpicklingError):
                 return
             if "value" in event:
+                arrays = [np.empty(size, np.uint8) for size in event["sizes"]]
+                if [file.readinto(array.data) for array in arrays] != event["sizes"]:  # it was killed while it wrote
+                    return
                 try:
-                    event["value"] = pickle.loads(event["value"])
+                    event["value"] = pickle.loads(event["value"], buffers=arrays)
                 except (AttributeError, ImportError):
                     event["value"] = Skipped("it holds objects of a class that the script defines")
             yield event

@@ -15,11 +15,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from covadjust.ports.capture.hooks import WatchedCall, Watcher, loaded_versions
 from covadjust.ports.capture.python_run import MOST_KEPT, MOST_PRINTED
 from covadjust.ports.sources import CodeChunk, is_data_file
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_WITH_ROWS = 50  # results of one place that keep their data
 _MOST_CELLS = 2e7  # of that data
@@ -37,6 +40,13 @@ class _Slot:
     tally: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
 
 
+def _is_same_table(frame: "pd.DataFrame", other: "pd.DataFrame") -> bool:
+    try:
+        return frame.equals(other)
+    except (TypeError, ValueError):  # its cells hold objects that cannot be compared
+        return False
+
+
 class Tracer:
     """It writes each event to a file at once, so memory stays bounded and a crash loses little."""
 
@@ -50,19 +60,24 @@ class Tracer:
         self.slots: dict[tuple[Any, ...], _Slot] = {}
         self.known: set[str] = set()  # the keys of the results that were sent
         self.read: set[str] = set()
+        self.last_frame: pd.DataFrame | None = None  # a copy of the one that was sent last
         self.lock = threading.RLock()
         self.busy_thread: int | None = None
 
     def emit(self, event: str, **parts: Any) -> None:
-        """A `value` is pickled on its own, so that one odd object loses nothing else."""
+        """A `value` is pickled on its own, so that one odd object loses nothing else. Its arrays follow the event."""
+        arrays: list[pickle.PickleBuffer] = []
         if "value" in parts:
             try:
-                parts["value"] = pickle.dumps(parts["value"], protocol=5)
+                parts["value"] = pickle.dumps(parts["value"], protocol=5, buffer_callback=arrays.append)
             except Exception as error:
                 from covadjust.ports.records import Skipped
 
                 parts["value"] = pickle.dumps(Skipped(f"it cannot be saved: {error}"))
+                arrays.clear()
+            parts["sizes"] = [array.raw().nbytes for array in arrays]
         pickle.dump({"event": event, "statement": 0, **parts}, self.events, protocol=5)
+        self.events.writelines(array.raw() for array in arrays)
         self.events.flush()
 
     @property
@@ -103,29 +118,54 @@ class Tracer:
             self.slots[key] = _Slot(str(len(self.slots)), place, code)
         return self.slots[key]
 
+    def send_frame(self, frame: "pd.DataFrame") -> None:
+        """The data of the result that was just sent. Most fits have the data of the one before."""
+        if self.last_frame is None or not _is_same_table(frame, self.last_frame):
+            self.last_frame = frame.copy()
+            self.emit("frame", value=frame)
+        self.emit("has_frame")
+
+    def send_result(self, record: Any, slot: _Slot) -> None:
+        """A fit's or a test's record, and then any data that it holds."""
+        from covadjust.ports.adapters.conversion import key_of
+        from covadjust.ports.records import FitRecord
+
+        frames: list[pd.DataFrame] = []
+        if isinstance(record, FitRecord):
+            frames, record.frames = record.frames, []
+        key = key_of(record)
+        self.known.add(key)
+        self.emit("result", slot=slot.name, place=slot.place, code=slot.code, key=key, value=record)
+        for frame in frames:
+            self.send_frame(frame)
+
+    def record_of(self, value: Any, call: WatchedCall, slot: _Slot) -> Any:
+        """None for what is no result. `check` must not pass over a fit that no adapter knows."""
+        from covadjust.ports.adapters.conversion import result_of
+        from covadjust.ports.records import Skipped
+
+        record = result_of(value, call, rows=slot.seen < _MOST_WITH_ROWS and slot.cells < _MOST_CELLS)
+        if record is None and self.specify and call.function.__name__ == "fit":
+            return Skipped(f"no converter knows the class '{type(value).__name__}'")
+        return record
+
     def on_return(self, value: Any, call: WatchedCall, caller: types.FrameType) -> None:
         """Capture a fit or a test."""
         if not self.is_watching:
             return
         with self.unseen():
-            from covadjust.ports.adapters.conversion import key_of, quick_fingerprint, result_of
-            from covadjust.ports.records import Skipped, fingerprint
+            from covadjust.ports.adapters.conversion import quick_fingerprint
+            from covadjust.ports.records import fingerprint
 
             slot = self.slot(caller)
             number = quick_fingerprint(value) if slot.seen >= MOST_KEPT else None
             if number is None:
-                with_rows = slot.seen < _MOST_WITH_ROWS and slot.cells < _MOST_CELLS
-                record = result_of(value, call, with_rows)
-                if record is None and self.specify and call.function.__name__ == "fit":
-                    record = Skipped(f"no converter knows the class '{type(value).__name__}'")
-                if record is None:
+                if (record := self.record_of(value, call, slot)) is None:
                     return
                 number = fingerprint(record)
                 if slot.seen < MOST_KEPT:
-                    key = key_of(record)
-                    self.known.add(key)
                     before = self.events.tell()
-                    self.emit("result", slot=slot.name, place=slot.place, code=slot.code, key=key, value=record)
+                    self.send_result(record, slot)
                     if self.specify:
                         from covadjust.ports.adapters.specifications import specification_of
 
