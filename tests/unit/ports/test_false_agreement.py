@@ -7,6 +7,7 @@ from scipy import stats
 
 import covadjust as ca
 from covadjust.ports.adapters.conversion import from_python, namespace
+from covadjust.ports.capture.written import written_tables
 from covadjust.ports.findings import AGREES, UNCHECKED, Finding, explained, unexplained
 from covadjust.ports.judging import judge
 from covadjust.ports.records import MORE_PRINTED, Capture, FitRecord, HypothesisTest, Several, Variables
@@ -56,6 +57,26 @@ def test_headings_counters_and_timings_are_no_values(r, python):
 
 def test_what_is_printed_past_the_limit_is_unchecked():
     assert judge(printing("risk 0.3125", MORE_PRINTED), printing("risk 0.3125"), Settings()).status == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "r", "right", "wrong"),
+    [
+        ("ate.csv", "0.25\n", "2.5e-01\n", "0.75\n"),
+        ("ate.csv", '"ate",0.25\n', "ate,0.25\n", "ate,0.75\n"),
+        ("counts.csv", "12,30\n7,41\n", "0,1\n12,30\n7,41\n", "13,29\n7,41\n"),
+        ("limits.dat", "0.125 0.5 \n0.25 0.75 \n", "0.125 0.5\n0.25 0.75\n", "0.375 0.5\n0.25 0.75\n"),
+        ("doses.csv", '"","0.5","2"\n"F",3,4\n"M",5,6\n', "sex,0.5,2\nM,5,6\nF,3,4\n", "sex,0.5,2\nF,5,6\nM,3,4\n"),
+    ],
+)
+def test_the_first_line_of_a_file_without_headings_is_compared(tmp_path, name, r, right, wrong):
+    def writing(text):
+        (tmp_path / name).write_text(text)
+        run = Variables()
+        run.captures = written_tables({tmp_path / name: "line 1"}, 0, tmp_path)
+        return run
+
+    assert [judge(writing(r), writing(text), Settings()).status for text in (right, wrong)] == [0, 1]
 
 
 def test_text_differs_by_its_decimal_points():

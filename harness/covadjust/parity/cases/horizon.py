@@ -71,7 +71,7 @@ def _weighted(data: Any, time: str, covariates: str, horizon: float, estimand: s
 def _defined(
     data: Any, rows: int, time: str, event: str, covariates: str, terms: str, censoring: str, **options: Any
 ) -> dict[str, Any]:
-    options |= {"by_arm": True} if options["method"] == "standardize" else {"censoring_covariates": "age"}
+    options |= {"by_arm": True} if options["method"] == "standardize" else {"censoring_covariates": censoring}
     if event == "fate":
         options["cause"] = "cancer"
     result: Any = effect(data[:rows], f"Surv({time}, {event})", "treated", covariates, variance="stacked", **options)

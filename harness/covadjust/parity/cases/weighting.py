@@ -40,9 +40,8 @@ def _balance(data: Any, **model: Any) -> dict[str, Any]:
 
 def _case(name: str, function: str, python: Any, package: str, arguments: dict[str, Any]) -> Case:
     data = "data/nhefs" if arguments["exposure"] == "qsmk" else "data/mixed"
-    return Case(
-        name, ("model.R", "glm.R", "weighting.R"), function, python, data, arguments, (package,) * bool(package)
-    )
+    packages = (package,) if package else ()
+    return Case(name, ("model.R", "glm.R", "weighting.R"), function, python, data, arguments, packages)
 
 
 def cases() -> Iterator[Case]:

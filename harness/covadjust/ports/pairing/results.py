@@ -149,6 +149,9 @@ class ResultPairing:
                 item.finding = self._equal(item, as_model(namesake) if isinstance(item.value, FitRecord) else namesake)
             if item.finding is None and not self._is_contradicted(item):
                 item.finding = by_hand.find(item.value, self._tolerance(item))
+                if item.agrees and isinstance(item.value, HypothesisTest):
+                    for other in self.mine:  # the test that it was worked out from is no other's counterpart
+                        other.is_taken |= same_estimates(item.value, other.value)
 
     def _check_labels(self, items: list[Item]) -> None:
         """The curves or tests of one place may all have their equals, and yet under each other's labels."""
