@@ -51,7 +51,8 @@ def _fixest(given):
 def fits():
     peers = {"glum": _glum, "scikit-learn": _scikit_learn, "fixest": _fixest}
     row("logistic `glm`", "ours", *peers, header=True)
-    glm_fit(with_sites(3000, 100))  # compiles
+    for small in (with_sites(3000, 100), cohort(40_000, 3)):
+        glm_fit(small).robust()  # compiles
     inputs = {
         "30,000 rows, a factor of 600 levels": (with_sites(30_000, 600), peers),
         "100,000 rows, 2,000 levels": (with_sites(100_000, 2000), peers),

@@ -126,7 +126,7 @@ def separation():
     row("separated data", "fastest peer", *(f"n = {n:,}, {k + 2} columns" for n, k in sizes), header=True)
     fit, _, inference, by_formula = _firth_tasks()
     for task in (fit, inference, by_formula):
-        replace(task, close=0.02).by_shape([separated(n, k) for n, k in sizes])
+        task.by_shape([separated(n, k) for n, k in sizes])
 
 
 def grid():

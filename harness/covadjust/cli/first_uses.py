@@ -28,6 +28,7 @@ def _glm() -> None:
     ca.backward(fit, criterion="aic")
     ca.forward(fit)
     ca.glm(_FORMULA, data, "binomial", "probit")
+    ca.glm(_FORMULA, data.loc[data.index.repeat(20)], "binomial")  # a fit to many rows starts another way
     ca.match(data, *_BINARY)
     ca.match(data, *_BINARY, replace=True)
 
