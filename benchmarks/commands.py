@@ -88,7 +88,6 @@ def sizes():
         ),
         Task("`covadjust effect`, standardised", _effect("--model", "glm"), _rscript(marginal), _saved),
         Task("`read`, CSV", lambda saved: len(ca.read(saved[0])), readers, _saved),
-        Task("`characteristics`", lambda d: ca.characteristics(d.data, "a", d.covariates, "y").tidy()),
         Task("`compare`, two tables", lambda data: ca.compare(data, data).ok, {}, lambda given: given.data),
     ):
         replace(task, memory=_command_memory if "covadjust" in task.name else None).by_size()

@@ -13,6 +13,17 @@ mice_pooled <- function(data, formula, m) {
   }
 }
 
+mice_pool <- function(data, formula) {
+  fits <- lapply(mice::complete(mice::as.mids(data), "all"), lm, formula = as.formula(formula))
+  function() summary(mice::pool(fits))$std.error[2]
+}
+
+mice_sets <- function(data) function() mice::as.mids(data)$m
+
+survey_design <- function(data) function() {
+  survey::degf(survey::svydesign(~psu, strata = ~stratum, weights = ~w, data = data, nest = TRUE))
+}
+
 survey_fit <- function(data, formula, family) {
   library(survival)
   design <- survey::svydesign(~psu, strata = ~stratum, weights = ~weight, data = data, nest = TRUE)

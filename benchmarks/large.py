@@ -86,6 +86,8 @@ def other_methods():
         "`firth`, 30,000 rows, 600 levels": lambda: ca.firth(sites.formula(), sites.data).bse,
         "`ipw`, the same": lambda: ca.ipw(sites.data, *roles).tidy(),
         "`aipw`, the same": lambda: ca.aipw(sites.data, *roles).tidy(),
+        "`aipw`, 1,000,000 rows, 5,000 levels": lambda: ca.aipw(with_sites(10**6, 5000).data, *roles).tidy(),
+        "`effect`, the same": lambda: ca.effect(with_sites(10**6, 5000).data, *roles).tidy(),
         "`aipw`, 20,000 rows, 13 covariates": lambda: ca.aipw(small.data, "y", "a", small.covariates).tidy(),
         "`aipw`, 200,000 rows": lambda: ca.aipw(large.data, "y", "a", large.covariates).tidy(),
     }

@@ -162,6 +162,27 @@ survey_ipw <- function(data, formula) {
   function() coef(survey::svyglm(z ~ a, survey::svydesign(~1, weights = inverse_weights(data), data = data)))[[2]]
 }
 
+survey_ipw_by <- function(data, formula, by) {
+  estimates <- lapply(split(data[names(data) != by], data[[by]]), survey_ipw, formula)
+  function() unname(vapply(estimates, function(estimate) estimate(), 0))
+}
+
+standardized_by_arm <- function(data, formula) {
+  loadNamespace("marginaleffects")
+  model <- update(on_covariates("z", data), . ~ a * .)
+  function() marginaleffects::avg_comparisons(lm(model, data), variables = list(a = 0:1), newdata = data)$estimate
+}
+
+cobalt_balance <- function(data, formula) {
+  work <- function() {
+    found <- cobalt::bal.tab(on_covariates("a", data), data, weights = data$w, binary = "std", s.d.denom = "pooled",
+                             stats = c("mean.diffs", "variance.ratios"), un = TRUE)
+    found$Balance$Diff.Adj
+  }
+  work()  # which loads its packages
+  work
+}
+
 plain_aipw <- function(data, formula) function() {
   fit <- lm(on_covariates("z", data, "a"), data)
   coef(fit)[["a"]] + mean((2 * data$a - 1) * inverse_weights(data) * residuals(fit))

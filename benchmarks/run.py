@@ -18,6 +18,7 @@ import regression
 import resources
 import selection
 import simulation
+import summaries
 import weights
 from covadjust import CovadjustWarning
 from tasks import COLUMNS
@@ -32,6 +33,7 @@ TABLES = {
     "selection": by_size(selection),
     "averaging": by_size(averaging),
     "bayes": by_size(bayes),
+    "summaries": by_size(summaries),
     "incomplete": incomplete.sizes,
     "commands": by_size(commands),
     "shapes": lambda: regression.shapes([selection.backward_firth()]),

@@ -66,7 +66,7 @@ def _resampling_tasks():
     )
     peers = {"boot": r_peer("boot_mean", n_boot=1000)}
     yield Task(
-        "`bootstrap` of a mean, 1,000 replicates",
+        "`bootstrap` of `np.mean`, 1,000 replicates",
         lambda z: ca.bootstrap(np.mean, z, 1000, seed=ca.RRandom(1)).tidy()["se"],
         peers,
         lambda given: given.data["z"].to_numpy(),
@@ -78,6 +78,13 @@ def _resampling_tasks():
         peers,
         lambda given: given.data["z"].to_numpy(),
         close=0.01,  # other draws
+    )
+    yield Task(
+        "the same for a function of the user's own",
+        lambda z: ca.bootstrap(lambda values: values.mean(), z, 1000, seed=1).tidy()["se"],
+        peers,
+        lambda given: given.data["z"].to_numpy(),
+        close=0.01,
     )
     peers = {"R": r_peer("random_numbers")}
     yield Task(

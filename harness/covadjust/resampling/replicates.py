@@ -86,7 +86,7 @@ class Bootstrap(Result):
 
     def indices(self, replicate: int) -> Ints:
         """The rows of one replicate, counted from 0."""
-        return self.resampler.replicate(replicate)
+        return self.resampler.replicate(replicate).copy()
 
     def _by_regression(self) -> Floats:
         plan = self.resampler

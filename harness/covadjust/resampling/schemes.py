@@ -127,13 +127,13 @@ class Resampler:
         return stored
 
     def draw(self, replicate: int) -> Ints:
-        """The units of a replicate, counted from 0."""
+        """The units of a replicate, counted from 0. They must not be changed."""
         if self.stored is not None:
             return self.stored[replicate].astype(np.int64)
         if self.seed == PER_REPLICATE:
             stream = RRandom(replicate + 1)
             return np.concatenate([units[stream.sample(len(units), replace=True) - 1] for units in self.strata])
-        size = max(_BLOCK // self.units, 1)
+        size = _BLOCK // self.units or 1
         block, row = divmod(replicate, size)
         if size == 1:
             return self._block(block, 1)[0]
@@ -141,7 +141,7 @@ class Resampler:
         last = self._last.get(thread)
         if last is None or last[0] != block:
             self._last[thread] = last = block, self._block(block, size)
-        return last[1][row].copy()
+        return last[1][row]
 
     def _block(self, block: int, size: int) -> Ints:
         generator = np.random.default_rng([int(self.seed or 0), block])
