@@ -10,6 +10,7 @@ from covadjust.errors import InputError, check_choice
 from covadjust.models.survival.hazards import Hazards
 from covadjust.models.survival.score_test import ROUNDING, score_statistic
 from covadjust.results.distributions import chi_square_p
+from covadjust.results.result import table_of
 from covadjust.study.follow_up import FollowUp
 
 TRANSFORMS = ("km", "rank", "identity", "log")
@@ -63,4 +64,6 @@ def proportional_hazards(
     rows["GLOBAL"] = score_statistic(score, variance, second.diagonal())
     statistic, df = (np.array(column) for column in zip(*rows.values(), strict=True))
     index = pd.Index(list(rows), dtype=object, name="term")
-    return pd.DataFrame({"df": df, "statistic": statistic, "p": chi_square_p(statistic, df)}, index, copy=False)
+    table = table_of({"statistic": statistic, "p": chi_square_p(statistic, df)}, index)
+    table.insert(0, "df", df)
+    return table
