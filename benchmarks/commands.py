@@ -30,8 +30,11 @@ R_START = "a <- commandArgs(TRUE); d <- read.csv(a[1]); f <- as.formula(a[2]); "
 
 def run(*arguments, cwd=ROOT, **environment):
     environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": FOLDER.name}  # an install has its bytecode
-    options = {"cwd": cwd, "env": os.environ | environment, "capture_output": True, "text": True, "check": True}
-    return subprocess.run(arguments, **options).stdout
+    options = {"cwd": cwd, "env": os.environ | environment, "capture_output": True, "text": True}
+    finished = subprocess.run(arguments, **options)
+    if not ("check" in arguments and finished.returncode == 1):  # it leaves the example's bootstrap unchecked
+        finished.check_returncode()
+    return finished.stdout
 
 
 def _saved(given):
