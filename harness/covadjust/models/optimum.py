@@ -8,6 +8,7 @@ import numpy as np
 
 from covadjust.arrays import Bools, Floats
 from covadjust.errors import ConvergenceError
+from covadjust.kernels.families import BINOMIAL, POISSON
 from covadjust.kernels.hessian import exact_penalty_hessian
 from covadjust.kernels.maxima import maximise
 from covadjust.kernels.newton import CONVERGED, FAILED, FOR_ESTIMATES, SEPARATED, hessian_root
@@ -19,6 +20,7 @@ from covadjust.kernels.objective import (
     ROOT,
     SCALARS,
     SCORE,
+    STEP,
     UNIT,
     VARIANCE,
     V,
@@ -32,6 +34,7 @@ from covadjust.models.likelihood import Likelihood
 from covadjust.models.separation import Separation, find_separation
 
 POORLY_CONDITIONED = 1e-5
+_LONG_STEP = 1e-3  # in the basis, where it moves the linear predictor by about as much
 _EXACT_UP_TO = 150  # columns; the exact Hessian needs their cube in memory
 
 
@@ -133,24 +136,32 @@ def climb_from(likelihood: Likelihood, theta: Floats, watch_separation: bool = T
 
 
 def _has_stalled(optimum: Optimum) -> bool:
-    """Whether a Cox model's climb failed on a slope. Its other estimates are then wrong, even if some are infinite."""
+    """Whether a climb failed on a slope. Its other estimates are then wrong, even if some are infinite."""
     vectors = optimum.state.vectors
-    has_failed = optimum.status == FAILED and optimum.likelihood.family == PARTIAL
-    return has_failed and not np.abs(vectors[SCORE]).max() < 1e-3 * vectors[SCALARS, UNIT]
+    return optimum.status == FAILED and not np.abs(vectors[SCORE]).max() < 1e-3 * vectors[SCALARS, UNIT]
+
+
+def _is_sound(optimum: Optimum) -> bool:
+    """Whether a climb ended at a well-determined maximum. A long last step that gains nothing may lead to infinity."""
+    likelihood, vectors = optimum.likelihood, optimum.state.vectors
+    if optimum.status != CONVERGED or not vectors[SCALARS, CONDITION] > POORLY_CONDITIONED:
+        return False
+    may_run_off = likelihood.family.code in (BINOMIAL, POISSON) and not likelihood.firth
+    return not (may_run_off and vectors[STEP] @ vectors[STEP] > _LONG_STEP**2)
 
 
 def settle(optimum: Optimum) -> Optimum:
     """Confirm separation, or go on in a basis that suits the weights where the climb ended."""
     for _ in range(8):
         old, state = optimum.likelihood, optimum.state
-        sound = optimum.status == CONVERGED and state.vectors[SCALARS, CONDITION] > POORLY_CONDITIONED
-        if sound or optimum.height == -np.inf:
+        if _is_sound(optimum) or optimum.height == -np.inf:
             break
-        if not (old.firth or _has_stalled(optimum)) and (separation := find_separation(old, state.rows[ETA])):
+        stalled = _has_stalled(optimum)
+        if not (old.firth or stalled) and (separation := find_separation(old, state.rows[ETA])):
             return replace(optimum, status=SEPARATED, separation=separation)
         new = old.with_metric(np.abs(state.rows[V]))
         new = new if np.array_equal(new.kept, old.kept) else old
-        again = climb_from(new, new.theta(optimum.beta), watch_separation=False)
+        again = climb_from(new, new.theta(optimum.beta), watch_separation=stalled)
         if again.status != CONVERGED and not again.value > optimum.value:
             break
         optimum = again

@@ -49,12 +49,27 @@ def _furthest(cone: Floats, goal: Floats) -> Floats:
     return solution.x if solution.success else np.zeros(len(goal))
 
 
+def _orthonormal(vectors: Floats) -> Floats:
+    """A basis of the span of some rows, whose coordinates may differ in size by many powers of ten.
+
+    With the largest coordinates first and with pivots, the small ones keep their digits (Cox and Higham 1998).
+    """
+    if len(vectors) < 2:
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    from scipy.linalg import qr
+
+    order = np.argsort(-np.abs(vectors).max(axis=0))
+    basis = np.empty_like(vectors)
+    basis[:, order] = qr(vectors[:, order].T, mode="economic", pivoting=True)[0].T
+    return basis
+
+
 def _directions(z: Floats, rows: Bools, sign: Floats) -> Separation:
     others = np.linalg.qr(z[:, ~rows].T, mode="r") if not rows.all() else np.zeros((1, len(z)))
     scale = np.linalg.norm(others, axis=0)
     scale[scale == 0] = 1
     _, sizes, axes = np.linalg.svd(others / scale)
-    free = np.linalg.qr((axes[np.count_nonzero(sizes > 1e-11) :] / scale).T)[0].T
+    free = _orthonormal(axes[np.count_nonzero(sizes > 1e-11) :] / scale)
     cone = (free @ z[:, rows] * sign[rows]).T
     lengths = np.linalg.norm(cone, axis=1, keepdims=True)
     return Separation(rows, free, cone / np.where(lengths > 1e-9, lengths, np.inf))

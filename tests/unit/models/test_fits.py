@@ -194,6 +194,13 @@ def test_limits_far_from_the_peak_lie_on_the_profile(seed):
         assert limits["lower"] < fit.params[name] < limits["upper"]
 
 
+@pytest.mark.parametrize("seed", [273, 3902, 14294])
+def test_separation_is_named_beside_far_out_values_and_after_a_leap_into_the_tail(seed):
+    data, arguments, model = hard_problem(seed)
+    with pytest.warns(ca.SeparationWarning):
+        ca.glm(data=data, family=model["family"], link=model["link"], **arguments)
+
+
 def test_the_overall_test_of_one_slope_is_that_slopes_test(mixed):
     fit = ca.firth("event ~ x", mixed)
     assert fit.llr_pvalue == pytest.approx(fit.pvalues["x"], rel=1e-9)
