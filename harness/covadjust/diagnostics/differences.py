@@ -17,7 +17,7 @@ from covadjust.mcmc.sampler import posterior_table
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.plots.dots import love
 from covadjust.results.result import Result, Summary, table_of
-from covadjust.rounding import fixed
+from covadjust.rounding import confidence_level, fixed
 from covadjust.study.moments import column_moments, column_ranges
 from covadjust.study.study import Study
 
@@ -241,5 +241,5 @@ def balance_over_draws(study: Study, weights: Iterable[Floats], estimand: str, a
         after = posterior_table(differences / scale, names, alpha)
         table = _before(means, scale)
     table |= {"smd_after": after["estimate"], "lower": after["lower"], "upper": after["upper"]}
-    columns = f"smd_after is the mean over the draws, and {100 * (1 - alpha):g}% of them lie from lower to upper."
+    columns = f"smd_after is the mean over the draws, and {confidence_level(alpha)} of them lie from lower to upper."
     return _balance(study, names, table, estimand, columns, "")

@@ -17,6 +17,7 @@ from covadjust.plots import distributions, dots, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.replicates import Bootstrap
 from covadjust.results.result import Result, Summary, rows_note
+from covadjust.rounding import confidence_level
 from covadjust.stepwise.selection import Selection, describe
 
 _PROFILED = ("cOR", "cHR")  # the conditional effects that differ from the marginal ones
@@ -148,7 +149,7 @@ class SelectionBootstrap(Result):
             *(f"{name}: RCB {rcb:+.1%}, RMSDR {rmsdr:.3f}." for name, (rcb, rmsdr) in self.stability.iterrows()),
             f"The replicates chose {len(models):,} different models, "
             f"and this one {models['count'][models['selected']].sum():,} times.",
-            f"Limits are {100 * (1 - alpha):g}%. " + " ".join(self.bootstrap.notes()),
+            f"Limits are {confidence_level(alpha)}. " + " ".join(self.bootstrap.notes()),
         ]
         if self._against_bootstrap:
             notes.append(f"The bootstrap's limits do not hold here, since {self._against_bootstrap}.")

@@ -11,6 +11,7 @@ from covadjust.imputation.walk import Walk
 from covadjust.results.distributions import LARGE_DF, t_columns
 from covadjust.results.result import Result, Summary, table_of
 from covadjust.results.rubin import Rubin
+from covadjust.rounding import confidence_level
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +32,7 @@ class PooledTable(Result):
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """`tidy()` with the share of missing information."""
-        level = f"Limits are {100 * (1 - alpha):g}% t limits."
+        level = f"Limits are {confidence_level(alpha)} t limits."
         return Summary("Pooled estimates", self.tidy(alpha), (level, self.rubin.note(), *self.notes))
 
 

@@ -11,6 +11,7 @@ from covadjust.measures import measure_name
 from covadjust.plots.canvas import Axes
 from covadjust.plots.intervals import measure_forest
 from covadjust.results.result import Result, Summary
+from covadjust.rounding import confidence_level
 
 _COLUMNS = ["estimate", "se", "lower", "upper"]
 
@@ -55,7 +56,7 @@ class EffectComparison(Result):
     def summary(self, alpha: float = 0.05, measure: str = "RD") -> Summary:
         """`tidy()` with what casts doubt on any row."""
         words = measure_name(measure, self._outcome_kind)
-        notes = [f"Rows give the {words} ({measure}) with {100 * (1 - alpha):g}% limits.", *self.notes]
+        notes = [f"Rows give the {words} ({measure}) with {confidence_level(alpha)} limits.", *self.notes]
         for name, result in self.results.items():
             notes += [f"{name}: {note}" for note in result.notes if isinstance(note, Warned)]
         return Summary(self.title, self.tidy(alpha, measure), tuple(notes))

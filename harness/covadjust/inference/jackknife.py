@@ -20,6 +20,7 @@ from covadjust.inference.limit_shape import LimitShape, welch_df
 from covadjust.inference.score_limits import BoundedMean, contrast_limits, contrast_statistic
 from covadjust.inference.uncertainty import Uncertainty, UnitTerms, as_reported, refuse_method
 from covadjust.results.distributions import t_critical_value, two_sided_p
+from covadjust.rounding import confidence_level
 from covadjust.study.study import Study
 from covadjust.study.units import Units
 from covadjust.survey_design import SurveyDesign
@@ -269,7 +270,7 @@ class Jackknife(Uncertainty):
 
     def notes(self, alpha: float, method: str | None) -> list[str]:
         kind = "t" if self.of_means.family is None else "score"
-        note = f"Limits are {100 * (1 - alpha):g}% {kind} limits, by {self.source}"
+        note = f"Limits are {confidence_level(alpha)} {kind} limits, by {self.source}"
         if len(self.of_means.means) == 2:
             note += f", on {self.shape(2).df:,.0f} degrees of freedom"
         return [f"{note}."]

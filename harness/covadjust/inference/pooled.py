@@ -11,6 +11,7 @@ from covadjust.inference.contrasts import MEAN, Contrasts
 from covadjust.inference.uncertainty import Uncertainty, UnitTerms, as_reported, refuse_method
 from covadjust.results.distributions import LARGE_DF, critical_value, t_critical_value, two_sided_p
 from covadjust.results.rubin import Rubin
+from covadjust.rounding import confidence_level
 
 
 class WithinSet(NamedTuple):
@@ -116,5 +117,5 @@ class Pooled(Uncertainty):
             return two_sided_p(self.values / toward_zero, self.rubin.df)[positions]
 
     def notes(self, alpha: float, method: str | None) -> list[str]:
-        limits = f"Limits are {100 * (1 - alpha):g}% t limits, by {self.source} within each set."
+        limits = f"Limits are {confidence_level(alpha)} t limits, by {self.source} within each set."
         return [limits, self.rubin.note(slice(len(self.contrasts.levels), None))]

@@ -12,6 +12,7 @@ from covadjust.inference.contrasts import Contrasts
 from covadjust.resampling.replicates import Bootstrap
 from covadjust.results.distributions import LARGE_DF, critical_value, t_critical_value, two_sided_p
 from covadjust.results.sandwich import cluster_sums
+from covadjust.rounding import confidence_level
 from covadjust.survey_design import SurveyDesign
 
 SOURCES = {  # of an estimator's errors, by its argument `variance`
@@ -128,7 +129,7 @@ class Wald(Uncertainty):
             return as_reported(self.values[positions, None] + margins, self.contrasts.is_ratio[positions])
 
     def notes(self, alpha: float, method: str | None) -> list[str]:
-        return [f"Limits are {100 * (1 - alpha):g}%, by {self.source}."]
+        return [f"Limits are {confidence_level(alpha)}, by {self.source}."]
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +167,7 @@ class Replicates(Uncertainty):
         return super().p_values(positions) if self.substitute is None else self.substitute.p_values(positions)
 
     def notes(self, alpha: float, method: str | None) -> list[str]:
-        notes = [f"Limits are {100 * (1 - alpha):g}%, by the {method or 'percentile'} bootstrap."]
+        notes = [f"Limits are {confidence_level(alpha)}, by the {method or 'percentile'} bootstrap."]
         if self.substitute is not None and method is None:
             notes = [*self.substitute.notes(alpha, None), f"They replace the bootstrap's, since {self.reason}."]
         elif self.substitute is not None:
@@ -195,4 +196,4 @@ class PosteriorDraws(Uncertainty):
         return None
 
     def notes(self, alpha: float, method: str | None) -> list[str]:
-        return [f"Limits are {100 * (1 - alpha):g}% credible limits."]
+        return [f"Limits are {confidence_level(alpha)} credible limits."]

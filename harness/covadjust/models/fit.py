@@ -23,6 +23,7 @@ from covadjust.plots import curves, intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.results.distributions import chi_square_p, critical_value
 from covadjust.results.result import TIDY, Result, Summary, rows_note, table_of
+from covadjust.rounding import confidence_level
 
 _QUICK = 2e10  # rows x columns^3 up to which a bare display computes profile limits
 
@@ -305,7 +306,7 @@ class Fit(Result):
     def summary(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> Summary:
         """`tidy()` with the rows used and notes on the method."""
         kind = "Wald" if (method or self._default_interval) == "wald" else "profile-likelihood"
-        remark = f"Limits are {100 * (1 - alpha):g}% {kind} limits."
+        remark = f"Limits are {confidence_level(alpha)} {kind} limits."
         if exponentiate:
             remark += " Estimates and limits are exponentiated; se is on the log scale."
         return self._summary(self.tidy(alpha, method, exponentiate), remark)

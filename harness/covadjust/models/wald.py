@@ -14,6 +14,7 @@ from covadjust.plots import intervals
 from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.results.distributions import f_p, t_columns
 from covadjust.results.result import Result, Summary, table_of
+from covadjust.rounding import confidence_level
 
 _SINGULAR = 1e-12  # the least eigenvalue of a correlation matrix that counts as positive
 
@@ -137,7 +138,7 @@ class WaldFit(Result, WaldTests):
 
     def summary(self, alpha: float = 0.05, method: str | None = None, exponentiate: bool = False) -> Summary:
         """`tidy()` with the rows used and notes on the method."""
-        remark = f"Limits are {100 * (1 - alpha):g}% Wald limits."
+        remark = f"Limits are {confidence_level(alpha)} Wald limits."
         if exponentiate:
             remark += " Estimates and limits are exponentiated; se is on the log scale."
         return Summary(self.title, self.tidy(alpha, method, exponentiate), (remark, *filter(None, self._notes())))

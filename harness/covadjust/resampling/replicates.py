@@ -19,6 +19,7 @@ from covadjust.resampling.parallel import Workers
 from covadjust.resampling.schemes import Resampler
 from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.results.result import Result, Summary, row_index, table_of
+from covadjust.rounding import confidence_level
 
 Values = Sequence[float] | Floats
 Statistic = Callable[[Ints], Values]
@@ -167,7 +168,7 @@ class Bootstrap(Result):
 
     def summary(self, alpha: float = 0.05, method: str = "percentile") -> Summary:
         """`tidy()` with the scheme and the failures."""
-        level = f"Limits are {100 * (1 - alpha):g}% {method} limits."
+        level = f"Limits are {confidence_level(alpha)} {method} limits."
         return Summary("Bootstrap", self.tidy(alpha, method), (level, *self.notes()))
 
     def plot(self, quantity: str | None = None, ax: Axes | None = None) -> Axes:

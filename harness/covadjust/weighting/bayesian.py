@@ -18,6 +18,7 @@ from covadjust.plots.canvas import MOST_ROWS, Axes
 from covadjust.resampling.schemes import fixed_seed
 from covadjust.results.origin import reportable
 from covadjust.results.result import Result, Summary
+from covadjust.rounding import confidence_level
 from covadjust.study.study import Study, build_study
 from covadjust.weighting.bart import BartModel
 from covadjust.weighting.scores import Scores
@@ -98,7 +99,7 @@ class BayesianScores(Result, Sampled):
     def summary(self, alpha: float = 0.05) -> Summary:
         """`tidy()` with the prior, the run and its diagnostics."""
         what = "each arm's mean score" if self.model == "bart" else "log odds ratios"
-        note = f"Estimates are posterior means of {what}, with {100 * (1 - alpha):g}% credible limits."
+        note = f"Estimates are posterior means of {what}, with {confidence_level(alpha)} credible limits."
         title = f"Propensity scores by {MODELS[self.model]}: {self.study.comparison}"
         return Summary(title, self.tidy(alpha), (note, *self.notes, *self.study.notes()))
 

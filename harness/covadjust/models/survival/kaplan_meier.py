@@ -23,6 +23,7 @@ from covadjust.plots.canvas import Axes
 from covadjust.results.distributions import normal_columns
 from covadjust.results.result import Result, Summary, rows_note, table_of
 from covadjust.results.sums import running_sums
+from covadjust.rounding import confidence_level
 from covadjust.study.follow_up import FollowUp, check_horizon, check_times, merged_codes
 
 _MOST_GROUPS = 1000
@@ -193,7 +194,7 @@ class KaplanMeier(Result):
             table = self.tidy(figures.round_times(self.follow_up.end)[1:] if times is None else times, alpha, method)
             table = table.set_index("group")
             notes.append(f"The estimate is {'the risk of each cause' if self.has_competing_events else 'survival'}.")
-        notes.append(f"Limits are {100 * (1 - alpha):g}%, on the {method} scale.")
+        notes.append(f"Limits are {confidence_level(alpha)}, on the {method} scale.")
         if self.robust:
             notes.append("Errors are robust, and take the weights as known.")
         if len(self._compared.levels) > 1 and not self.has_competing_events:
