@@ -109,23 +109,23 @@ def _ate(estimator):
 
 
 def _curves(formula):
-    return _errors(formula), {"survfit": (_r("curves_at", formula=formula, times=[0.5, 1]), 2)}, USUAL, 1e-6
+    return _errors(formula), {"survfit": _r("curves_at", formula=formula, times=[0.5, 1])}, USUAL, 1e-6
 
 
 USUAL = (500, 11), (5000, 21), (50_000, 21)
 SMALL = (100, 6), (500, 11), (2000, 21)
-# Our work; each peer with its target; the rows and columns; and how closely the answers must agree.
+# Our work; each peer; the rows and columns; and how closely the answers must agree.
 TASKS = {
-    "`cox`": (_cox, {"coxph": (_r("cox_fit"), 10), "survival (Rust)": (_python(_rust), 3)}, USUAL, 1e-5),
+    "`cox`": (_cox, {"coxph": _r("cox_fit"), "survival (Rust)": _python(_rust)}, USUAL, 1e-5),
     "`proportional_hazards`": (
         lambda given: given.fit.robust().proportional_hazards()["statistic"],
-        {"cox.zph": (_r("cox_zph"), 2)},
+        {"cox.zph": _r("cox_zph")},
         USUAL,
         1e-3,
     ),
     "Firth's Cox with p and limits": (
         _firth,
-        {"coxphf": (_r("firth_cox_limits"), 30), "firthmodels": (_python(_firthmodels), 3)},
+        {"coxphf": _r("firth_cox_limits"), "firthmodels": _python(_firthmodels)},
         SMALL,
         2e-3,
     ),
@@ -133,18 +133,18 @@ TASKS = {
     "the same, competing events": _curves("Surv(time, fate) ~ a"),
     "log-rank test": (
         lambda given: ca.kaplan_meier(f"{OUTCOME} ~ a", given.data).log_rank().statistic,
-        {"survdiff": (_r("log_rank", formula=f"{OUTCOME} ~ a"), 2)},
+        {"survdiff": _r("log_rank", formula=f"{OUTCOME} ~ a")},
         USUAL,
         1e-4,
     ),
     "`standardize` a Cox fit": (
         lambda given: _difference(ca.standardize(given.fit, "a", horizon=HORIZON)),
-        {"riskRegression": (_ate("G-formula"), 50)},
+        {"riskRegression": _ate("G-formula")},
         ((500, 11), (2000, 21), (5000, 21)),
         5e-3,
     ),
-    "`ipw` at a horizon": (_weighted(ca.ipw), {"riskRegression": (_ate("IPTW"), 2)}, ((300, 4), *SMALL[1:]), 0.05),
-    "`aipw` at a horizon": (_weighted(ca.aipw), {"riskRegression": (_ate("AIPTW"), 2)}, ((300, 4), *SMALL[1:]), 0.05),
+    "`ipw` at a horizon": (_weighted(ca.ipw), {"riskRegression": _ate("IPTW")}, ((300, 4), *SMALL[1:]), 0.05),
+    "`aipw` at a horizon": (_weighted(ca.aipw), {"riskRegression": _ate("AIPTW")}, ((300, 4), *SMALL[1:]), 0.05),
 }
 
 
@@ -157,11 +157,11 @@ def beside_peers(names=TASKS):
             given = followed(*size)
             time, value = cpu_time(lambda given=given, ours=ours: ours(given))
             cells = []
-            for peer, (measure, target) in peers.items():
+            for peer, measure in peers.items():
                 their_time, theirs = measure(given)
                 own = np.ravel(value)[: np.size(theirs)]
                 np.testing.assert_allclose(own, np.ravel(theirs), atol=close, err_msg=f"{name}, {peer}")
-                cells.append(f"{peer} {ratio(their_time, time, target)}")
+                cells.append(f"{peer} {ratio(their_time, time, 2)}")
             row(name, f"{size[0]:,} x {size[1]}", seconds(time), "; ".join(cells) or "no peer was timed")
 
 

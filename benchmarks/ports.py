@@ -69,7 +69,7 @@ def row(what, script, action):
     print(f"| {what} | {own:.1f} s | {total - own:.2f} s ({total / own - 1:.0%}) |", flush=True)
 
 
-def main(folder):
+def _table(folder):
     rng = np.random.default_rng(1)
     data = pd.DataFrame(rng.normal(size=(100_000, 10)).round(3)).add_prefix("x")
     data["y"] = rng.binomial(1, 1 / (1 + np.exp(-data.x0)))
@@ -88,6 +88,6 @@ def main(folder):
     row("`check` of 50 models of 2,000 rows", folder / "fifty.R", lambda script: check_script(script).assert_ok())
 
 
-if __name__ == "__main__":
+def watching():
     with tempfile.TemporaryDirectory() as name:
-        main(Path(name))
+        _table(Path(name))

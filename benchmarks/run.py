@@ -1,7 +1,10 @@
-"""Print every table of docs/benchmarks.md, or some: python benchmarks/run.py [TABLE ...]. Linux only."""
+"""Time the tables of docs/benchmarks.md. Linux only."""
 
-import sys
+import argparse
+import io
 import warnings
+from contextlib import redirect_stdout
+from pathlib import Path
 
 from timing import row  # isort: skip
 
@@ -14,6 +17,7 @@ import event_times
 import incomplete
 import large
 import libraries
+import ports
 import regression
 import resources
 import selection
@@ -52,18 +56,36 @@ TABLES = {
     "formats": commands.formats,
     "first": commands.first_uses,
     "waiting": commands.waiting,
+    "watching": ports.watching,
     "memory": resources.large_inputs,
     "throughput": simulation.throughput,
     "scaling": simulation.scaling,
     "store": simulation.memory,
 }
 
+
+def write(name, tables):
+    """Put what a function printed between its marks in the docs."""
+    page = Path(__file__).parents[1] / "docs/benchmarks.md"
+    before, mark, rest = page.read_text("utf-8").partition(f"<!-- {name} -->\n")
+    page.write_text(f"{before}{mark}{tables.strip()}\n{rest[rest.index('<!-- end -->') :]}", "utf-8")
+
+
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(TABLES):
-        sys.exit(f"There is no table {unknown.pop()!r}. Choose from {', '.join(TABLES)}.")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="TABLE", help=f"by default all: {', '.join(TABLES)}")
+    parser.add_argument("--write", action="store_true", help="put them in the docs, in place of printing them")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(TABLES):
+        parser.error(f"There is no table {unknown.pop()!r}. Choose from {', '.join(TABLES)}.")
     # Once it has freed a large block, glibc keeps freed memory. Otherwise a time would depend on the tables before it.
     np.empty(31 << 20, np.uint8)
     warnings.simplefilter("ignore", CovadjustWarning)
-    for name in sys.argv[1:] or TABLES:
+    for name in given.names or TABLES:
         print(f"\n## {name}")
-        TABLES[name]()
+        if not given.write:
+            TABLES[name]()
+            continue
+        with redirect_stdout(io.StringIO()) as printed:
+            TABLES[name]()
+        write(name, printed.getvalue())
