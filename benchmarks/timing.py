@@ -23,8 +23,10 @@ def once(function):
 
 
 def cpu_time(function, budget=0.25):
-    """The least mean CPU time of a call over five batches, and its value. A slow call is timed once."""
+    """The least mean CPU time of a call over five batches, and its value. A slow call is timed once or twice."""
     best, value = once(function)
+    if budget <= best < 20 * budget:  # the first may have built its input
+        best = min(best, once(function)[0])
     calls = int(budget / 5 / max(best, 1e-6)) + 1
     for _ in range(5 if best < budget else 0):
         best = min(best, once(lambda: [None for _ in range(calls) if function() is None])[0] / calls)

@@ -15,6 +15,7 @@ _PHRASES = {
     "For none, pass [].": "For none, give 1.",
     "trim, or ipw with": "--trim, or --method ipw with",
     "covadjust.firth": "--model firth",
+    "firth=True": "--model firth",
     "use bootstrap_selection": "use --method backward",
     "seed (unless an RRandom or 'per-replicate')": "--seed",
     "infinity (math.inf)": "inf",

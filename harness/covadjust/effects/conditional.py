@@ -12,7 +12,7 @@ from covadjust.arrays import Floats, Ints
 from covadjust.formula.design import Design
 from covadjust.models.family import Family
 from covadjust.models.fit import Fit
-from covadjust.models.generalized import fit_glm
+from covadjust.models.generalized import GlmFit, fit_glm
 from covadjust.models.penalized import fit_penalized
 from covadjust.results.distributions import t_critical_value, two_sided_p
 from covadjust.results.result import TIDY
@@ -46,7 +46,7 @@ class ConditionalOddsRatio:
         if (codes := design.source.groups(cluster, "cluster", design.rows)) is not None:
             clusters = np.zeros(design.size, dtype=np.int64)
             clusters[design.rows] = codes
-        return cls(design, family, contrasts, firth and cluster is None and design.survey is None, clusters)
+        return cls(design, family, contrasts, firth and design.survey is None, clusters)
 
     @property
     def _is_independent(self) -> bool:
@@ -62,22 +62,27 @@ class ConditionalOddsRatio:
     @cached_property
     def _fit(self) -> Fit:
         with warnings.catch_warnings(action="ignore"):  # the marginal estimate has warned of the same data
-            if self.firth:
-                return fit_penalized(self.design, "firth")
-            fit = fit_glm(self.design, self.family)
-            return fit if self.clusters is None else fit.robust(cluster=self.clusters)
+            return fit_penalized(self.design, "firth") if self.firth else fit_glm(self.design, self.family)
+
+    @cached_property
+    def _cluster_errors(self) -> pd.Series:
+        """The sandwich at the fit's coefficients. Without events it is near zero, so Firth's own error is a floor."""
+        fit = self._fit
+        with warnings.catch_warnings(action="ignore"):
+            errors = GlmFit(fit.design, fit.response, fit.solution).robust(cluster=self.clusters).bse
+        return errors.clip(lower=fit.bse) if self.firth else errors
 
     def _inference(self, name: str, alpha: float) -> tuple[float, float, Floats, float]:
         """A coefficient with its standard error, limits and p-value."""
         fit = self._fit
         if self._is_independent:
             return fit._profiled_row(self.design.names.index(name), alpha)
-        estimate, error = fit.params[name], fit.bse[name]
+        estimate = fit.params[name]
         if self.clusters is None:
-            return estimate, error, fit.conf_int(alpha, terms=name).to_numpy()[0], fit.pvalues[name]
+            return estimate, fit.bse[name], fit.conf_int(alpha, terms=name).to_numpy()[0], fit.pvalues[name]
         # Normal limits are too narrow with few clusters. Each arm uses up one.
         df = max(len(np.unique(self.clusters[self.design.rows])) - 2, 1)
-        error *= np.sqrt((df + 1) / df)
+        error = self._cluster_errors[name] * np.sqrt((df + 1) / df)
         margins = t_critical_value(alpha, df) * error * np.array([-1, 1])
         return estimate, error, estimate + margins, float(two_sided_p(estimate / error, df))
 

@@ -164,7 +164,10 @@ class GlmFit(StudentTests, Fit):
         if self.clusters is None:
             cause = "one row, as in a level that has no other. Merge such levels, or use the fit without .robust()"
         else:
-            cause = "one cluster, as when the clusters are the arms. Cluster by a unit of which each group has several"
+            cause = (
+                "one cluster, as when the clusters are a factor's levels or the arms. The other errors hold. "
+                "If you need this one, cluster by a unit of which each group has several"
+            )
         return f"There is no robust error for {listing(names)}: the estimate rests on {cause}."
 
     def _errors_note(self) -> str:

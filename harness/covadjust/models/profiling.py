@@ -78,6 +78,12 @@ class Profiler:
             return limit
         return self._bracketed_limit(constraint, name, inner, side, drop, None if np.isnan(loss) else theta)
 
+    def _safe_stride(self, row: Floats) -> float:
+        """A change in row'theta that moves no linear predictor by much over 1. Far beyond a limit, fits are slow."""
+        length, z = float(np.linalg.norm(row)), self.problem.z
+        furthest = float(np.abs(row[: len(z)] / length @ z).max(initial=1.0))
+        return length / furthest
+
     def _bracketed_limit(
         self, constraint: Floats, name: str, inner: float, side: float, drop: float, found: Floats | None = None
     ) -> float:
@@ -107,7 +113,7 @@ class Profiler:
 
         first = float(np.sqrt(drop) * np.linalg.norm(self.peak.root @ row))
         if self.optimum.separation:  # the standard error may be as good as infinite
-            first = min(first, float(np.linalg.norm(constraint)))
+            first = min(first, self._safe_stride(row))
         for branch in range(_MAX_BRANCHES if self.problem.firth else 1):
             known = cache(partial(excess, careful=branch > 0))
             stride = first

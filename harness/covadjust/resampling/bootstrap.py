@@ -113,7 +113,7 @@ def _on_rows(
     found, values = _named(value)
     if found != names:
         if lost := [name for name in names if name not in found]:
-            raise InputError(f"The statistic had no value for '{lost[0]}'.")
+            raise InputError(f"The statistic had no value for '{lost[0]}'. Have it return only what you need.")
         return values[[found.index(name) for name in names]]
     return values
 

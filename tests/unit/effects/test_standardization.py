@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -88,3 +89,12 @@ def test_workers_give_the_same_table(mixed, backend):
 def test_bad_input_is_named(mixed, formula, arguments, message):
     with pytest.raises(ca.InputError, match=message):
         ca.standardize(ca.glm(formula, mixed), **arguments)
+
+
+def test_clusters_change_the_limits_of_the_conditional_odds_ratio_but_not_firths_estimate():
+    rows = np.arange(240)
+    data = pd.DataFrame({"a": rows % 2, "x": np.sin(rows), "y": 1 * (rows % 40 == 0), "ward": rows // 8})
+    with warnings.catch_warnings(action="ignore", category=ca.CovadjustWarning):
+        alone, in_wards = (ca.effect(data, "y", "a", ["x"], cluster=own).tidy().loc["cOR"] for own in (None, "ward"))
+    assert in_wards["estimate"] == pytest.approx(np.exp(ca.firth("y ~ a + x", data).params["a"]))
+    assert in_wards["se"] > alone["se"]  # none of the exposed has an event, so a sandwich alone would be near zero

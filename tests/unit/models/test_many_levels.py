@@ -10,6 +10,7 @@ from scipy.special import expit
 import covadjust as ca
 from covadjust.formula import coding, grouped
 from covadjust.models.grouped.optimum import GroupedOptimum
+from covadjust.models.profiling import Profiler
 
 pytestmark = pytest.mark.filterwarnings("ignore::covadjust.CovadjustWarning")
 
@@ -191,3 +192,17 @@ def test_memory_does_not_grow_with_rows_times_levels():
     assert abs(table.loc["a", "estimate"] - 0.4) < 0.05
     with pytest.raises(ca.InputError, match="needs a column for each level"):
         _ = fit.design.matrix
+
+
+def test_the_limit_of_a_level_without_events_is_sought_near_it(monkeypatch):
+    data = DATA.assign(y=DATA["y"] * (DATA["site"] != "h0005"))
+    tried, search = [], Profiler._search
+
+    def noting(profiler, constraints, targets, starts=()):
+        tried.extend(targets)
+        return search(profiler, constraints, targets, starts)
+
+    monkeypatch.setattr(Profiler, "_search", noting)
+    limits = ca.glm("y ~ a + x + site", data, "binomial").conf_int(terms="siteh0005").iloc[0]
+    assert limits["lower"] == -np.inf
+    assert limits["upper"] < max(tried) < limits["upper"] + 15

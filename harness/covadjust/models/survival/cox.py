@@ -220,8 +220,14 @@ class CoxFit(Fit):
         `transform` is the scale of time: "km", "rank", "identity" or "log". Like R's, the test takes weights as counts
         of people and rows as independent, also in a robust fit. Grambsch and Therneau (1994).
         """
-        if self.firth or self.optimum.separation or not self.rank:
-            raise InputError("The test of proportional hazards needs finite coefficients, fitted without firth=True.")
+        if self.firth or not self.rank:
+            raise InputError("The test of proportional hazards needs some coefficients, fitted without firth=True.")
+        if self.optimum.separation:
+            terms = listing(separating_terms(self.design, self.optimum))
+            raise InputError(
+                f"The test of proportional hazards needs finite coefficients, and some of {terms} are infinite. "
+                "Put such a factor in strata(), or merge its levels that have no events."
+            )
         return proportional_hazards(self.hazards, self.follow_up, self.design.term_columns, transform)
 
     def _by_column(self, values: Floats, index: pd.Index) -> pd.DataFrame:
@@ -279,7 +285,7 @@ class CoxFit(Fit):
         if count <= max(self.rank, 2):
             raise InputError(
                 f"cluster has {count} values, too few to give errors for {self.rank} coefficients. "
-                "Cluster by a unit of which there are many, or use strata() for a few centres."
+                "Put a factor of many levels in strata(), or cluster by a unit of which there are more."
             )
         notes = self.notes
         if count < _FEW_CLUSTERS:
