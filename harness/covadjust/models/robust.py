@@ -60,6 +60,7 @@ def _pivoted_root(matrix: Floats) -> Floats:
 def _grouped_meat_root(information: GroupedInformation, scores: Floats, clusters: Ints | None) -> Floats:
     from scipy import sparse
 
+    information.check_square()
     within: Floats = (information.within().whitened_rows() * scores).T
     of_levels = scores * np.sqrt(information.level_variances)[information.codes]
     units = np.arange(len(scores))

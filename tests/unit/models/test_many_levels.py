@@ -206,3 +206,11 @@ def test_the_limit_of_a_level_without_events_is_sought_near_it(monkeypatch):
     limits = ca.glm("y ~ a + x + site", data, "binomial").conf_int(terms="siteh0005").iloc[0]
     assert limits["lower"] == -np.inf
     assert limits["upper"] < max(tried) < limits["upper"] + 15
+
+
+def test_covariances_of_too_many_levels_are_refused():
+    fit = ca.glm("z ~ x + site", hospitals(60_000, 16_000))
+    assert np.isfinite(fit.bse).all()
+    for step in (fit.robust, fit.cov_params, lambda: fit.predict(alpha=0.05)):
+        with pytest.raises(ca.InputError, match="the limit is 15,000"):
+            step()

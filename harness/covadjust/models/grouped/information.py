@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from covadjust.arrays import Floats, Ints
+from covadjust.errors import InputError
 from covadjust.formula.grouped import MANY_LEVELS, check_size
 from covadjust.models.information import Information
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _ROWS_AT_A_TIME = 1 << 14
+_MOST_IN_SQUARE = 15_000  # coefficients
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,17 @@ class GroupedInformation(Information):
     def rank(self) -> int:
         return len(self.root) + len(self.level_columns)
 
+    def check_square(self) -> None:
+        """Before building a matrix of levels by levels."""
+        if self.rank > _MOST_IN_SQUARE:
+            raise InputError(
+                f"This step needs the covariances of all {self.rank:,} coefficients, and the limit is "
+                f"{_MOST_IN_SQUARE:,}. Merge levels of the largest factor, or use the errors in tidy(method='wald')."
+            )
+
     @cached_property
     def factor(self) -> Floats:
+        self.check_square()
         rank, count = len(self.root), len(self.level_columns)
         factor = np.zeros((rank + count, self.transform.shape[1]))
         factor[:rank] = self.root @ self.transform
