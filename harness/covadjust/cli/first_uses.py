@@ -61,6 +61,7 @@ def _cox_with_many_levels() -> None:
     fit = ca.cox("Surv(years, died) ~ treated + factor(ward)", data.assign(ward=data.groupby("died").cumcount() % 70))
     fit.conf_int(method="profile", terms="treated")
     fit.profile("treated", points=2)
+    fit.tests()
 
 
 def _bac() -> None:
