@@ -84,7 +84,7 @@ def cross_fitting():
     from sklearn.base import clone
 
     data = Exposures.of(5_000).data
-    x, a, y = data[COVARIATES].to_numpy(), data["a"].to_numpy(), data["y"].to_numpy()
+    x, a, y = np.ascontiguousarray(data[COVARIATES]), data["a"].to_numpy(), data["y"].to_numpy()
     folds = np.arange(len(data)) % 5
     learners = {
         "logistic and linear regression": (linear_model.LogisticRegression(), linear_model.LinearRegression()),
